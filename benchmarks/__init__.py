@@ -1,0 +1,1 @@
+"""Measurements beside other libraries. Run them on an idle machine, and compare within one run."""

@@ -1,0 +1,145 @@
+"""BERT's training and prediction rates beside PyTorch's: python -m benchmarks.bert
+
+Every contender gets the same encoder, PicAlert photos, batch size, dropout, gradient clipping and
+trainable parameters. They take turns, so that a drift in the machine's speed affects all alike.
+"""
+
+import contextlib
+import dataclasses
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from absl import app, flags
+
+from benchmarks import harness
+from tagkd.data import datasets
+from tagkd.data.photos import Photos
+from tagkd.privacy.settings import Settings
+from tagkd.reports.tables import Table
+
+_ENCODER = flags.DEFINE_string("encoder", Settings().encoder, "A hub name or a folder.")
+_DATA = flags.DEFINE_string("data", "picalert", "A named data set.")
+_PHOTOS = flags.DEFINE_integer("photos", 1024, "How many photos, drawn at random.")
+_ROUNDS = flags.DEFINE_integer("rounds", 3, "Timed passes over them.")
+_OUTPUT = flags.DEFINE_string("output", "", "A JSON file for the measurements.")
+
+_contender: Any = None  # Each worker process has one.
+
+
+class Ours:
+    """The product's own trainer and scorer."""
+
+    def __init__(self, settings: Settings, photos: Photos, layout_from: Photos):
+        import jax
+
+        from tagkd.privacy import distillation, jobs, networks
+        from tagkd.training import loop
+
+        job = jobs.Job(layout_from, photos, settings, jobs.Pretrained(settings, photos), seed=0)
+        start = networks.start_bert(job)
+        self._task = distillation.make_task(start, dataclasses.replace(job, train=photos))
+        self._trainer = loop.Trainer(self._task, settings.bert, 0, loop.Journal())
+        self._network, self._photos = start.network, photos
+        self.parameters = sum(x.size for x in jax.tree.leaves(self._task.params))
+        self.length = start.network.layout.length
+
+    def train(self) -> None:
+        """One epoch."""
+        for batch in self._task.epoch(0):
+            self._trainer.step(batch(), done=0.5)
+        self._trainer.collect()
+
+    def predict(self) -> None:
+        """From tags to logits on the host."""
+        self._network.log_odds(self._photos.tags)
+
+
+def _build(name: str, *arguments: Any) -> dict[str, int]:
+    global _contender
+    if name == "tagkd":
+        _contender = Ours(*arguments)
+    else:
+        from benchmarks.bert_torch import TorchContender
+
+        _contender = TorchContender(*arguments)
+    return {key: getattr(_contender, key, 0) for key in ("parameters", "length")}
+
+
+def _seconds(method: str) -> float:
+    start = time.perf_counter()
+    getattr(_contender, method)()
+    return time.perf_counter() - start
+
+
+def _bfloat16_speedup() -> float:
+    from benchmarks.bert_torch import bfloat16_speedup
+
+    return bfloat16_speedup()
+
+
+def measure(settings: Settings, count: int, rounds: int) -> dict[str, Any]:
+    """Each contender's rates in every round, first-pass overhead and peak memory."""
+    everything = datasets.load_dataset(settings.data).photos
+    photos = everything.take(np.random.default_rng(0).permutation(len(everything))[:count])
+    with contextlib.ExitStack() as stack:
+        calls = {
+            name: stack.enter_context(harness.process()) for name in ("tagkd", "stock", "tuned")
+        }
+        built = {"tagkd": calls["tagkd"](_build, "tagkd", settings, photos, everything)}
+        # Without hardware for it, bfloat16 is far slower, and would flatter us.
+        speedup = calls["tuned"](_bfloat16_speedup)
+        for name, tuned in (("stock", False), ("tuned", True)):
+            options = (built["tagkd"]["length"], tuned, tuned and speedup > 1)
+            built[name] = calls[name](_build, name, settings, photos, *options)
+        rows = {name: {"name": name, "trainable": built[name]["parameters"]} for name in calls}
+        for method in ("train", "predict"):
+            times = np.array(
+                [[call(_seconds, method) for call in calls.values()] for _ in range(1 + rounds)]
+            )
+            for (name, row), (first, *later) in zip(rows.items(), times.T, strict=True):
+                row[method] = [len(photos) / seconds for seconds in later]
+                row[f"{method}_warm_up_seconds"] = max(0.0, first - np.median(later))
+                row[f"{method}_peak_gigabytes"] = calls[name](harness.peak_gigabytes)
+    return {"photos": len(photos), "bfloat16_speedup": speedup, "rows": list(rows.values())}
+
+
+def _table(results: dict[str, Any]) -> Table:
+    tuned = results["rows"][-1]
+
+    def cells(row: dict[str, Any], method: str) -> list[str]:
+        ratios = np.divide(row[method], tuned[method])
+        return [
+            f"{np.median(row[method]):.1f}",
+            f"{np.median(ratios):.2f} ({ratios.min():.2f}-{ratios.max():.2f})",
+            f"{row[f'{method}_warm_up_seconds']:.1f}",
+        ]
+
+    return Table(
+        f"{results['encoder']}, {results['photos']} photos: medians, with the range of the rounds",
+        ["", "train/s", "x tuned", "compile s", "predict/s", "x tuned", "compile s", "peak GB"],
+        [
+            [
+                row["name"],
+                *cells(row, "train"),
+                *cells(row, "predict"),
+                f"{row['train_peak_gigabytes']:.2f}",
+            ]
+            for row in results["rows"]
+        ],
+        f"Tuned uses bfloat16 if it is faster; here it has {results['bfloat16_speedup']:.2f} times "
+        "float32's speed.",
+    )
+
+
+def main(_: Sequence[str]) -> None:
+    """Measures, prints and saves."""
+    settings = Settings(encoder=_ENCODER.value, data=datasets.DataSettings(name=_DATA.value))
+    results = {"encoder": settings.encoder, **measure(settings, _PHOTOS.value, _ROUNDS.value)}
+    print(_table(results).text())
+    harness.save(_OUTPUT.value, **results)
+
+
+if __name__ == "__main__":
+    app.run(main)

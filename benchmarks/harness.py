@@ -1,0 +1,54 @@
+"""Runs each contender in a process of its own, so that its peak memory is its own too."""
+
+import concurrent.futures
+import contextlib
+import importlib.metadata
+import multiprocessing
+import os
+import pathlib
+import platform
+import re
+import resource
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from tagkd.core import files
+from tagkd.core.runs import library_versions
+
+
+@contextlib.contextmanager
+def process() -> Iterator[Callable[..., Any]]:
+    """Yields `call(function, *arguments)`, which runs in one new process that keeps its state."""
+    context = multiprocessing.get_context("spawn")
+    with concurrent.futures.ProcessPoolExecutor(1, context) as pool:
+        yield lambda function, *arguments: pool.submit(function, *arguments).result()
+
+
+def peak_gigabytes() -> float:
+    """The most memory that this process has had resident."""
+    status = pathlib.Path("/proc/self/status")
+    if status.exists():  # `ru_maxrss` would count the parent's peak too.
+        return int(re.findall(r"VmHWM:\s*(\d+)", status.read_text())[0]) * 1024 / 1e9
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak * (1 if sys.platform == "darwin" else 1024) / 1e9
+
+
+def machine() -> dict[str, Any]:
+    """The processor and the libraries."""
+    info = pathlib.Path("/proc/cpuinfo")
+    text = info.read_text() if info.exists() else ""
+    names = re.findall(r"model name\s*: (.*)", text) or [platform.processor()]
+    peers = {name: importlib.metadata.version(name) for name in ("torch", "scikit-activeml")}
+    return {
+        "processor": names[0],
+        "cores": os.cpu_count(),
+        "vector_units": sorted(set(re.findall(r"\b(avx2|avx512f|avx512_bf16|amx_bf16)\b", text))),
+        "versions": library_versions() | peers,
+    }
+
+
+def save(path: str, **content: Any) -> None:
+    """Writes the measurements, with the machine that made them, if there is a `path`."""
+    if path:
+        files.write_json(files.absolute(path), {"format": 1, "machine": machine(), **content})

@@ -1,0 +1,50 @@
+"""Distillation for privacy prediction. `tagkd kd --help` lists every key.
+
+python -m tagkd.launch.kd --config=configs/kd.py
+    MiniLM-L6 on the bundled sample. About three minutes on two CPU cores.
+python -m tagkd.launch.kd --config=configs/kd.py:picalert
+    The paper's method on PicAlert's five splits, sized for a CPU. About 80 minutes on two cores.
+python -m tagkd.launch.kd --config=configs/kd.py:paper
+    The paper's settings, with BERT-base. Meant for a GPU or a TPU.
+"""
+
+import dataclasses
+
+from ml_collections import ConfigDict
+
+from tagkd.core.errors import look_up
+from tagkd.privacy.settings import Settings
+
+
+def _sample(config: ConfigDict) -> None:
+    config.tagcnn.epochs = 8
+
+
+def _picalert(config: ConfigDict) -> None:
+    config.data.name = "picalert"
+    config.splits = (1, 2, 3, 4, 5)
+    config.bert.frozen_layers = 2
+    config.tagcnn.epochs = 3
+    config.bot.rbf_costs = (1.0,)
+    config.distill.choose_once = True
+
+
+def _paper(config: ConfigDict) -> None:
+    config.data.name = "picalert"
+    config.splits = (1, 2, 3, 4, 5)
+    config.encoder = "google-bert/bert-base-uncased"
+    config.bert.learning_rate = 2e-6
+    config.bert.batch_size = 8
+    config.bert.min_count = 2
+    config.bert.train_embeddings = True
+    config.bert.epochs = 4  # The paper gives no number. Validation picks the best epoch.
+
+
+VARIANTS = {"sample": _sample, "picalert": _picalert, "paper": _paper}
+
+
+def get_config(variant: str = "sample") -> ConfigDict:
+    """The defaults of `Settings`, changed by a variant."""
+    config = ConfigDict(dataclasses.asdict(Settings()))
+    look_up("config variant", variant, VARIANTS)(config)
+    return config

@@ -1,0 +1,34 @@
+"""`tagkd COMMAND` is the same as `python -m tagkd.launch.COMMAND`."""
+
+import importlib
+import sys
+from collections.abc import Sequence
+
+import tagkd
+from tagkd.core.errors import require_choice
+from tagkd.launch import common
+
+COMMANDS = {
+    "kd": "train privacy classifiers on tags, with knowledge distillation",
+}
+
+
+def _dispatch(arguments: Sequence[str]) -> int | None:
+    if not arguments or arguments[0] in ("-h", "--help"):
+        print("usage: tagkd COMMAND [--help] [FLAGS]\n")
+        print("\n".join(f"  {name:9}{job}" for name, job in COMMANDS.items()))
+        return None
+    if arguments[0] == "--version":
+        print(tagkd.__version__)
+        return None
+    require_choice("command", arguments[0], COMMANDS)
+    return importlib.import_module(f"tagkd.launch.{arguments[0]}").main(arguments[1:])
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Runs a command, and returns its exit status."""
+    return common.run_main(_dispatch, sys.argv[1:] if arguments is None else arguments)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""Run folders, metrics and user-facing errors. Imports no JAX."""

@@ -1,0 +1,45 @@
+"""Progress and notices. They go to standard error, so that standard output holds only results."""
+
+import logging
+import re
+import sys
+
+import tqdm.auto
+
+log = logging.getLogger("tagkd")
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """`text` on one line, without the control codes that a terminal would obey."""
+    return _CONTROL.sub(" ", text)
+
+
+def progress(label: str, total: int, unit: str, initial: int = 0) -> tqdm.auto.tqdm:
+    """A bar with the rate and the time left. In a log file it writes a line each half minute."""
+    live = sys.stderr.isatty() or "ipykernel" in sys.modules
+    return tqdm.auto.tqdm(
+        desc=printable(label),
+        total=total,
+        initial=initial,
+        unit=f" {unit}",
+        leave=False,
+        delay=0.5 if live else 30,
+        mininterval=0.2 if live else 30,
+        maxinterval=60,
+        dynamic_ncols=live,
+    )
+
+
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        tqdm.auto.tqdm.write(prefix + printable(record.getMessage()), file=sys.stderr)
+
+
+def show_notices() -> None:
+    """Prints the package's log lines as plain text, above any progress bar."""
+    log.handlers = [_Handler()]
+    log.setLevel(logging.INFO)
+    log.propagate = False

@@ -1,0 +1,61 @@
+"""Failures that a user can act on. Launchers print them as one line, without a traceback."""
+
+import difflib
+from collections.abc import Collection, Iterable, Mapping
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+class UserError(Exception):
+    """Bad input or a bad setting. The message names the cause and, where there is one, the fix."""
+
+
+class DivergedError(UserError):
+    """Training met a loss or a gradient that is not finite."""
+
+
+class Interrupted(Exception):
+    """A signal stopped training, after its state was saved."""
+
+    def __init__(self, message: str, signal_number: int):
+        super().__init__(message)
+        self.signal_number = signal_number
+
+
+def require(condition: object, message: str) -> None:
+    """Raises a `UserError` unless `condition` holds."""
+    if not condition:
+        raise UserError(message)
+
+
+def require_choice(what: str, name: str, choices: Collection[str]) -> None:
+    """Raises a `UserError` that lists `choices`, unless `name` is among them."""
+    if name not in choices:
+        raise UserError(
+            f"unknown {what} {name!r}{suggestion(name, choices)}; choose from {', '.join(choices)}"
+        )
+
+
+def look_up(what: str, name: str, table: Mapping[str, T]) -> T:
+    """`table[name]`, or a `UserError` that lists the names."""
+    require_choice(what, name, table)
+    return table[name]
+
+
+def suggestion(name: str, choices: Iterable[str]) -> str:
+    """A "did you mean" clause, or nothing if no choice is close."""
+    close = difflib.get_close_matches(str(name), list(choices), n=1)
+    return f" (did you mean {close[0]!r}?)" if close else ""
+
+
+def first_line(error: BaseException) -> str:
+    """A library's error, short enough to quote in ours."""
+    lines = str(error).strip().splitlines()
+    return lines[0][:200] if lines else type(error).__name__
+
+
+def some(items: Iterable[object], limit: int = 3) -> str:
+    """The first few items, quoted, for use as examples in a message."""
+    shown = [repr(str(item)[:60]) for item in items]
+    return ", ".join(shown[:limit] + ["..."] * (len(shown) > limit))

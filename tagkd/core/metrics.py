@@ -1,0 +1,103 @@
+"""Scores of a privacy classifier. Labels are 1 for private; `log_odds` are those of private."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+import scipy.optimize
+import scipy.special
+import scipy.stats
+import sklearn.metrics
+
+
+def probabilities(log_odds: np.ndarray) -> np.ndarray:
+    """The probability of private."""
+    return scipy.special.expit(np.asarray(log_odds, np.float64))
+
+
+def f1_scores(labels: np.ndarray, decisions: np.ndarray) -> dict[str, float]:
+    """The F1 of each class, and their mean weighted by support."""
+    public, private = sklearn.metrics.f1_score(
+        labels, decisions.astype(int), labels=[0, 1], average=None, zero_division=0
+    )
+    overall = np.average([public, private], weights=np.bincount(labels, minlength=2))
+    return {"f1_private": float(private), "f1_public": float(public), "f1_overall": float(overall)}
+
+
+def average_precision(labels: np.ndarray, log_odds: np.ndarray) -> float:
+    """The area under the precision-recall curve of the private class."""
+    return float(sklearn.metrics.average_precision_score(labels, log_odds))
+
+
+def best_threshold(labels: np.ndarray, log_odds: np.ndarray) -> float:
+    """The log-odds from which to say private for the best F1, midway between two photos."""
+    precision, recall, cuts = sklearn.metrics.precision_recall_curve(labels, log_odds)
+    f1 = 2 * precision[:-1] * recall[:-1] / np.maximum(precision[:-1] + recall[:-1], 1e-12)
+    best = int(f1.argmax())
+    return (float(cuts[best]) + float(cuts[max(best - 1, 0)])) / 2
+
+
+def scores(labels: np.ndarray, log_odds: np.ndarray, threshold: float) -> dict[str, float]:
+    """The scores of a results row. `threshold` must come from other photos than these."""
+    tuned = f1_scores(labels, log_odds.astype(np.float64) >= threshold)
+    return {
+        **f1_scores(labels, log_odds >= 0),
+        "f1_private_tuned": tuned["f1_private"],
+        "average_precision": average_precision(labels, log_odds),
+    }
+
+
+def negative_log_likelihood(labels: np.ndarray, log_odds: np.ndarray) -> float:
+    """The mean cross-entropy, in nats."""
+    return float(np.logaddexp(0, (1 - 2 * labels) * log_odds.astype(np.float64)).mean())
+
+
+def fit_temperature(labels: np.ndarray, log_odds: np.ndarray) -> float:
+    """The divisor of `log_odds`, from 1/20 to 20, that minimises their cross-entropy."""
+
+    def loss(log_temperature: float) -> float:
+        return negative_log_likelihood(labels, log_odds.astype(float) / np.exp(log_temperature))
+
+    found = scipy.optimize.minimize_scalar(loss, bounds=np.log([1 / 20, 20]), method="bounded")
+    return float(np.exp(found.x)) if found.fun < loss(0) else 1.0
+
+
+@dataclasses.dataclass(frozen=True)
+class Interval:
+    """An estimate and its 95% confidence interval."""
+
+    mean: float
+    low: float
+    high: float
+
+
+def t_interval(values: Sequence[float]) -> Interval:
+    """Student's interval for the mean of two or more values."""
+    mean = float(np.mean(values))
+    half = float(scipy.stats.t.ppf(0.975, len(values) - 1) * scipy.stats.sem(values))
+    return Interval(mean, mean - half, mean + half)
+
+
+def paired_f1_interval(
+    ids: np.ndarray, splits: np.ndarray, labels: np.ndarray, ours: np.ndarray, theirs: np.ndarray
+) -> Interval:
+    """The mean over splits of F1(ours) - F1(theirs), with a bootstrap interval over photos.
+
+    The arrays hold one entry for each test photo of each split. A photo that several splits share
+    is drawn once for all of them.
+    """
+    photos = np.unique(ids, return_inverse=True)[1]
+    groups = np.unique(splits, return_inverse=True)[1]
+    count, rng = photos.max() + 1, np.random.default_rng(0)
+
+    def mean_f1(decisions: np.ndarray, weights: np.ndarray) -> float:
+        hits = np.bincount(groups, weights * labels * decisions)
+        return (2 * hits / np.bincount(groups, weights * (labels + decisions)).clip(1)).mean()
+
+    def difference(draws: np.ndarray) -> float:
+        weights = np.bincount(draws, minlength=count)[photos]
+        return float(mean_f1(ours, weights) - mean_f1(theirs, weights))
+
+    samples = [difference(rng.integers(count, size=count)) for _ in range(2000)]
+    low, high = np.quantile(samples, [0.025, 0.975])
+    return Interval(difference(np.arange(count)), float(low), float(high))

@@ -1,0 +1,67 @@
+"""The folder of a saved model: `model.json`, `weights.safetensors` and any text files."""
+
+import dataclasses
+import hashlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from etils import epath
+
+from tagkd.core import files
+from tagkd.core.errors import require
+
+FORMAT = 1
+_WEIGHTS = "weights.safetensors"
+
+
+@dataclasses.dataclass(frozen=True)
+class ModelFiles:
+    """Everything that is stored of a model. None of it is pickled."""
+
+    kind: str
+    settings: dict[str, Any]
+    arrays: Mapping[str, np.ndarray]
+    texts: Mapping[str, str] = dataclasses.field(default_factory=dict)  # By file name.
+
+
+def encode_arrays(arrays: Mapping[str, np.ndarray]) -> bytes:
+    """`arrays` as safetensors, which would silently misread a transposed array."""
+    return safetensors.numpy.save({k: np.array(v, order="C", copy=None) for k, v in arrays.items()})
+
+
+def read_arrays(path: epath.Path) -> dict[str, np.ndarray]:
+    """Reads what `encode_arrays` made."""
+    return safetensors.numpy.load(path.read_bytes())
+
+
+def save(folder: files.PathLike, model: ModelFiles) -> None:
+    """Writes a model. `model.json` comes last, and holds the checksums of the rest."""
+    path = files.absolute(folder)
+    contents = {name: text.encode() for name, text in model.texts.items()}
+    contents[_WEIGHTS] = encode_arrays(model.arrays)
+    for name, content in contents.items():
+        files.write(path / name, content)
+    checksums = {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
+    description = {"kind": model.kind, "settings": model.settings, "files": checksums}
+    files.write_json(path / "model.json", {"format": FORMAT, **description})
+
+
+def load(folder: files.PathLike) -> ModelFiles:
+    """Reads a model, refusing one that is damaged or of a newer format."""
+    path = files.absolute(folder)
+    require((path / "model.json").exists(), f"{path} is not a model folder: it has no model.json")
+    description = files.read_json(path / "model.json", FORMAT)
+    complete = {"kind", "settings", "files"} <= description.keys()
+    require(complete and _WEIGHTS in description["files"], f"{path / 'model.json'} is damaged")
+    contents = {}
+    for name, checksum in description["files"].items():
+        present = name == epath.Path(name).name and (path / name).exists()
+        require(present, f"the model in {path} is damaged: {name} is missing")
+        contents[name] = (path / name).read_bytes()
+        intact = hashlib.sha256(contents[name]).hexdigest() == checksum
+        require(intact, f"the model in {path} is damaged: {name} fails its checksum")
+    arrays = safetensors.numpy.load(contents.pop(_WEIGHTS))
+    texts = {name: content.decode() for name, content in contents.items()}
+    return ModelFiles(description["kind"], description["settings"], arrays, texts)

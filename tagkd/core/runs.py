@@ -1,0 +1,145 @@
+"""A run's folder: who owns it, which stages are finished, and its curves and results."""
+
+import contextlib
+import dataclasses
+import importlib.metadata
+import json
+import platform
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import filelock
+from etils import epath
+
+import tagkd
+from tagkd.core import files
+from tagkd.core.errors import UserError, require
+from tagkd.core.settings import flatten, from_config
+
+FORMAT = 1
+Row = dict[str, Any]
+
+_LIBRARIES = ("jax", "flax", "optax", "orbax-checkpoint", "transformers", "numpy", "scikit-learn")
+_LOCK = ".lock"
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    """A run's folder. Reading needs no lock; to write, get one from `open_run`."""
+
+    path: epath.Path
+
+    def description(self) -> Row:
+        """The content of `config.json`."""
+        return files.read_json(self.path / "config.json", FORMAT)
+
+    def stage(self, name: str, compute: Callable[[], Row]) -> Row:
+        """The result of `compute`, which is skipped if it has finished before.
+
+        `compute` may write files of its own: the marker, written last, commits them.
+        """
+        marker = self.path / "stages" / f"{name}.json"
+        if not marker.exists():
+            files.write_json(marker, {"format": FORMAT, "result": compute()})
+        return files.read_json(marker, FORMAT)["result"]
+
+    def curves(self) -> list[Row]:
+        """The lines of `metrics.jsonl`."""
+        path = self.path / "metrics.jsonl"
+        return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+
+    def write_curve(self, owner: Row, points: Sequence[Row]) -> None:
+        """Sets the curve of `owner`, so that steps which are repeated after a crash stand once."""
+        lines = [line for line in self.curves() if not owner.items() <= line.items()]
+        lines += [owner | point for point in points]
+        files.write(self.path / "metrics.jsonl", "".join(json.dumps(x) + "\n" for x in lines))
+
+    def results(self) -> Row:
+        """The content of `results.json`."""
+        return files.read_json(self.path / "results.json", FORMAT)
+
+    def write_results(self, dataset: str, rows: Sequence[Row], **more: Any) -> Row:
+        """Writes `results.json`, and returns its content."""
+        results = {"format": FORMAT, "dataset": dataset, "rows": list(rows), **more}
+        files.write_json(self.path / "results.json", results)
+        return results
+
+
+def library_versions() -> dict[str, str]:
+    """The versions of Python, tagkd and the libraries that affect results."""
+    versions = {name: importlib.metadata.version(name) for name in _LIBRARIES}
+    return {"python": platform.python_version(), "tagkd": tagkd.__version__, **versions}
+
+
+@contextlib.contextmanager
+def open_run(
+    workdir: files.PathLike,
+    experiment: str,
+    settings: Any,
+    digests: Mapping[str, str],
+    devices: Sequence[str],
+) -> Iterator[Run]:
+    """Creates or resumes a run, and keeps other jobs out of its folder until the block ends.
+
+    A run's identity is its `settings` (a dataclass) and the `digests` of its inputs. A folder that
+    holds anything else is refused, and is left untouched.
+    """
+    run = Run(files.absolute(workdir))
+    _check_owner(run, experiment, settings, digests)
+    run.path.mkdir(parents=True, exist_ok=True)
+    with _lock(run.path):
+        if (run.path / "config.json").exists():
+            _check_owner(run, experiment, settings, digests)  # Another job may have got in first.
+        else:
+            description = {
+                "format": FORMAT,
+                "experiment": experiment,
+                "config": dataclasses.asdict(settings),
+                "digests": dict(digests),
+                "versions": library_versions(),
+                "devices": list(devices),
+            }
+            files.write_json(run.path / "config.json", description)
+        yield run
+
+
+def _check_owner(run: Run, experiment: str, settings: Any, digests: Mapping[str, str]) -> None:
+    fix = "choose another --workdir"
+    if not run.path.exists():
+        return
+    require(run.path.is_dir(), f"{run.path} is a file, not a folder; {fix}")
+    if not (run.path / "config.json").exists():
+        strangers = [path for path in run.path.iterdir() if not path.name.startswith(".")]
+        require(not strangers, f"{run.path} is not empty and is not a run's folder; {fix}")
+        return
+    stored = run.description()
+    require(
+        stored.get("experiment") == experiment,
+        f"{run.path} belongs to a {stored.get('experiment')!r} run; {fix}",
+    )
+    # Read through the dataclass, so that keys newer than the folder take their defaults.
+    theirs = flatten(dataclasses.asdict(from_config(type(settings), stored["config"])))
+    ours = flatten(dataclasses.asdict(settings))
+    changes = [f"{k} is {theirs[k]!r} there, {v!r} here" for k, v in ours.items() if v != theirs[k]]
+    changes = changes or [
+        f"the {name} has changed"
+        for name, digest in digests.items()
+        if stored["digests"].get(name, digest) != digest
+    ]
+    require(not changes, f"{run.path} belongs to another config: {'; '.join(changes)}; {fix}")
+
+
+@contextlib.contextmanager
+def _lock(folder: epath.Path) -> Iterator[None]:
+    if not files.is_local(folder):  # Object stores have no lock that ends with its process.
+        yield
+        return
+    lock = filelock.FileLock(str(folder / _LOCK))
+    try:
+        lock.acquire(timeout=0)
+    except filelock.Timeout as error:
+        raise UserError(f"another job is running in {folder}") from error
+    try:
+        yield
+    finally:
+        lock.release()

@@ -1,0 +1,1 @@
+"""Readers, cleaning, splits, packing and named data sets. Imports no JAX."""

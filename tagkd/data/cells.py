@@ -1,0 +1,110 @@
+"""Splits a cell into its tags. The way of splitting is chosen once for a whole column."""
+
+import ast
+import collections
+import contextlib
+import json
+import re
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from tagkd.core.console import log
+from tagkd.core.errors import UserError
+from tagkd.data.options import TableOptions
+
+Splitter = Callable[[str], list[str]]
+
+_SEPARATORS = {",": "commas", ";": "semicolons", "|": "bars", "\n": "line breaks", "\t": "tabs"}
+_LIST_ITEM = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[^,\s][^,]*""")
+_NAMED: dict[str, Splitter] = {"space": str.split, "none": lambda cell: [cell]}
+
+
+def text(value: Any) -> str:
+    """A scalar cell as text. A missing value is empty."""
+    if isinstance(value, list | dict | bytes):
+        raise UserError(f"expected text, found {str(value)[:40]!r}")
+    if value is None or value != value:  # Only NaN differs from itself.
+        return ""
+    whole = isinstance(value, float) and value.is_integer()
+    # JSON can spell half of a surrogate pair, which no encoding can write.
+    return str(int(value) if whole else value).strip().encode(errors="replace").decode()
+
+
+def _is_list(cell: str) -> bool:
+    return cell[:1] + cell[-1:] in ("[]", "()", "{}")
+
+
+def _unquote(item: str) -> str:
+    if len(item) < 2 or item[0] not in "'\"" or item[-1] != item[0]:
+        return item
+    if "\\" in item:
+        with contextlib.suppress(ValueError, SyntaxError):
+            return text(json.loads(item) if item[0] == '"' else ast.literal_eval(item))
+    return item[1:-1]
+
+
+def _split_list(cell: str) -> list[str]:
+    """Reads JSON's, Python's and NumPy's lists alike; NumPy writes no commas."""
+    if not _is_list(cell):
+        return cell.split(",")
+    return [_unquote(item.strip()) for item in _LIST_ITEM.findall(cell[1:-1])]
+
+
+def _split_hashtags(cell: str) -> list[str]:
+    return re.split(r"[#,;|]", cell)
+
+
+def _split_on(separator: str) -> Splitter:
+    return lambda cell: cell.split(separator)
+
+
+def choose_splitter(
+    column: Iterable[tuple[int, Any]],
+    place: Callable[[int], str],
+    options: TableOptions,
+    spaces_may_join: bool,
+) -> Splitter:
+    """How the text cells of `column` hold their tags, unless that is ambiguous."""
+    if options.tag_separator:
+        return _NAMED.get(options.tag_separator) or _split_on(options.tag_separator)
+    counts: collections.Counter[str] = collections.Counter()
+    first: dict[str, int] = {}
+    for number, cell in column:
+        if isinstance(cell, list):
+            spaces_may_join = False  # Beside real lists, a bare text is one tag.
+        elif isinstance(cell, str) and cell:
+            marks = [mark for mark in _SEPARATORS if mark in cell] or [" "] * (" " in cell)
+            for kind in ("cell", *marks, "list" * _is_list(cell), "hash" * cell.startswith("#")):
+                counts[kind] += 1
+                first.setdefault(kind, number)
+    if counts["list"] > counts["cell"] / 2 or counts["list"] >= counts[","] > counts["cell"] / 50:
+        return _split_list
+    if counts["hash"] > counts["cell"] / 2:
+        return _split_hashtags
+    best, rival = sorted(_SEPARATORS, key=lambda mark: -counts[mark])[:2]
+    if not counts[best]:
+        return _NAMED["space" if spaces_may_join else "none"]
+    if spaces_may_join and counts[" "] > 10 * counts[best]:
+        rival = " "
+    names, flag = {**_SEPARATORS, " ": "spaces"}, options.flag("tag_separator")
+    if counts[rival] > counts[best] / 2:
+        raise UserError(
+            f"{place(max(first[best], first[rival]))}: tags may be joined by {names[best]} "
+            f"({counts[best]} rows) or by {names[rival]} ({counts[rival]} rows); "
+            f"say which with {flag}"
+        )
+    if counts[rival]:
+        log.warning(
+            "%s: tags are split at %s, and not at the %s in %d rows; %s overrides that",
+            *(place(first[rival]), names[best], names[rival], counts[rival], flag),
+        )
+    return _split_on(best)
+
+
+def split_tags(cell: Any, splitter: Splitter) -> list[str]:
+    """The tags of a cell of any type."""
+    if isinstance(cell, list):
+        tags = ["null" if item is None else text(item) for item in cell]
+    else:
+        tags = splitter(text(cell))
+    return [tag for tag in map(str.strip, tags) if tag]

@@ -1,0 +1,42 @@
+"""The one cleaning of tags, and the vocabulary of a training part."""
+
+import collections
+import functools
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+VERSION = 1  # Saved with each model. A change to `clean_tag` needs a new version beside this one.
+UNKNOWN = "[UNK]"  # No cleaned tag can equal it.
+
+Tags = tuple[str, ...]
+
+
+@functools.cache
+def _clean_character(character: str) -> str:
+    category = unicodedata.category(character)
+    if character.isspace() or character == "/" or category in ("Pd", "Pc"):
+        return " "
+    is_emoji_selector = "\ufe00" <= character <= "\ufe0f"
+    return character if category[0] in "LMN" and not is_emoji_selector else ""
+
+
+@functools.lru_cache(maxsize=1 << 18)
+def clean_tag(tag: str) -> str:
+    """Normalises and case-folds, and deletes all but the letters and digits of any script.
+
+    Hyphens, underscores and slashes part words, so they become spaces.
+    """
+    folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", tag).casefold())
+    kept = unicodedata.normalize("NFKC", "".join(map(_clean_character, folded)))
+    return " ".join(word for word in kept.split() if any(map(str.isalnum, word)))
+
+
+def clean_tags(tags: Iterable[str]) -> Tags:
+    """The distinct cleaned tags, in order, without those of which nothing is left."""
+    return tuple(dict.fromkeys(filter(None, map(clean_tag, tags))))
+
+
+def vocabulary(tag_lists: Sequence[Tags], min_count: int) -> list[str]:
+    """`UNKNOWN`, then the tags of at least `min_count` photos, sorted."""
+    counts = collections.Counter(tag for tags in tag_lists for tag in tags)
+    return [UNKNOWN, *sorted(tag for tag, count in counts.items() if count >= min_count)]

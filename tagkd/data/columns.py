@@ -1,0 +1,78 @@
+"""Finds the header of a table, and the columns that hold ids, tags, labels and splits."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import Any
+
+from tagkd.core.errors import UserError, require, some
+from tagkd.data.options import TableOptions
+
+# For each role, groups of names in order of preference.
+NAMES: dict[str, tuple[tuple[str, ...], ...]] = {
+    "id": (
+        ("id",),
+        ("photoid", "imageid"),
+        ("filename",),
+        ("sourcefile",),
+        ("file", "path", "filepath", "imagepath"),
+        ("photo", "image"),
+    ),
+    "tags": (
+        ("tags", "usertags", "taglist"),
+        ("keywords", "subject"),
+        ("hashtags", "tag", "keyword"),
+    ),
+    "label": (
+        ("label", "privacy", "isprivate", "ispublic"),
+        ("private", "public", "class", "labels"),
+    ),
+    "split": (("split",), ("part", "partition", "subset")),
+}
+
+
+def simplify(name: Any) -> str:
+    """A column's name without case, spaces, punctuation or exiftool's group prefix."""
+    text = unicodedata.normalize("NFKC", str(name)).casefold().strip()
+    return re.sub(r"^(xmp|iptc|exif|xmp-dc|dc):|[\W_]+", "", text)
+
+
+def _groups(role: str, options: TableOptions) -> tuple[tuple[str, ...], ...]:
+    given = getattr(options, f"{role}_column")
+    return ((simplify(given),),) if given else NAMES[role]
+
+
+def looks_like_id(cell: Any) -> bool:
+    """Whether a cell is one word with a digit in it, or a file's name."""
+    return bool(re.fullmatch(r"(?=\S*\d)\S+|.+\.[A-Za-z]{3,4}", str(cell).strip()))
+
+
+def header_score(row: Sequence[Any], options: TableOptions) -> int:
+    """How many roles `row` names. A row that starts with an id is data, whatever its tags are."""
+    names = [simplify(cell) for cell in row]
+    known = [{name for group in _groups(role, options) for name in group} for role in NAMES]
+    if not row or (looks_like_id(row[0]) and not any(names[0] in group for group in known)):
+        return 0
+    return sum(not group.isdisjoint(names) for group in known)
+
+
+def find(header: Sequence[str], role: str, source: str, options: TableOptions) -> list[int]:
+    """The columns that have `role`. Only tags can have several."""
+    names, flag = [simplify(name) for name in header], options.flag(f"{role}_column")
+    if given := getattr(options, f"{role}_column"):
+        exact = [index for index, name in enumerate(header) if name.strip() == given]
+        if len(exact) == 1:
+            return exact
+        require(simplify(given) in names, f"{source} has no column {given!r}: {some(header, 12)}")
+    for group in _groups(role, options):
+        found = [index for index, name in enumerate(names) if name in group]
+        # Photo tools keep keywords in two places, and a spreadsheet may repeat a tag column.
+        if len(found) > 1 and not (role == "tags" and "tags" not in group):
+            raise UserError(
+                f"{source} has several {role} columns ({some(header[i] for i in found)}); "
+                f"choose one with {flag}"
+            )
+        if found:
+            return found
+    numbered = r"(tags?|keywords?)\d+"
+    return [i for i, name in enumerate(names) if role == "tags" and re.fullmatch(numbered, name)]

@@ -1,0 +1,140 @@
+"""Tagged photos with privacy labels, joined by id from one or more tables."""
+
+import dataclasses
+import hashlib
+import json
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from tagkd.core.console import log
+from tagkd.core.errors import require, some
+from tagkd.data import labels as label_reading
+from tagkd.data.cleaning import Tags, clean_tags
+from tagkd.data.labels import LABEL_NAMES, UNLABELLED
+from tagkd.data.options import TableOptions
+from tagkd.data.reader import Record, read_records
+
+
+@dataclasses.dataclass(frozen=True)
+class Photos:
+    """Parallel sequences with one entry for each photo. Every photo has a tag."""
+
+    ids: tuple[str, ...]
+    tags: tuple[Tags, ...]  # Cleaned.
+    labels: np.ndarray  # 1 for private, 0 for public, -1 if unlabelled.
+    parts: tuple[str, ...]  # "train", "validation", "test", or "" where the file names none.
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def take(self, indices: Iterable[int]) -> "Photos":
+        """The photos at `indices`."""
+        at = list(indices)
+        ids, tags, parts = ([column[i] for i in at] for column in (self.ids, self.tags, self.parts))
+        return Photos(tuple(ids), tuple(tags), self.labels[at], tuple(parts))
+
+    def digest(self) -> str:
+        """A checksum of the content, which does not depend on how the files were saved."""
+        content = json.dumps([self.ids, self.tags, self.labels.tolist(), self.parts])
+        return hashlib.sha256(content.encode()).hexdigest()
+
+
+def _report(what: str, ids: Sequence[str]) -> None:
+    if ids:
+        log.warning("%s: %s (%s)", what, f"{len(ids):,}", some(ids))
+
+
+def _tags_by_id(records: Sequence[Record], path: str) -> dict[str, list[str]]:
+    tags: dict[str, list[str]] = {}
+    repeats = []
+    for record in records:
+        if record.id in tags:
+            repeats.append(record.id)
+        tags.setdefault(record.id, []).extend(record.tags)
+    _report(f"rows of {path} that repeat an id, and add their tags to it", repeats)
+    return tags
+
+
+def _agree(kind: str, values: dict[str, tuple[str, str]], record: Record, value: str) -> None:
+    earlier, place = values.setdefault(record.id, (value, record.place))
+    require(
+        earlier == value,
+        f"{record.place}: the id {record.id!r} has two {kind}s, "
+        f"{value} here and {earlier} at {place}",
+    )
+
+
+def read_photos(
+    path: str,
+    options: TableOptions | None = None,
+    labels_path: str = "",
+    more_tags: Sequence[str] = (),
+    only_with_more_tags: bool = False,
+) -> Photos:
+    """Reads and joins tables of tags and labels, and reports each row that it leaves out.
+
+    Args:
+        path: The table of tags. It has the labels too, unless there is a `labels_path`.
+        options: Settles what is ambiguous in `path`, and in the labels.
+        labels_path: A table of ids and labels.
+        more_tags: Tables of further tags for the same ids, such as an image classifier's.
+        only_with_more_tags: Whether to keep just the photos that each of `more_tags` lists.
+    """
+    options = options or TableOptions()
+    for_tags = options
+    if labels_path:
+        for_tags = dataclasses.replace(options, label_column="", split_column="")
+    required = ("tags", "id") if labels_path or more_tags else ("tags",)
+    tables = [list(read_records(path, for_tags, required))]
+    if labels_path:
+        for_labels = dataclasses.replace(options, tags_column="", headerless=False, sheet="")
+        tables.append(list(read_records(labels_path, for_labels, ("id", "label"))))
+
+    labels: dict[str, tuple[str, str]] = {}
+    parts: dict[str, tuple[str, str]] = {}
+    for records in tables:
+        meanings = label_reading.label_meanings(records, options)
+        for record in records:
+            if meanings[record.label] != UNLABELLED:
+                _agree("label", labels, record, LABEL_NAMES[meanings[record.label]])
+            if part := label_reading.part_name(record):
+                _agree("split", parts, record, part)
+    require(
+        labels,
+        f"{labels_path or path} has no labels; name their column with "
+        f"{options.flag('label_column')}, or their file with {options.flag('labels_path')}",
+    )
+
+    tags = _tags_by_id(tables[0], path)
+    require(tags.keys() & labels.keys(), f"{path} and {labels_path} have no id in common")
+    _report(
+        "labelled ids left out because they have no row of tags",
+        [i for i in labels if i not in tags],
+    )
+    for other in more_tags:
+        more = _tags_by_id(list(read_records(other, None, ("id", "tags"))), other)
+        require(tags.keys() & more.keys(), f"{path} and {other} have no id in common")
+        _report(f"ids of {other} that are not among the photos", [i for i in more if i not in tags])
+        fate = "left out" if only_with_more_tags else "kept"
+        _report(f"photos {fate} that {other} does not list", [i for i in tags if i not in more])
+        tags = {
+            i: own + more.get(i, [])
+            for i, own in tags.items()
+            if i in more or not only_with_more_tags
+        }
+
+    cleaned = {i: clean_tags(own) for i, own in tags.items()}
+    _report(
+        "photos left out because they have no usable tag", [i for i in cleaned if not cleaned[i]]
+    )
+    ids = tuple(i for i in cleaned if cleaned[i])
+    require(ids, f"no photo in {path} has a usable tag")
+    return Photos(
+        ids=ids,
+        tags=tuple(cleaned[i] for i in ids),
+        labels=np.array(
+            [LABEL_NAMES.index(labels[i][0]) if i in labels else UNLABELLED for i in ids]
+        ),
+        parts=tuple(parts[i][0] if i in parts else "" for i in ids),
+    )

@@ -1,0 +1,213 @@
+"""Opens CSV, TSV, JSON, JSON Lines, xlsx and Parquet files as one kind of table."""
+
+import contextlib
+import csv
+import dataclasses
+import functools
+import itertools
+import re
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import IO, Any
+
+from tagkd.core.errors import UserError, first_line, require, some
+from tagkd.data import columns, json_records, streams
+from tagkd.data.options import TableOptions
+
+Rows = Iterator[tuple[int, list[Any]]]  # Each row's line number and cells.
+
+_HEADER_WITHIN = 50  # Rows that are not blank.
+
+
+@dataclasses.dataclass(frozen=True)
+class Table:
+    """Cells are text, or in JSON and Parquet whatever the file holds."""
+
+    name: str
+    header: list[str] | None  # None for rows of the form `id,tag,tag,...`.
+    rows: Callable[[], Rows]  # Each call starts again at the first row under the header.
+    unit: str = "line"
+
+    def place(self, number: int) -> str:
+        """How messages refer to a row."""
+        return f"{self.name}, {self.unit} {number}"
+
+
+def _trimmed(rows: Iterable[tuple[int, Sequence[str]]]) -> Rows:
+    """Drops blank rows, and the empty cells that spreadsheets add on the right."""
+    for number, row in rows:
+        cells = [cell.strip() for cell in row]
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells:
+            yield number, cells
+
+
+def _find_header(rows: Rows, options: TableOptions) -> tuple[int, int, int, list[str]]:
+    """The likeliest header: its score, width, negated line number and cells."""
+    best: tuple[int, int, int, list[str]] = (0, 0, 0, [])
+    for number, row in itertools.islice(rows, _HEADER_WITHIN):
+        score = columns.header_score(row, options)
+        # A title may read "Tags", but a photo's tags do not displace the header above them.
+        if score > best[0] and best[0] < 2:
+            best = (score, len(row), -number, row)
+    return best
+
+
+def _from_grid(name: str, grid: Callable[[], Rows], options: TableOptions, unit: str) -> Table:
+    sample = [row for _, row in itertools.islice(grid(), _HEADER_WITHIN)]
+    require(sample, f"{name} is empty")
+    score, _, line, header = _find_header(grid(), options)
+    ragged = len({len(row) for row in sample}) > 1 and all(
+        columns.looks_like_id(row[0]) for row in sample
+    )
+    if options.headerless or (ragged and not score):
+        return Table(name, None, grid, unit)
+    if not score:
+        line, header = -next(grid())[0], sample[0]
+    return Table(name, header, lambda: (row for row in grid() if row[0] > -line), unit)
+
+
+def _delimited(lines: Callable[[], Iterator[str]], name: str, delimiter: str, strict: bool) -> Rows:
+    def rows() -> Iterator[tuple[int, list[str]]]:
+        # A `sep=` line and Excel's stray spaces after a closing quote carry no data.
+        text = (
+            "\n" if re.match(r'(?i)"?sep=.', line) else line.rstrip(" \n") + "\n"
+            for line in lines()
+        )
+        reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True, strict=strict)
+        start = 1
+        try:
+            for row in reader:
+                yield start, row
+                start = reader.line_num + 1
+        except csv.Error as error:
+            if strict:
+                raise UserError(
+                    f"{name}, line {start}: a quote is misplaced or never closed ({error})"
+                ) from error
+
+    return _trimmed(rows())
+
+
+def _read_delimited(stream: IO[bytes], name: str, encoding: str, options: TableOptions) -> Table:
+    lines = functools.partial(streams.lines, stream, name, encoding)
+    csv.field_size_limit(max(csv.field_size_limit(), streams.MAX_LINE))
+    start = list(itertools.islice((line for line in lines() if line.strip()), _HEADER_WITHIN))
+    require(start, f"{name} is empty")
+
+    def evidence(delimiter: str) -> tuple[int, ...]:
+        score, width, *_ = _find_header(_delimited(lines, name, delimiter, False), options)
+        # Without a header, the delimiter is whatever follows the id.
+        first = sum(re.findall("[,;\t|]", line)[:1] == [delimiter] for line in start)
+        return (first,) if options.headerless else (score, width, 0 if score else first)
+
+    declared = re.match(r'(?i)"?sep=([^\n"])', start[0])
+    delimiter = declared[1] if declared else max(",;\t|", key=evidence)
+    grid = functools.partial(_delimited, lines, name, delimiter, True)
+    table = _from_grid(name, grid, options, "line")
+    if table.header and len(table.header) == 1 and not declared:
+        # With one column, any delimiter in a row is part of its cell.
+        return _from_grid(name, lambda: _whole_lines(lines, grid), options, "line")
+    return table
+
+
+def _whole_lines(lines: Callable[[], Iterator[str]], grid: Callable[[], Rows]) -> Rows:
+    if all(len(row) == 1 for _, row in grid()):
+        return grid()
+    return _trimmed((n, [line.strip(' \n",;')]) for n, line in enumerate(lines(), 1))
+
+
+def _spreadsheet_text(value: Any) -> str:
+    whole = isinstance(value, float) and value.is_integer()
+    return "" if value is None else str(int(value) if whole else value)
+
+
+def _read_xlsx(stream: IO[bytes], name: str, options: TableOptions) -> Table:
+    import openpyxl
+
+    grids = {}
+    with _library_errors(name, "an xlsx workbook"):
+        size = sum(member.file_size for member in zipfile.ZipFile(stream).infolist())
+        require(size <= 1 << 30, f"{name} unpacks to more than 1 GB; save it as CSV")
+        for sheet in openpyxl.load_workbook(stream, read_only=True, data_only=True).worksheets:
+            sheet.reset_dimensions()  # Some writers store wrong ones, which would hide rows.
+            values = ([_spreadsheet_text(cell) for cell in row] for row in sheet.values)
+            grids[sheet.title] = list(_trimmed(enumerate(values, 1)))
+    if options.sheet:
+        require(options.sheet in grids, f"{name} has no sheet {options.sheet!r}: {some(grids, 9)}")
+        titles = [options.sheet]
+    else:
+        titles = [title for title, grid in grids.items() if _find_header(iter(grid), options)[0]]
+        titles = titles or [title for title, grid in grids.items() if grid]
+    require(titles, f"{name} is empty")
+    require(
+        len(titles) == 1,
+        f"{name} has several tables ({some(titles)}); choose one with {options.flag('sheet')}",
+    )
+    return _from_grid(name, lambda: iter(grids[titles[0]]), options, "row")
+
+
+def _read_parquet(stream: IO[bytes], name: str, options: TableOptions) -> Table:
+    import pyarrow.parquet
+
+    with _library_errors(name, "a Parquet file"):
+        file = pyarrow.parquet.ParquetFile(stream)
+    header = file.schema_arrow.names
+
+    def rows() -> Rows:
+        with _library_errors(name, "a Parquet file"):
+            records = (row for batch in file.iter_batches(4096) for row in batch.to_pylist())
+            yield from enumerate((list(record.values()) for record in records), 1)
+
+    return Table(name, header, rows, "row")
+
+
+def _read_json(stream: IO[bytes], name: str, encoding: str, options: TableOptions) -> Table:
+    records, unit = json_records.open_records(stream, name, encoding, options)
+    # Keys that differ only in case or spacing are one column.
+    simplify = functools.cache(columns.simplify)
+    keys = {simplify(key): key for _, record in records() for key in record}
+    require(keys, f"{name} is empty")
+
+    def rows() -> Rows:
+        for number, record in records():
+            cells = {simplify(key): value for key, value in record.items()}
+            yield number, [cells.get(key) for key in keys]
+
+    return Table(name, list(keys.values()), rows, unit)
+
+
+@contextlib.contextmanager
+def _library_errors(name: str, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except UserError:
+        raise
+    except Exception as error:  # Parsers of binary formats raise many types on damaged files.
+        raise UserError(f"cannot read {name} as {kind}: {first_line(error)}") from error
+
+
+# Binary formats, by the bytes that they start with.
+BINARY_FORMATS: dict[bytes, Callable[[IO[bytes], str, TableOptions], Table]] = {
+    b"PK\x03\x04": _read_xlsx,
+    b"PAR1": _read_parquet,
+}
+
+
+@contextlib.contextmanager
+def open_table(path: str, options: TableOptions) -> Iterator[Table]:
+    """Opens a table, or standard input for `-`. Its content decides its format, not its name."""
+    name = streams.display_name(path)
+    with streams.open_bytes(path) as stream:
+        magic = streams.head(stream, 4)
+        require(
+            magic != b"\xd0\xcf\x11\xe0", f"{name} is an old Excel file; save it as xlsx or CSV"
+        )
+        if magic in BINARY_FORMATS:
+            yield BINARY_FORMATS[magic](stream, name, options)
+            return
+        encoding = streams.find_encoding(stream, name, options)
+        with streams.open_text(stream, encoding) as text:
+            is_json = re.match(r'[\ufeff\s]*(\{\s*["}\']|\[\s*[\[{\]"])', text.read(4096))
+        yield (_read_json if is_json else _read_delimited)(stream, name, encoding, options)

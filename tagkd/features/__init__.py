@@ -1,0 +1,1 @@
+"""Tag vectors and image features."""

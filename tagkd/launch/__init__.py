@@ -1,0 +1,1 @@
+"""Command-line entry points: flags, then one library call."""

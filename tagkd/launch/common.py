@@ -1,0 +1,104 @@
+"""What the launchers share: flags, packaged configs, and errors as one line."""
+
+import logging
+import os
+import pathlib
+import re
+import signal
+import sys
+import traceback
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from absl import flags
+from ml_collections import config_flags
+
+import tagkd
+from tagkd.core import console
+from tagkd.core.errors import Interrupted, UserError, first_line, require, suggestion
+from tagkd.core.settings import flatten
+
+_PACKAGE = pathlib.Path(tagkd.__file__).parent
+# A wheel has the configs inside the package, and a checkout has them beside it.
+CONFIGS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
+
+
+def _config_argument(given: str, packaged: str) -> str:
+    """`FILE[:variant]`, where `FILE` is the packaged config if it is absent or has its name."""
+    path, colon, variant = re.fullmatch(r"(.*?)(:?)((?<=:)[^:/\\]*|)", given).groups()  # type: ignore[union-attr]
+    if not os.path.exists(path) and path in ("", f"{packaged}.py", f"configs/{packaged}.py"):
+        path = str(CONFIGS / f"{packaged}.py")
+    require(os.path.isfile(path), f"no such config file: {path}")
+    return path + colon + variant
+
+
+def _take_config(arguments: Sequence[str]) -> tuple[str, list[str]]:
+    """The value of `--config`, and the other arguments."""
+    given, rest, remaining = "", [], iter(arguments)
+    for argument in remaining:
+        if found := re.fullmatch(r"--?config(?:=(.*))?", argument):
+            given = next(remaining, "") if found[1] is None else found[1]
+        else:
+            rest.append(argument)
+    return given, rest
+
+
+def _load(argument: str, overrides: Sequence[str]) -> flags.FlagValues:
+    values, argv = flags.FlagValues(), ["", f"--config={argument}", *overrides]
+    config_flags.DEFINE_config_file("config", flag_values=values, sys_argv=argv)
+    flags.DEFINE_string("workdir", "", "The run's folder.", flag_values=values)
+    try:
+        extra = values(argv)[1:]
+    except UserError:
+        raise
+    except flags.Error as error:
+        raise UserError(f"{first_line(error)}; see --help") from error
+    except Exception as error:  # A config is the user's own program, and may raise anything.
+        raise UserError(f"cannot load {argument} with these flags: {first_line(error)}") from error
+    require(not extra, f"unexpected argument {extra[:1]}; flags have the form --name=value")
+    return values
+
+
+def parse_experiment(name: str, usage: str, arguments: Sequence[str]) -> tuple[Any, str] | None:
+    """The config and the workdir that `arguments` give. With `--help`, prints it and gives None."""
+    given, rest = _take_config(arguments)
+    argument = _config_argument(given, name)
+    keys = flatten(_load(argument, []).config.to_dict())
+    if {"-h", "--help", "-help", "--helpfull", "--helpshort"} & set(rest):
+        print(usage, "Config keys and their values:", sep="\n")
+        print("\n".join(f"  --config.{key}={value!r}" for key, value in keys.items()))
+        return None
+    for item in rest:
+        if found := re.match(r"--?(?:no)?config\.([^=]*)", item):
+            require(
+                found[1] in keys, f"unknown config key {found[1]!r}{suggestion(found[1], keys)}"
+            )
+    values = _load(argument, rest)
+    variant = argument.rpartition(".py")[2].replace(":", "-")
+    return values.config, values.workdir or f"runs/{name}{variant}"
+
+
+def run_main(main: Callable[[Sequence[str]], int | None], arguments: Sequence[str]) -> int:
+    """Calls `main`, and turns what a user can act on into one line and an exit status."""
+    console.show_notices()
+    for library in ("absl", "huggingface_hub", "jax._src.xla_bridge"):
+        logging.getLogger(library).setLevel(logging.ERROR)
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    try:
+        status = main(arguments) or 0
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Quiets the flush at exit.
+        return 128 + 13
+    except Interrupted as stop:
+        message, status = str(stop), 128 + stop.signal_number
+    except KeyboardInterrupt:
+        message, status = "stopped; finished work is kept", 128 + signal.SIGINT
+    except (UserError, OSError) as error:
+        if os.environ.get("TAGKD_TRACEBACK"):
+            traceback.print_exc()
+        message, status = f"error: {error}", 2
+    print(console.printable(message), file=sys.stderr)
+    return status

@@ -1,0 +1,1 @@
+"""Flax Linen modules and their pretrained weights."""

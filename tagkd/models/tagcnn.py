@@ -1,0 +1,50 @@
+"""TagCNN: Kim's (2014) sentence classifier over tag vectors, on packed rows."""
+
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from tagkd.data.packing import Packed
+from tagkd.models.dropout import RowDropout
+from tagkd.models.layers import Dense
+
+
+def _ahead(x: jax.Array, offset: int, fill: int) -> jax.Array:
+    """Column `i` of the result is column `i + offset` of `x`, or `fill` past the end."""
+    padding = [(0, 0), (0, offset)] + [(0, 0)] * (x.ndim - 2)
+    return jnp.pad(x, padding, constant_values=fill)[:, offset:]
+
+
+class TagCNN(nn.Module):
+    """Logits of (public, private) from convolutions of several widths and max pooling.
+
+    A window starts at each tag, and reads zeros past the end of that photo's tags.
+    """
+
+    vocabulary_size: int
+    vector_size: int
+    widths: tuple[int, ...] = (3, 4, 5)
+    filters: int = 100
+    dropout: float = 0.5
+    dtype: Any = jnp.float32
+
+    @nn.compact
+    def __call__(self, batch: Packed, keys: jax.Array | None = None) -> jax.Array:
+        """Returns [rows, slots, 2]. `keys` [rows] turn dropout on."""
+        x = nn.Embed(self.vocabulary_size, self.vector_size, name="words")(batch.tokens)
+        taps = [
+            _ahead(x, offset, 0) * (_ahead(batch.segments, offset, -1) == batch.segments)[..., None]
+            for offset in range(max(self.widths))
+        ]
+        maps = [
+            Dense(self.filters, self.dtype, name=f"width_{width}")(
+                jnp.concatenate(taps[:width], -1)
+            )
+            for width in self.widths
+        ]
+        features = nn.relu(jnp.concatenate(maps, -1)).astype(jnp.float32)
+        members = jax.nn.one_hot(batch.segments, batch.starts.shape[1], axis=1, dtype=bool)
+        pooled = jnp.where(members[..., None], features[:, None], 0).max(axis=2)
+        return Dense(2, name="classifier")(RowDropout(self.dropout)(pooled, keys))

@@ -1,0 +1,53 @@
+"""From cleaned tags to the token ids that a network reads."""
+
+import itertools
+from collections.abc import Sequence
+
+import tokenizers
+
+from tagkd.data.cleaning import UNKNOWN, Tags
+
+
+class WordPieces:
+    """BERT's tokens for tags joined by spaces. Each distinct tag is tokenised once."""
+
+    def __init__(
+        self, tokenizer: tokenizers.Tokenizer, vocabulary: Sequence[str] | None = None
+    ) -> None:
+        """With a `vocabulary`, every tag outside it is read as one unknown token."""
+        tokenizer.no_padding()
+        tokenizer.no_truncation()
+        self.tokenizer, self.vocabulary = tokenizer, vocabulary
+        self._known = None if vocabulary is None else frozenset(vocabulary)
+        self._first, self._last = tokenizer.encode("").ids
+        self._unknown = [tokenizer.token_to_id(tokenizer.model.unk_token)]
+
+    def __call__(self, tag_lists: Sequence[Tags]) -> list[list[int]]:
+        distinct = dict.fromkeys(itertools.chain.from_iterable(tag_lists))
+        known = [tag for tag in distinct if self._known is None or tag in self._known]
+        encodings = self.tokenizer.encode_batch_fast(known, add_special_tokens=False)
+        ids = {tag: encoding.ids for tag, encoding in zip(known, encodings, strict=True)}
+        return [
+            [self._first, *(i for tag in tags for i in ids.get(tag, self._unknown)), self._last]
+            for tags in tag_lists
+        ]
+
+    def cut(self, sequence: list[int], limit: int) -> list[int]:
+        """At most `limit` tokens, still closed by `[SEP]`."""
+        return sequence if len(sequence) <= limit else [*sequence[: limit - 1], self._last]
+
+
+class WholeTags:
+    """One token for each tag of a vocabulary, and one for all the others."""
+
+    def __init__(self, vocabulary: Sequence[str]) -> None:
+        self.vocabulary = vocabulary
+        self._ids = {tag: index for index, tag in enumerate(vocabulary)}
+
+    def __call__(self, tag_lists: Sequence[Tags]) -> list[list[int]]:
+        unknown = self._ids[UNKNOWN]
+        return [[self._ids.get(tag, unknown) for tag in tags] or [unknown] for tags in tag_lists]
+
+    def cut(self, sequence: list[int], limit: int) -> list[int]:
+        """At most `limit` tokens."""
+        return sequence[:limit]

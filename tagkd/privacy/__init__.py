@@ -1,0 +1,1 @@
+"""Privacy from tags: Zhao and Caragea's models and experiments."""

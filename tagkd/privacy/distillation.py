@@ -1,0 +1,136 @@
+"""Trains a network on labels, on a teacher's log-odds, or on both (Eq. 1 to 4)."""
+
+import dataclasses
+import functools
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import traverse_util
+
+from tagkd.core import metrics
+from tagkd.core.console import log
+from tagkd.core.errors import DivergedError
+from tagkd.data import packing
+from tagkd.privacy.jobs import Job, Trained
+from tagkd.privacy.networks import Network, Start
+from tagkd.training import loop, losses
+from tagkd.training.parallel import Tree
+
+
+class Batch(NamedTuple):
+    """Packed photos, with the targets of each slot."""
+
+    inputs: packing.Packed
+    labels: Any  # [rows, slots]
+    teacher_log_odds: Any  # [rows, slots]
+
+
+class LossWeights(NamedTuple):
+    """Arrays, not constants, so that a teacher and all its students share one compilation."""
+
+    first: Any  # (alpha, beta) at the start of training.
+    last: Any  # (alpha, beta) at its end.
+    temperature: Any
+    divisor: Any  # Of the network's own logits. It is 1, except for the literal teacher.
+
+
+def loss_weights(job: Job) -> LossWeights:
+    """The weights of a teacher's loss, or of a student's."""
+    distill = job.settings.distill
+    total, own = distill.alpha + distill.beta, (distill.alpha, distill.beta)
+    schedules = {
+        "constant": (own, own),
+        "rising": ((0, total), (total, 0)),
+        "falling": ((total, 0), (0, total)),
+    }
+    if job.teacher_log_odds is None:
+        values = ((0, 1), (0, 1), 1, job.temperature if distill.literal else 1)
+    else:
+        values = (*schedules[distill.schedule], 1 if distill.literal else job.temperature, 1)
+    return LossWeights(*(np.array(value, np.float32) for value in values))
+
+
+def _merge(*flat: dict[str, Any]) -> dict[str, Any]:
+    return traverse_util.unflatten_dict({k: v for part in flat for k, v in part.items()}, sep="/")
+
+
+def _flat(tree: Tree) -> dict[str, Any]:
+    return traverse_util.flatten_dict(tree, sep="/")
+
+
+@dataclasses.dataclass(frozen=True)
+class DistillationObjective:
+    """Eq. 4 for each packed photo. The constants are the frozen parameters and `LossWeights`."""
+
+    module: nn.Module
+
+    def __call__(
+        self, params: Tree, constants: Tree, batch: Batch, keys: jax.Array, progress: jax.Array
+    ) -> tuple[jax.Array, jax.Array]:
+        frozen, weights = constants
+        logits: Any = self.module.apply(
+            {"params": _merge(frozen, _flat(params))}, batch.inputs, keys
+        )
+        alpha, beta = weights.first + progress * (weights.last - weights.first)
+        teacher = jnp.stack([jnp.zeros_like(batch.teacher_log_odds), batch.teacher_log_odds], -1)
+        loss = losses.distillation_loss(
+            logits / weights.divisor, teacher, batch.labels, alpha, beta, weights.temperature
+        )
+        return loss, batch.inputs.indices >= 0
+
+
+def _with_params(network: Network, task_params: Tree, divisor: np.ndarray) -> Network:
+    params = _merge(_flat(network.params), _flat(task_params))
+    params["classifier"] = jax.tree.map(lambda x: x / divisor, params["classifier"])
+    return dataclasses.replace(network, params=params)
+
+
+def make_task(start: Start, job: Job) -> loop.Task:
+    """The training of `start` on the job's photos, with selection by average precision."""
+    network, layout, weights = start.network, start.network.layout, loss_weights(job)
+    sequences = [network.tokens.cut(ids, layout.length) for ids in network.tokens(job.train.tags)]
+    lengths = [len(sequence) for sequence in sequences]
+    labels = job.train.labels.astype(np.int32)
+    teacher = np.zeros(len(labels)) if job.teacher_log_odds is None else job.teacher_log_odds
+
+    def batch(plan: packing.Plan) -> Batch:
+        inputs = packing.pack(sequences, plan, layout)
+        return Batch(inputs, labels[inputs.indices], teacher[inputs.indices].astype(np.float32))
+
+    def epoch(number: int) -> loop.Batches:
+        plans = packing.plan_batches(lengths, layout, np.random.default_rng([job.seed, number]))
+        return [functools.partial(batch, plan) for plan in plans]
+
+    def validate(params: Tree) -> loop.Point:
+        log_odds = _with_params(network, params, weights.divisor).log_odds(job.validation.tags)
+        if not np.isfinite(log_odds).all():
+            raise DivergedError(
+                f"{job.journal.name}: its outputs are not finite; try a lower learning rate"
+            )
+        return {
+            "score": metrics.average_precision(job.validation.labels, log_odds),
+            "loss": metrics.negative_log_likelihood(job.validation.labels, log_odds),
+        }
+
+    flat, prefixes = _flat(network.params), tuple(f"{path}/" for path in start.frozen)
+    frozen = {path: x for path, x in flat.items() if f"{path}/".startswith(prefixes)}
+    trainable = _merge({path: x for path, x in flat.items() if path not in frozen})
+    objective = DistillationObjective(network.module)
+    return loop.Task(objective, trainable, (frozen, weights), epoch, len(labels), validate)
+
+
+def train_network(start: Start, job: Job) -> Trained:
+    """Trains `start`, and returns it as it was after its best epoch on validation."""
+    network, length = start.network, start.network.layout.length
+    cut = sum(len(sequence) > length for sequence in network.tokens(job.train.tags))
+    log.info(
+        "%s: %s training photos in rows of %d tokens, which cut %d of them",
+        *(job.journal.name, f"{len(job.train):,}", length, cut),
+    )
+    params, history = loop.fit(make_task(start, job), start.settings, job.seed, job.journal)
+    details = {"best_epoch": history.best_epoch, "row_length": length, "photos_cut": cut}
+    trained = _with_params(network, params, loss_weights(job).divisor)
+    return Trained(trained, history.examples_per_second, details)

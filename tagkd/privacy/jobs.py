@@ -1,0 +1,68 @@
+"""What every family of privacy models is given to train on, and what it gives back."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from tagkd.core.model_files import ModelFiles
+from tagkd.data.cleaning import Tags
+from tagkd.data.photos import Photos
+from tagkd.features.tags import EncoderVectors, TagVectors, file_vectors
+from tagkd.models.encoders import Encoder, load_encoder
+from tagkd.privacy.settings import Settings
+from tagkd.training.loop import Journal
+
+
+class Classifier(Protocol):
+    """A trained model of any family."""
+
+    def log_odds(self, tag_lists: Sequence[Tags]) -> np.ndarray:
+        """The uncalibrated log-odds that each photo is private, from its cleaned tags."""
+
+    def to_files(self) -> ModelFiles:
+        """What to store of it."""
+
+
+class Pretrained:
+    """The pretrained parts that an experiment's models share, each loaded when first needed."""
+
+    def __init__(self, settings: Settings, photos: Photos):
+        self._settings, self._photos = settings, photos
+
+    @functools.cached_property
+    def encoder(self) -> Encoder:
+        """The configured BERT."""
+        return load_encoder(self._settings.encoder)
+
+    @functools.cached_property
+    def tag_vectors(self) -> TagVectors:
+        """TagCNN's vectors, for the tags of the experiment's photos."""
+        if path := self._settings.tagcnn.vectors:
+            return file_vectors(path, [tag for tags in self._photos.tags for tag in tags])
+        return EncoderVectors(self.encoder)
+
+
+@dataclasses.dataclass(frozen=True)
+class Job:
+    """One model to train. It has no test photos, so no choice can depend on them."""
+
+    train: Photos  # With a teacher, some may be unlabelled.
+    validation: Photos
+    settings: Settings
+    pretrained: Pretrained
+    seed: int
+    journal: Journal = dataclasses.field(default_factory=Journal)
+    teacher_log_odds: np.ndarray | None = None  # For each photo of `train`.
+    temperature: float = 1.0
+
+
+@dataclasses.dataclass(frozen=True)
+class Trained:
+    """A classifier, and what a results row says of its training."""
+
+    classifier: Classifier
+    examples_per_second: float | None  # None if there were too few steps to time.
+    details: dict[str, Any]  # What validation chose, for example.

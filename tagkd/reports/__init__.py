@@ -1,0 +1,1 @@
+"""Tables, plots and HTML reports, made from a run's folder alone."""

@@ -1,0 +1,74 @@
+"""One self-contained HTML page of tables, plots and photos."""
+
+import base64
+import dataclasses
+import io
+import json
+import warnings
+from collections.abc import Sequence
+
+import jinja2
+from matplotlib.figure import Figure
+
+from tagkd.core import files
+from tagkd.core.runs import Run
+from tagkd.reports.tables import Table
+
+# Okabe and Ito's colours, which readers with colour blindness can tell apart, and two greys.
+COLOURS = (
+    "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000", "#999999",
+    "#B8A800", "#555555",
+)  # fmt: skip
+
+
+@dataclasses.dataclass(frozen=True)
+class Picture:
+    """An embedded image."""
+
+    source: str
+    caption: str
+
+
+@dataclasses.dataclass(frozen=True)
+class Section:
+    """A heading and what is under it."""
+
+    title: str
+    text: str = ""
+    tables: Sequence[Table] = ()
+    pictures: Sequence[Picture] = ()
+
+
+def embed(content: bytes, kind: str, caption: str) -> Picture:
+    """An image file's content as a picture."""
+    return Picture(f"data:image/{kind};base64,{base64.b64encode(content).decode()}", caption)
+
+
+def new_figure(columns: int = 1, height: float = 3.6) -> tuple[Figure, list]:
+    """A figure with one row of plots, in the style of every report."""
+    figure = Figure(figsize=(max(7, 4.4 * columns), height), layout="constrained")
+    plots = list(figure.subplots(1, columns, squeeze=False)[0])
+    for plot in plots:
+        plot.spines[["top", "right"]].set_visible(False)
+        plot.grid(alpha=0.25)
+        plot.set_axisbelow(True)
+    return figure, plots
+
+
+def plot_picture(figure: Figure, caption: str) -> Picture:
+    """A figure as a picture."""
+    content = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # A tag may be in any script.
+        figure.savefig(content, format="png", dpi=130)
+    return embed(content.getvalue(), "png", caption)
+
+
+def write_page(run: Run, title: str, notes: Sequence[str], sections: Sequence[Section]) -> None:
+    """Writes the run's `report.html`. All text is escaped."""
+    templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
+    config = json.dumps(run.description(), indent=1, ensure_ascii=False)
+    page = templates.get_template("page.html").render(
+        title=title, notes=notes, sections=sections, config=config
+    )
+    files.write(run.path / "report.html", page)

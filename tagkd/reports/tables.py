@@ -1,0 +1,38 @@
+"""Small tables that are shown alike in a terminal and on a page."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+
+from tagkd.core.console import printable
+
+
+@dataclasses.dataclass(frozen=True)
+class Table:
+    """Rows of text. The first column names the row."""
+
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    note: str = ""
+
+    def text(self) -> str:
+        """The table in aligned columns."""
+        grid = [[printable(cell) for cell in row] for row in (self.header, *self.rows)]
+        widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
+        grid.insert(1, ["-" * width for width in widths])
+        lines = [
+            "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
+            for row in grid
+        ]
+        return "\n".join(filter(None, [printable(self.title), *lines, self.note]))
+
+
+def mean_and_spread(values: Sequence[float], digits: int = 3, standard_error: bool = False) -> str:
+    """`mean ± sample deviation`, or ± its standard error. A single value stands alone."""
+    mean = f"{np.mean(values):.{digits}f}"
+    if len(values) < 2:
+        return mean
+    spread = np.std(values, ddof=1) / (np.sqrt(len(values)) if standard_error else 1)
+    return f"{mean} ± {spread:.{digits}f}"

@@ -1,0 +1,59 @@
+"""Orbax checkpoints of a training loop. The caller decides when to save; the last two are kept."""
+
+import json
+from typing import Any
+
+import jax
+from etils import epath
+
+from tagkd.core.console import log
+from tagkd.core.errors import UserError, first_line, require
+from tagkd.training.parallel import Tree
+
+FORMAT = 1
+
+
+def _checkpointer(folder: epath.Path) -> Any:
+    from orbax.checkpoint import v1 as orbax  # It takes seconds to import.
+
+    return orbax.training.Checkpointer(
+        folder,
+        save_decision_policy=orbax.training.save_decision_policies.FixedIntervalPolicy(1),
+        preservation_policy=orbax.training.preservation_policies.LatestN(2),
+        cleanup_tmp_directories=True,
+    )
+
+
+def _by_name(tree: Tree) -> dict[str, Any]:
+    leaves = jax.tree.leaves_with_path(tree)
+    return {jax.tree_util.keystr(path, simple=True, separator="-"): leaf for path, leaf in leaves}
+
+
+def save(folder: epath.Path, step: int, arrays: Tree, notes: dict[str, Any]) -> None:
+    """Saves `arrays` and JSON `notes`, and returns when they are on disk."""
+    content = {"arrays": _by_name(arrays), "notes": {"format": FORMAT, "json": json.dumps(notes)}}
+    with _checkpointer(folder) as checkpointer:
+        checkpointer.save_checkpointables(step, content, force=True, overwrite=True)
+
+
+def restore(folder: epath.Path, like: Tree) -> tuple[Tree, dict[str, Any]] | None:
+    """The newest readable checkpoint, with the structure of `like`; None if none was saved."""
+    if not folder.exists():
+        return None
+    with _checkpointer(folder) as checkpointer:
+        steps = sorted((saved.step for saved in checkpointer.checkpoints), reverse=True)
+        for step in steps:
+            try:
+                content = checkpointer.load_checkpointables(step)
+                version = content["notes"]["format"]
+                require(version <= FORMAT, f"{folder} has format {version}: upgrade tagkd")
+                leaves = [content["arrays"][name] for name in _by_name(like)]
+                notes = json.loads(content["notes"]["json"])
+            except UserError:
+                raise
+            except Exception as error:  # Orbax passes on the errors of each of its back ends.
+                log.warning("checkpoint %s is damaged: %s", folder / str(step), first_line(error))
+            else:
+                return jax.tree.unflatten(jax.tree.structure(like), leaves), notes
+    require(not steps, f"no checkpoint in {folder} can be read; remove it to train that model anew")
+    return None

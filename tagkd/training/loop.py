@@ -1,0 +1,204 @@
+"""The one training loop: steps, validation, selection, checkpoints and stops."""
+
+import dataclasses
+import math
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from etils import epath
+
+from tagkd.core.console import log, progress
+from tagkd.core.errors import DivergedError, Interrupted
+from tagkd.training import checkpoints, parallel, signals
+from tagkd.training.parallel import Tree
+from tagkd.training.settings import TrainSettings
+from tagkd.training.steps import Control, Objective, State, Sums, TrainStep
+
+Point = dict[str, float]
+Batches = Sequence[Callable[[], Tree]]  # Each builds arrays [rows, ...] when its turn comes.
+
+_POINTS_PER_EPOCH = 10
+
+
+@dataclasses.dataclass(frozen=True)
+class Task:
+    """What to train."""
+
+    objective: Objective
+    params: Tree
+    constants: Tree  # Passed to the objective, and never updated.
+    epoch: Callable[[int], Batches]  # Must give the same batches whenever it is asked.
+    examples: int  # In one epoch.
+    # Measures parameters after each epoch. Those with the highest "score" are kept; without
+    # this function, the last ones are.
+    validate: Callable[[Tree], Point] | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Journal:
+    """Where a training keeps its record."""
+
+    name: str = "training"
+    checkpoints: epath.Path | None = None
+    write_curve: Callable[[list[Point]], None] = lambda curve: None
+
+
+@dataclasses.dataclass
+class History:
+    """How far a training has come. With the arrays, it is all that resuming needs."""
+
+    step: int = 0
+    epoch: int = 0
+    batch: int = 0  # Of this epoch, the next to be used.
+    examples: int = 0
+    best_score: float | None = None
+    best_epoch: int = 0
+    curve: list[Point] = dataclasses.field(default_factory=list)
+    window: list[tuple[float, int]] = dataclasses.field(default_factory=list)  # Not yet on it.
+    timed_examples: int = 0
+    timed_seconds: float = 0.0
+
+    @property
+    def examples_per_second(self) -> float | None:
+        """Real examples over synchronised step time, without the step that compiles."""
+        return self.timed_examples / self.timed_seconds if self.timed_seconds else None
+
+
+class Trainer:
+    """The device state of one training, and the steps that are still running on it."""
+
+    def __init__(self, task: Task, settings: TrainSettings, seed: int, journal: Journal):
+        self._task, self._settings, self._seed, self._journal = task, settings, seed, journal
+        step = TrainStep(task.objective, settings.weight_decay, settings.max_gradient_norm)
+        self._step = parallel.pmap(step, donate=(0,))
+        self._constants = parallel.replicate(task.constants)
+        self._running: list[Sums] = []
+        self._clock: float | None = None  # None until the first step has compiled.
+        self.history, self.best = History(), task.params
+
+        like = {"state": jax.eval_shape(step.init, task.params), "best": task.params}
+        saved = checkpoints.restore(journal.checkpoints, like) if journal.checkpoints else None
+        if saved:
+            self.best, self.history = saved[0]["best"], History(**saved[1])
+            log.info("%s: resuming after step %d", journal.name, self.history.step)
+        self._state: State = parallel.replicate(
+            saved[0]["state"] if saved else _initial(step, task)
+        )
+
+    def step(self, batch: Tree, done: float) -> None:
+        """Starts a step. The one before it is collected meanwhile, so the devices never wait."""
+        rows = len(jax.tree.leaves(batch)[0])
+        integers = (np.int32(x) for x in (self._seed, self.history.step, rows))
+        control = Control(*integers, np.float32(done), np.float32(self._settings.rate_at(done)))
+        controls = jax.tree.map(lambda x: np.full(len(parallel.devices()), x), control)
+        sharded = parallel.shard(batch, self._settings.accumulate)
+        self._state, sums = self._step(self._state, self._constants, sharded, controls)
+        self._running.append(sums)
+        self.history.step += 1
+        self.collect(leave=0 if self._clock is None else 1)
+
+    def collect(self, leave: int = 0) -> None:
+        """Waits for all but the last `leave` steps, and stops if one of them was not finite."""
+        history = self.history
+        while len(self._running) > leave:
+            loss, examples, norm = (x.item() for x in parallel.unreplicate(self._running.pop(0)))
+            if not math.isfinite(loss + norm):
+                folder = self._journal.checkpoints
+                kept = f"; the last good checkpoint is in {folder}" * bool(
+                    folder and folder.exists()
+                )
+                raise DivergedError(
+                    f"{self._journal.name}: the loss or its gradient is not finite at step "
+                    f"{history.step - len(self._running)}; try a lower learning rate{kept}"
+                )
+            history.window.append((loss, examples))
+            history.examples += examples
+            now = time.perf_counter()
+            if self._clock is not None:
+                history.timed_examples += examples
+                history.timed_seconds += now - self._clock
+            self._clock = now
+
+    def record(self, epoch: float, validate: bool) -> None:
+        """Adds a point to the curve. With `validate`, keeps the parameters if they are best."""
+        self.collect()
+        history, (loss, examples) = self.history, np.sum(self.history.window, axis=0)
+        point = {"step": history.step, "epoch": epoch, "loss": float(loss / max(examples, 1))}
+        history.window = []
+        if validate:
+            params = parallel.unreplicate(self._state.params)
+            measures = self._task.validate(params) if self._task.validate else {}
+            point |= {f"validation_{name}": value for name, value in measures.items()}
+            if history.best_score is None or measures["score"] > history.best_score:
+                self.best, history.best_epoch = params, round(epoch)
+                history.best_score = measures.get("score")
+        history.curve.append(point)
+        self._journal.write_curve(history.curve)
+        self._clock = time.perf_counter()
+
+    def save(self) -> None:
+        """Writes a checkpoint, if there is a folder for one and every step so far was finite."""
+        self.collect()
+        if self._journal.checkpoints:
+            arrays = {"state": parallel.unreplicate(self._state, copy=False), "best": self.best}
+            if all(np.isfinite(x).all() for x in jax.tree.leaves(arrays["state"].params)):
+                notes = dataclasses.asdict(self.history)
+                checkpoints.save(self._journal.checkpoints, self.history.step, arrays, notes)
+        self._clock = time.perf_counter()
+
+
+def _initial(step: TrainStep, task: Task) -> State:
+    """The first state, built on the host: Adam's is all zeros, which cost no memory until used."""
+    optimizer = jax.eval_shape(step.init, task.params).optimizer
+    return State(task.params, jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), optimizer))
+
+
+def fit(
+    task: Task, settings: TrainSettings, seed: int, journal: Journal | None = None
+) -> tuple[Any, History]:
+    """Trains, or resumes training, and returns the best parameters with the history.
+
+    Raises:
+        DivergedError: If a loss or a gradient is not finite.
+        Interrupted: On SIGTERM or Ctrl-C, once a checkpoint is saved.
+    """
+    journal = journal or Journal()
+    trainer = Trainer(task, settings, seed, journal)
+    history, last_saved = trainer.history, time.monotonic()
+    total = settings.epochs * task.examples
+    with (
+        signals.deferred_stop() as stop,
+        progress(journal.name, total, "photos", history.examples) as bar,
+    ):
+        while history.epoch < settings.epochs:
+            epoch, batches = history.epoch, task.epoch(history.epoch)
+            interval = math.ceil(len(batches) / _POINTS_PER_EPOCH)
+            for index in range(history.batch, len(batches)):
+                done = (epoch + (index + 0.5) / len(batches)) / settings.epochs
+                trainer.step(batches[index](), done)
+                ends_epoch = index + 1 == len(batches)
+                history.epoch, history.batch = (epoch + 1, 0) if ends_epoch else (epoch, index + 1)
+                if ends_epoch or (index + 1) % interval == 0:
+                    trainer.record(epoch + (index + 1) / len(batches), validate=ends_epoch)
+                    bar.set_postfix(loss=f"{history.curve[-1]['loss']:.3f}", refresh=False)
+                bar.update(min(history.examples, total) - bar.n)
+
+                overdue = time.monotonic() - last_saved >= settings.checkpoint_seconds
+                stopping = bool(stop)
+                if stopping or overdue or (ends_epoch and history.epoch < settings.epochs):
+                    trainer.save()
+                    last_saved = time.monotonic()
+                if stopping:
+                    raise _interrupted(journal, history, stop[0])
+    if stop:  # It came after the last step's check.
+        trainer.save()
+        raise _interrupted(journal, history, stop[0])
+    return trainer.best, history
+
+
+def _interrupted(journal: Journal, history: History, signal_number: int) -> Interrupted:
+    saved = " and saved; the same command resumes" * bool(journal.checkpoints)
+    return Interrupted(f"{journal.name}: stopped after step {history.step}{saved}", signal_number)

@@ -1,0 +1,32 @@
+"""Losses for each example, unreduced and in log space. Classes are on the last axis."""
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax.typing import ArrayLike
+
+
+def hard_loss(logits: jax.Array, labels: jax.Array) -> jax.Array:
+    """Cross-entropy against `labels` (Eq. 1 and 3). A label of -1 is none, and costs nothing."""
+    return optax.softmax_cross_entropy(logits, jax.nn.one_hot(labels, logits.shape[-1]))
+
+
+def soft_loss(logits: jax.Array, teacher_logits: jax.Array, temperature: ArrayLike) -> jax.Array:
+    """`T² · CE(softmax(teacher / T), softmax(student / T))`, which is Eq. 2 at T = 1.
+
+    The factor keeps the gradient's size about the same at every temperature.
+    """
+    targets = jax.nn.softmax(jax.lax.stop_gradient(teacher_logits) / temperature)
+    return jnp.square(temperature) * optax.softmax_cross_entropy(logits / temperature, targets)
+
+
+def distillation_loss(
+    logits: jax.Array,
+    teacher_logits: jax.Array,
+    labels: jax.Array,
+    alpha: ArrayLike,
+    beta: ArrayLike,
+    temperature: ArrayLike,
+) -> jax.Array:
+    """`alpha · soft + beta · hard` (Eq. 4). An unlabelled example gets the soft term alone."""
+    return alpha * soft_loss(logits, teacher_logits, temperature) + beta * hard_loss(logits, labels)

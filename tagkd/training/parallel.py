@@ -1,0 +1,116 @@
+"""Everything that knows about devices. No other module calls `jax.pmap`."""
+
+import contextlib
+import contextvars
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from tagkd.core.caches import cache_folder
+from tagkd.core.errors import look_up, require
+
+AXIS = "devices"
+Tree = Any
+
+_limit: contextvars.ContextVar[int | None] = contextvars.ContextVar("devices", default=None)
+
+
+def devices() -> tuple[jax.Device, ...]:
+    """The devices in use: all the local ones, except within `use_devices`."""
+    return tuple(jax.local_devices()[: _limit.get()])
+
+
+@contextlib.contextmanager
+def use_devices(count: int) -> Iterator[None]:
+    """Confines the work in this block to the first `count` local devices."""
+    available = jax.local_device_count()
+    require(1 <= count <= available, f"cannot use {count} devices: there are {available}")
+    token = _limit.set(count)
+    try:
+        yield
+    finally:
+        _limit.reset(token)
+
+
+def describe_devices() -> list[str]:
+    """The kind of each device in use."""
+    return [device.device_kind for device in devices()]
+
+
+def compute_dtype(precision: str) -> Any:
+    """The type of activations. `auto` is bfloat16 on an accelerator and float32 on a CPU."""
+    auto = jnp.float32 if jax.default_backend() == "cpu" else jnp.bfloat16
+    table = {"auto": auto, "float32": jnp.float32, "bfloat16": jnp.bfloat16}
+    return look_up("precision", precision, table)
+
+
+def cache_compilations() -> None:
+    """Keeps compiled programs between runs, unless the user has set JAX's cache up already."""
+    if getattr(jax.config, "jax_compilation_cache_dir", None) is None:
+        jax.config.update("jax_compilation_cache_dir", str(cache_folder("xla")))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+
+def pmap(function: Callable[..., Tree], donate: tuple[int, ...] = ()) -> Callable[..., Tree]:
+    """`function` on every device, over the first axis of each argument, which is named `AXIS`.
+
+    Equal functions share one compilation, so make them module-level or frozen dataclasses.
+    """
+    return _pmap(function, donate, devices())
+
+
+@functools.lru_cache(maxsize=64)
+def _pmap(
+    function: Callable[..., Tree], donate: tuple[int, ...], on: tuple[jax.Device, ...]
+) -> Callable[..., Tree]:
+    return jax.pmap(lambda *args: function(*args), AXIS, donate_argnums=donate, devices=on)
+
+
+def place(tree: Tree) -> Tree:
+    """Sends slice `i` of each array's first axis to device `i`."""
+    mesh = jax.sharding.Mesh(np.array(devices()), (AXIS,))
+    return jax.device_put(tree, jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec(AXIS)))
+
+
+def replicate(tree: Tree) -> Tree:
+    """A copy of `tree` on each device, which is safe to donate."""
+    count = len(devices())
+    return jax.tree.map(lambda x: place(np.stack([np.asarray(x)] * count)), tree)
+
+
+def unreplicate(tree: Tree, copy: bool = True) -> Tree:
+    """The first device's copy, in NumPy. Without `copy`, it is valid only until it is donated."""
+    convert = np.array if copy else np.asarray
+    return jax.tree.map(lambda x: convert(x.addressable_data(0)).reshape(x.shape[1:]), tree)
+
+
+def shard(tree: Tree, parts: int | None = None) -> Tree:
+    """Reshapes [rows, ...] to [devices, rows, ...], or to [devices, parts, rows, ...].
+
+    Where the rows do not divide evenly, the first is repeated at the end. Callers drop or mask
+    the repeats, which unlike zeros are sure to be valid input.
+    """
+    leading = (len(devices()),) if parts is None else (len(devices()), parts)
+
+    def reshape(x: np.ndarray) -> np.ndarray:
+        missing = -len(x) % int(np.prod(leading))
+        if missing:
+            x = np.concatenate([x, np.repeat(x[:1], missing, axis=0)])
+        return x.reshape(*leading, -1, *x.shape[1:])
+
+    return jax.tree.map(reshape, tree)
+
+
+def unshard(tree: Tree, rows: int) -> Tree:
+    """Undoes `shard` on the host, keeping the first `rows` rows."""
+    return jax.tree.map(lambda x: np.asarray(x).reshape(-1, *x.shape[2:])[:rows], tree)
+
+
+def map_rows(function: Callable[[Tree, Tree], Tree], replicated: Tree, batch: Tree) -> Tree:
+    """`function(constants, batch)`, with the rows of `batch` divided among the devices."""
+    rows = len(jax.tree.leaves(batch)[0])
+    return unshard(pmap(function)(replicated, shard(batch)), rows)

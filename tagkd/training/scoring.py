@@ -1,0 +1,57 @@
+"""Runs a network over token sequences, in packed batches on every device."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import flax.linen as nn
+import jax
+import numpy as np
+
+from tagkd.core.console import progress
+from tagkd.data import packing
+from tagkd.training import parallel
+from tagkd.training.parallel import Tree
+
+
+@dataclasses.dataclass(frozen=True)
+class _Apply:
+    module: nn.Module
+
+    def __call__(self, params: Tree, batch: packing.Packed) -> Tree:
+        return self.module.apply({"params": params}, batch)
+
+
+def score_sequences(
+    module: nn.Module,
+    replicated_params: Tree,
+    sequences: Sequence[packing.Tokens],
+    length: int,
+    slots: int,
+    label: str = "scoring",
+) -> np.ndarray:
+    """The output of `module` for each of one or more sequences, as [sequences, outputs].
+
+    They are packed into rows of `length` tokens and `slots` sequences. None is cut: longer ones
+    get rows of a second shape, whose length is a power of two.
+    """
+    apply = parallel.pmap(_Apply(module))
+    devices = len(parallel.devices())
+    tokens = 1024 if jax.default_backend() == "cpu" else 8192  # On a device at once.
+    lengths = np.array([len(sequence) for sequence in sequences])
+    long_length = 1 << int(lengths.max() - 1).bit_length()
+    outputs, owners = [], []
+    with progress(label, len(sequences), "photos") as bar:
+        for chosen, width in ((lengths <= length, length), (lengths > length, long_length)):
+            indices = np.flatnonzero(chosen)
+            layout = packing.Layout(devices * max(1, tokens // width), width, slots)
+            members = [sequences[index] for index in indices]
+            for plan in packing.plan_batches(lengths[indices].tolist(), layout):
+                batch = packing.pack(members, plan, layout)
+                outputs.append(apply(replicated_params, parallel.shard(batch)))
+                owners.append(np.where(batch.indices >= 0, indices[batch.indices], -1).ravel())
+                jax.block_until_ready(outputs[-2:-1])  # One batch ahead keeps the bar truthful.
+                bar.update(sum(map(len, plan)))
+    results = np.empty((len(sequences), outputs[0].shape[-1]), np.float32)
+    for output, owner in zip(outputs, owners, strict=True):
+        results[owner[owner >= 0]] = np.asarray(output).reshape(len(owner), -1)[owner >= 0]
+    return results

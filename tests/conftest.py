@@ -1,0 +1,57 @@
+import json
+import logging
+import os
+import pathlib
+
+import jax
+import pytest
+
+from tagkd.training import parallel
+
+jax.config.update("jax_num_cpu_devices", 4)
+jax.config.update("jax_default_matmul_precision", "highest")  # Accelerators round by default.
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_caches(tmp_path_factory):
+    """Keeps the tests, and the processes that they start, out of the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TAGKD_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        parallel.cache_compilations()
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_device():
+    with parallel.use_devices(1):
+        yield
+
+
+@pytest.fixture(autouse=True)
+def capturable_log():
+    """Undoes a launcher's set-up of the log, which would hide it from `caplog`."""
+    log = logging.getLogger("tagkd")
+    log.handlers, log.propagate = [], True
+
+
+@pytest.fixture
+def four_devices():
+    if jax.local_device_count() < 4:
+        pytest.skip("needs four devices; JAX_PLATFORMS=cpu simulates them")
+    return lambda: parallel.use_devices(4)
+
+
+@pytest.fixture(scope="session")
+def references():
+    return json.loads((pathlib.Path(__file__).parent / "fixtures/references.json").read_text())
+
+
+@pytest.fixture
+def real_data():
+    def folder(name):
+        root = os.environ.get("TAGKD_DATA_DIR")
+        if not root or not pathlib.Path(root, name).exists():
+            pytest.skip(f"$TAGKD_DATA_DIR has no {name}")
+        return pathlib.Path(root, name)
+
+    return folder

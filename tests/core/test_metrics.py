@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+import sklearn.metrics
+
+from tagkd.core import metrics
+
+
+def test_f1_scores_match_a_hand_count():
+    scores = metrics.f1_scores(np.array([1, 1, 0, 0, 0]), np.array([1, 0, 1, 0, 0]))
+    assert scores == pytest.approx({"f1_private": 0.5, "f1_public": 2 / 3, "f1_overall": 0.6})
+
+
+def test_the_best_threshold_is_as_good_as_any():
+    rng = np.random.default_rng(0)
+    labels = rng.integers(2, size=200)
+    log_odds = (labels + rng.normal(size=200)).round(1)  # With ties.
+    best = max(sklearn.metrics.f1_score(labels, log_odds >= cut) for cut in set(log_odds))
+    threshold = metrics.best_threshold(labels, log_odds)
+    assert metrics.scores(labels, log_odds, threshold)["f1_private_tuned"] == pytest.approx(best)
+
+
+def test_temperature_undoes_a_known_overconfidence():
+    rng = np.random.default_rng(0)
+    log_odds = rng.normal(0, 2, 20_000)
+    labels = (rng.logistic(size=20_000) < log_odds).astype(int)
+    assert metrics.fit_temperature(labels, 3 * log_odds) == pytest.approx(3, rel=0.05)
+
+
+def test_t_interval_matches_the_table():
+    interval = metrics.t_interval([1, 2, 3, 4, 5])
+    assert (interval.mean, interval.high - 3) == pytest.approx((3, 2.776 * 0.5**0.5), rel=1e-3)
+
+
+def test_photos_shared_by_splits_do_not_narrow_the_paired_interval():
+    rng = np.random.default_rng(0)
+    labels = rng.integers(2, size=300)
+    ours, theirs = (labels ^ (rng.random(300) < error) for error in (0.1, 0.3))
+    once = metrics.paired_f1_interval(np.arange(300), np.zeros(300), labels, ours, theirs)
+    ids, *copies = (np.tile(x, 2) for x in (np.arange(300), labels, ours, theirs))
+    twice = metrics.paired_f1_interval(ids, np.repeat([1, 2], 300), *copies)
+    f1 = sklearn.metrics.f1_score
+    assert once.mean == pytest.approx(f1(labels, ours) - f1(labels, theirs))
+    assert 0 < once.low < once.mean < once.high
+    assert (twice.low, twice.high) == pytest.approx((once.low, once.high))

@@ -1,0 +1,129 @@
+import json
+import shutil
+
+import jax
+import numpy as np
+import pytest
+import safetensors.numpy
+
+from tagkd.core.errors import UserError
+from tagkd.data import packing
+from tagkd.models.bert import BertClassifier, BertEncoder
+from tagkd.models.dropout import RowDropout
+from tagkd.models.encoders import load_encoder
+from tagkd.models.layers import matmul
+from tagkd.models.tokens import WordPieces
+from tagkd.privacy import networks
+from tagkd.training import parallel
+from tagkd.training.scoring import score_sequences
+from tests.helpers import TINY_BERT, assert_trees_close, tiny_job
+
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+def assert_matches_transformers(name, reference):
+    encoder = load_encoder(name)
+    width, sequences = encoder.shape.hidden_size, WordPieces(encoder.tokenizer)(reference["tags"])
+    kernel = np.cos(np.arange(2 * width, dtype=np.float32)).reshape(2, width).T
+    head = {"kernel": kernel, "bias": np.zeros(2, np.float32)}
+    params = {"encoder": encoder.params, "pooler": encoder.pooler, "classifier": head}
+    for module, weights, expected in [
+        (BertClassifier(encoder.shape), params, reference["logits"]),
+        (BertEncoder(encoder.shape), encoder.params, reference["means"]),
+    ]:
+        outputs = score_sequences(module, parallel.replicate(weights), sequences, 64, 4)
+        np.testing.assert_allclose(outputs[:, :8], expected, atol=1e-4, rtol=0)
+
+
+def test_a_tiny_model_matches_transformers(references):
+    assert_matches_transformers(TINY_BERT, references["bert"])
+
+
+def test_minilm_matches_transformers(references):
+    try:
+        assert_matches_transformers(MINILM, references[MINILM])
+    except UserError as error:
+        if "cannot download" not in str(error):
+            raise
+        pytest.skip(str(error))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "name",
+    [MINILM, MINILM.replace("L6", "L12"), "intfloat/e5-small-v2", "google-bert/bert-base-uncased"],
+)
+def test_pretrained_models_match_live_pytorch(name):
+    from tools.record_references import bert_outputs
+
+    assert_matches_transformers(name, bert_outputs(name))
+
+
+def test_gamma_and_beta_keys_load(tmp_path, references):
+    shutil.copytree(TINY_BERT, tmp_path, dirs_exist_ok=True)
+    tensors = safetensors.numpy.load_file(tmp_path / "model.safetensors")
+    old = {
+        key.replace("Norm.weight", "Norm.gamma").replace("Norm.bias", "Norm.beta"): x.copy()
+        for key, x in tensors.items()
+    }
+    safetensors.numpy.save_file(old, tmp_path / "model.safetensors")
+    assert_matches_transformers(str(tmp_path), references["bert"])
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"model_type": "roberta"}, "architecture 'roberta'"),
+        ({"hidden_act": "relu"}, "hidden_act='relu'"),
+        ({"num_hidden_layers": 3}, "lack the tensor"),
+        ({"vocab_size": 9}, "do not belong together"),
+    ],
+)
+def test_unsupported_models_are_refused_by_name(tmp_path, change, message):
+    shutil.copytree(TINY_BERT, tmp_path, dirs_exist_ok=True)
+    config = json.loads((tmp_path / "config.json").read_text())
+    (tmp_path / "config.json").write_text(json.dumps(config | change))
+    with pytest.raises(UserError, match=message):
+        load_encoder(str(tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("start", "config"),
+    [
+        (networks.start_bert, {}),
+        (networks.start_bert, {"bert": {"pooling": "mean"}}),
+        (networks.start_tagcnn, {}),
+    ],
+)
+def test_packed_equals_unpacked(start, config):
+    job = tiny_job(**config)
+    network = start(job).network
+    tags = [*job.train.tags[:40], sum(job.train.tags[:10], ())]  # The last outgrows a row.
+    sequences = network.tokens(tags)
+    assert network.layout.length < len(sequences[-1]) <= 128
+    layout = packing.Layout(len(tags), 128, 1)
+    alone = packing.pack(sequences, [[index] for index in range(len(tags))], layout)
+    logits = jax.jit(network.module.apply)({"params": network.params}, alone)[:, 0]
+    assert np.std(logits) > 1e-3
+    np.testing.assert_allclose(network.log_odds(tags), logits[:, 1] - logits[:, 0], atol=1e-6)
+
+
+def test_rare_tags_become_one_unknown_token_and_a_cut_keeps_sep():
+    tokens = WordPieces(load_encoder(TINY_BERT).tokenizer, ["baby"])
+    (ids,) = tokens([("baby", "some rare tag")])
+    assert [tokens.tokenizer.id_to_token(i) for i in ids] == ["[CLS]", "baby", "[UNK]", "[SEP]"]
+    assert tokens.cut(ids, 3) == [ids[0], ids[1], ids[3]]
+
+
+def test_dropout_is_unbiased_and_independent_between_rows_and_neighbours():
+    keys = jax.random.split(jax.random.key(0), 2)
+    x = np.asarray(RowDropout(0.25).apply({}, np.ones((2, 100_000), np.float32), keys))
+    assert (np.mean(x == 0), x.mean()) == pytest.approx((0.25, 1), abs=0.005)
+    assert abs(np.corrcoef(x)[0, 1]) < 0.01
+    assert abs(np.corrcoef(x[0, 1:], x[0, :-1])[0, 1]) < 0.01
+
+
+def test_the_hand_written_gradient_of_matmul():
+    x, kernel = (np.random.default_rng(0).normal(size=s).astype("f4") for s in [(5, 3), (3, 4)])
+    ours = jax.grad(lambda a, b: (matmul(a, b) ** 2).sum(), (0, 1))(x, kernel)
+    assert_trees_close(ours, (2 * x @ kernel @ kernel.T, 2 * x.T @ x @ kernel), atol=1e-4)

@@ -1,0 +1,113 @@
+import dataclasses
+import functools
+
+import jax
+import numpy as np
+import pytest
+import scipy.special
+
+from tagkd.core import metrics
+from tagkd.privacy import distillation, networks
+from tagkd.training import parallel, steps
+from tests.helpers import assert_trees_close, tiny_job
+
+FAST = {"learning_rate": 0.01, "epochs": 2, "batch_size": 25}
+
+
+def student_job(**config):
+    job = tiny_job(**config)
+    teacher = np.random.default_rng(0).normal(size=len(job.train))
+    return dataclasses.replace(job, teacher_log_odds=teacher, temperature=2.0)
+
+
+def gradient(task, batch, parts=1, progress=0.5):
+    control = steps.Control(*np.int32([0, 3, len(batch.labels)]), *np.float32([progress, 0]))
+    params, constants, control = parallel.replicate((task.params, task.constants, control))
+    step = parallel.pmap(functools.partial(steps.mean_gradient, task.objective))
+    return parallel.unreplicate(step(params, constants, parallel.shard(batch, parts), control))
+
+
+@pytest.mark.parametrize("start", [networks.start_bert, networks.start_tagcnn])
+def test_devices_and_accumulation_change_neither_loss_nor_gradient(start, four_devices):
+    job = student_job(bert=FAST, tagcnn={"batch_size": 25})
+    task = distillation.make_task(start(job), job)
+    batch = task.epoch(0)[0]()
+    assert len(batch.labels) % 4 and len(batch.labels) % 3
+    one = gradient(task, batch)
+    assert one[1].examples == (batch.inputs.indices >= 0).sum()
+    assert one[1].gradient_norm > 1e-3
+    assert_trees_close(gradient(task, batch, parts=3), one, atol=1e-6, rtol=1e-5)
+    with four_devices():
+        assert_trees_close(gradient(task, batch), one, atol=1e-6, rtol=1e-5)
+
+
+def test_one_and_four_devices_train_to_the_same_metrics(four_devices):
+    def scores():
+        job = tiny_job(bert=FAST)  # 203 photos divide by neither 4 nor the batch.
+        network = distillation.train_network(networks.start_bert(job), job).classifier
+        log_odds = network.log_odds(job.validation.tags[:101])
+        return log_odds, metrics.scores(job.validation.labels[:101], log_odds, -1.0)
+
+    one = scores()
+    with four_devices():
+        assert_trees_close(scores(), one, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("distill", "progress", "alpha", "temperature"),
+    [
+        ({}, 0.5, 0.7, 2),
+        ({"schedule": "rising"}, 0.25, 0.25, 2),
+        ({"schedule": "falling"}, 0.25, 0.75, 2),
+        ({"literal": True, "temperatures": (2,)}, 0.5, 0.7, 1),
+    ],
+)
+def test_a_packed_batch_has_the_loss_of_its_photos(distill, progress, alpha, temperature):
+    job = student_job(tagcnn={"dropout": 0}, distill=distill)
+    start = networks.start_tagcnn(job)
+    task = distillation.make_task(start, job)
+    batch = task.epoch(0)[0]()
+    at = batch.inputs.indices[batch.inputs.indices >= 0]
+    z = start.network.log_odds(job.train.take(at).tags)
+
+    def entropy(target, z):
+        return target * np.logaddexp(0, -z) + (1 - target) * np.logaddexp(0, z)
+
+    target = scipy.special.expit(job.teacher_log_odds[at] / temperature)
+    soft, hard = temperature**2 * entropy(target, z / temperature), entropy(job.train.labels[at], z)
+    expected = (alpha * soft + (1 - alpha) * hard).sum()
+    assert gradient(task, batch, progress=progress)[1].loss == pytest.approx(expected, rel=1e-5)
+
+
+def test_the_literal_teacher_trains_and_predicts_through_its_temperature():
+    config = {"dropout": 0, "epochs": 1, "learning_rate": 1e-12}
+    job = tiny_job(tagcnn=config, distill={"literal": True, "temperatures": (4,)})
+    job = dataclasses.replace(job, temperature=4.0)
+    start = networks.start_tagcnn(job)
+    task, z = distillation.make_task(start, job), start.network.log_odds(job.train.tags) / 4
+    batch = task.epoch(0)[0]()
+    at = batch.inputs.indices[batch.inputs.indices >= 0]
+    expected = metrics.negative_log_likelihood(job.train.labels[at], z[at]) * len(at)
+    assert gradient(task, batch)[1].loss == pytest.approx(expected, rel=1e-5)
+    trained = distillation.train_network(start, job).classifier
+    np.testing.assert_allclose(trained.log_odds(job.train.tags), z, atol=1e-7)
+
+
+def test_with_beta_zero_the_student_learns_from_the_teacher_alone():
+    job = tiny_job(1500, bert=FAST | {"train_embeddings": True, "epochs": 4}, distill={"alpha": 1, "beta": 0})
+    wrong = dataclasses.replace(job.train, labels=1 - job.train.labels)
+    job = dataclasses.replace(job, train=wrong, teacher_log_odds=6.0 * job.train.labels - 3)
+    student = distillation.train_network(networks.start_bert(job), job).classifier
+    log_odds = student.log_odds(job.validation.tags)
+    assert metrics.average_precision(job.validation.labels, log_odds) > 0.45  # Chance is 0.25.
+
+
+def test_frozen_parameters_stay_and_the_others_move_in_bfloat16():
+    job = tiny_job(bert=FAST | {"frozen_layers": 1}, precision="bfloat16")
+    start = networks.start_bert(job)
+    before = start.network.params["encoder"]
+    after = distillation.train_network(start, job).classifier.params["encoder"]
+    same = jax.tree.map(np.array_equal, before, after)
+    assert [name for name in same if not any(jax.tree.leaves(same[name]))] == ["layer_1"]
+    assert all(jax.tree.leaves({**same, "layer_1": True}))
+    assert {x.dtype for x in jax.tree.leaves(after)} == {np.dtype("float32")}
