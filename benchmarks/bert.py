@@ -58,6 +58,10 @@ class Ours:
 
 def _build(name: str, *arguments: Any) -> dict[str, int]:
     global _contender
+    if name != "stock":  # Tuned PyTorch gets the same allocator setting as we do.
+        from tagkd.training import runtime
+
+        runtime.reuse_freed_memory()
     if name == "tagkd":
         _contender = Ours(*arguments)
     else:

@@ -10,6 +10,7 @@ from tagkd.launch import common
 
 COMMANDS = {
     "kd": "train privacy classifiers on tags, with knowledge distillation",
+    "active": "simulate active learning from tagged photos",
 }
 
 

@@ -6,7 +6,7 @@ import pathlib
 import jax
 import pytest
 
-from tagkd.training import parallel
+from tagkd.training import parallel, runtime
 
 jax.config.update("jax_num_cpu_devices", 4)
 jax.config.update("jax_default_matmul_precision", "highest")  # Accelerators round by default.
@@ -17,7 +17,7 @@ def private_caches(tmp_path_factory):
     """Keeps the tests, and the processes that they start, out of the user's cache."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TAGKD_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
-        parallel.cache_compilations()
+        runtime.cache_compilations()
         yield
 
 

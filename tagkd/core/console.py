@@ -3,8 +3,11 @@
 import logging
 import re
 import sys
+from collections.abc import Sequence
 
 import tqdm.auto
+
+from tagkd.core.errors import some
 
 log = logging.getLogger("tagkd")
 
@@ -14,6 +17,12 @@ _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069
 def printable(text: str) -> str:
     """`text` on one line, without the control codes that a terminal would obey."""
     return _CONTROL.sub(" ", text)
+
+
+def report_count(what: str, items: Sequence[object]) -> None:
+    """Warns of how many `items` there are, with examples, if there are any."""
+    if items:
+        log.warning("%s: %s (%s)", what, f"{len(items):,}", some(items))
 
 
 def progress(label: str, total: int, unit: str, initial: int = 0) -> tqdm.auto.tqdm:

@@ -1,18 +1,20 @@
 """Writes that are whole or absent, and the version check of every stored format."""
 
 import csv
+import dataclasses
 import io
 import json
 import os
 import pathlib
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from etils import epath
 
 from tagkd.core.errors import UserError, first_line
 
+T = TypeVar("T")
 PathLike = str | os.PathLike[str]
 
 _FORMULA = re.compile(r"\s*[=+@-]|[\t\r]|'+\s*[=+@-]")
@@ -26,6 +28,18 @@ def is_local(path: PathLike) -> bool:
 def absolute(path: PathLike) -> epath.Path:
     """`path` with `~` expanded and, if it is local, made absolute."""
     return epath.Path(os.path.abspath(os.path.expanduser(path)) if is_local(path) else path)
+
+
+def with_absolute_paths(settings: T, *names: str) -> T:
+    """A dataclass whose named paths, or tuples of paths, find the same files from any folder."""
+
+    def resolve(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(map(resolve, value))
+        return value if value in ("", "-") else str(absolute(value))
+
+    changes = {name: resolve(getattr(settings, name)) for name in names}
+    return dataclasses.replace(settings, **changes)  # type: ignore[type-var]
 
 
 def write(path: epath.Path, content: bytes | str) -> None:

@@ -41,7 +41,11 @@ class Run:
         marker = self.path / "stages" / f"{name}.json"
         if not marker.exists():
             files.write_json(marker, {"format": FORMAT, "result": compute()})
-        return files.read_json(marker, FORMAT)["result"]
+        return self.stage_result(name)
+
+    def stage_result(self, name: str) -> Row:
+        """The result of a finished stage."""
+        return files.read_json(self.path / "stages" / f"{name}.json", FORMAT)["result"]
 
     def curves(self) -> list[Row]:
         """The lines of `metrics.jsonl`."""
@@ -101,6 +105,11 @@ def open_run(
             }
             files.write_json(run.path / "config.json", description)
         yield run
+
+
+def check_run(workdir: files.PathLike, experiment: str, settings: Any) -> None:
+    """Refuses a folder as `open_run` would, before the work that it takes to know the digests."""
+    _check_owner(Run(files.absolute(workdir)), experiment, settings, {})
 
 
 def _check_owner(run: Run, experiment: str, settings: Any, digests: Mapping[str, str]) -> None:

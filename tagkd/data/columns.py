@@ -56,6 +56,12 @@ def header_score(row: Sequence[Any], options: TableOptions) -> int:
     return sum(not group.isdisjoint(names) for group in known)
 
 
+def file_column(header: Sequence[str]) -> str:
+    """The name of the column that holds file names, or nothing."""
+    names = {simplify(name): name for name in header}
+    return next((names[n] for group in NAMES["id"][2:] for n in group if n in names), "")
+
+
 def find(header: Sequence[str], role: str, source: str, options: TableOptions) -> list[int]:
     """The columns that have `role`. Only tags can have several."""
     names, flag = [simplify(name) for name in header], options.flag(f"{role}_column")

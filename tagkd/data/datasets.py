@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from tagkd.core import files
 from tagkd.core.console import log
 from tagkd.core.errors import look_up, require, some
 from tagkd.core.settings import check_range
@@ -37,19 +36,6 @@ class DataSettings(TableOptions):
     def __post_init__(self) -> None:
         check_range(self, "validation_fraction", "test_fraction", above=True, below=0.5)
         require(self.path or not self.labels_path, "data.labels_path needs data.path beside it")
-
-    def with_absolute_paths(self) -> "DataSettings":
-        """The same files, named so that a run's config finds them from any folder."""
-
-        def resolve(path: str) -> str:
-            return path if path in ("", "-") else str(files.absolute(path))
-
-        return dataclasses.replace(
-            self,
-            path=resolve(self.path),
-            labels_path=resolve(self.labels_path),
-            more_tags=tuple(map(resolve, self.more_tags)),
-        )
 
 
 @dataclasses.dataclass(frozen=True)

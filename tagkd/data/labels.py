@@ -1,5 +1,6 @@
 """Reads privacy labels and the names of a split's parts."""
 
+import unicodedata
 from collections.abc import Iterable
 
 from tagkd.core.errors import UserError, require, some
@@ -19,7 +20,7 @@ _PRIVATE_BY_COLUMN = {
     "ispublic": "false",
     "public": "false",
 }
-_PARTS = {
+PART_NAMES = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("validation", "val", "valid", "dev"), "validation"),
     **dict.fromkeys(("test", "testing"), "test"),
@@ -27,7 +28,8 @@ _PARTS = {
 
 
 def _canonical(label: str) -> str:
-    return _TRUTH.get(label.casefold(), label.casefold())
+    folded = unicodedata.normalize("NFKC", label).casefold()
+    return _TRUTH.get(folded, folded)
 
 
 def label_meanings(records: Iterable[Record], options: TableOptions) -> dict[str, int]:
@@ -67,6 +69,6 @@ def label_meanings(records: Iterable[Record], options: TableOptions) -> dict[str
 
 def part_name(record: Record) -> str:
     """`train`, `validation` or `test`, or nothing if the row names no part."""
-    known = not record.split or record.split.casefold() in _PARTS
+    known = not record.split or record.split.casefold() in PART_NAMES
     require(known, f"{record.place}: the split {record.split!r} is not train, validation or test")
-    return _PARTS.get(record.split.casefold(), "")
+    return PART_NAMES.get(record.split.casefold(), "")

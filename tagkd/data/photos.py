@@ -3,11 +3,11 @@
 import dataclasses
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
-from tagkd.core.console import log
+from tagkd.core.console import report_count
 from tagkd.core.errors import require, some
 from tagkd.data import labels as label_reading
 from tagkd.data.cleaning import Tags, clean_tags
@@ -40,11 +40,6 @@ class Photos:
         return hashlib.sha256(content.encode()).hexdigest()
 
 
-def _report(what: str, ids: Sequence[str]) -> None:
-    if ids:
-        log.warning("%s: %s (%s)", what, f"{len(ids):,}", some(ids))
-
-
 def _tags_by_id(records: Sequence[Record], path: str) -> dict[str, list[str]]:
     tags: dict[str, list[str]] = {}
     repeats = []
@@ -52,8 +47,15 @@ def _tags_by_id(records: Sequence[Record], path: str) -> dict[str, list[str]]:
         if record.id in tags:
             repeats.append(record.id)
         tags.setdefault(record.id, []).extend(record.tags)
-    _report(f"rows of {path} that repeat an id, and add their tags to it", repeats)
+    report_count(f"rows of {path} that repeat an id, and add their tags to it", repeats)
     return tags
+
+
+def _require_overlap(path: str, ids: Collection[str], other: str, others: Collection[str]) -> None:
+    require(
+        not set(ids).isdisjoint(others),
+        f"{path} ({some(ids)}) and {other} ({some(others)}) have no id in common",
+    )
 
 
 def _agree(kind: str, values: dict[str, tuple[str, str]], record: Record, value: str) -> None:
@@ -107,17 +109,21 @@ def read_photos(
     )
 
     tags = _tags_by_id(tables[0], path)
-    require(tags.keys() & labels.keys(), f"{path} and {labels_path} have no id in common")
-    _report(
+    _require_overlap(path, tags, labels_path, labels)
+    report_count(
         "labelled ids left out because they have no row of tags",
         [i for i in labels if i not in tags],
     )
     for other in more_tags:
         more = _tags_by_id(list(read_records(other, None, ("id", "tags"))), other)
-        require(tags.keys() & more.keys(), f"{path} and {other} have no id in common")
-        _report(f"ids of {other} that are not among the photos", [i for i in more if i not in tags])
+        _require_overlap(path, tags, other, more)
+        report_count(
+            f"ids of {other} that are not among the photos", [i for i in more if i not in tags]
+        )
         fate = "left out" if only_with_more_tags else "kept"
-        _report(f"photos {fate} that {other} does not list", [i for i in tags if i not in more])
+        report_count(
+            f"photos {fate} that {other} does not list", [i for i in tags if i not in more]
+        )
         tags = {
             i: own + more.get(i, [])
             for i, own in tags.items()
@@ -125,7 +131,7 @@ def read_photos(
         }
 
     cleaned = {i: clean_tags(own) for i, own in tags.items()}
-    _report(
+    report_count(
         "photos left out because they have no usable tag", [i for i in cleaned if not cleaned[i]]
     )
     ids = tuple(i for i in cleaned if cleaned[i])

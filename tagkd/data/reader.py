@@ -25,11 +25,15 @@ class Record:
 
 
 def read_records(
-    path: str, options: TableOptions | None = None, required: Collection[str] = ("tags",)
+    path: str,
+    options: TableOptions | None = None,
+    required: Collection[str] = ("tags",),
+    ids_are_files: bool = False,
 ) -> Iterator[Record]:
     """Streams the rows of a table, which must have a column for each `required` role.
 
     The roles are `id`, `tags`, `label` and `split`. Without an id column, rows are numbered from 1.
+    With `ids_are_files`, a column of file names is preferred to one named `id`.
     """
     options = options or TableOptions()
     with tables.open_table(path, options) as table:
@@ -40,6 +44,8 @@ def read_records(
             )
             records = _ragged_records(table)
         else:
+            if ids_are_files and not options.id_column:
+                options = dataclasses.replace(options, id_column=columns.file_column(table.header))
             records = _named_records(table, table.header, options, required)
         found = False
         for record in records:

@@ -118,7 +118,7 @@ def find_encoding(stream: IO[bytes], name: str, options: TableOptions) -> str:
     if not encoding and b"\0" in start:
         even, odd = start[::2].count(0), start[1::2].count(0)
         wide = max(even, odd) > max(len(start) / 8, 4 * min(even, odd))
-        require(wide, f"{name} is not text, nor an xlsx or Parquet table")
+        require(wide, f"{name} has NUL bytes: it is not text, nor an xlsx or Parquet table")
         encoding = "utf-16-be" if even > odd else "utf-16-le"
     try:
         "".encode(encoding or "utf-8")

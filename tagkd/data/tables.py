@@ -16,6 +16,8 @@ from tagkd.data.options import TableOptions
 
 Rows = Iterator[tuple[int, list[Any]]]  # Each row's line number and cells.
 
+# A comment or a code fence above JSON is an error in JSON, and is reported as one.
+_JSON_START = re.compile(r"""[\ufeff\s]*(?:(?://|#|```).*\n\s*)?(?:\{\s*["}']|\[\s*[\[{\]"])""")
 _HEADER_WITHIN = 50  # Rows that are not blank.
 
 
@@ -209,5 +211,5 @@ def open_table(path: str, options: TableOptions) -> Iterator[Table]:
             return
         encoding = streams.find_encoding(stream, name, options)
         with streams.open_text(stream, encoding) as text:
-            is_json = re.match(r'[\ufeff\s]*(\{\s*["}\']|\[\s*[\[{\]"])', text.read(4096))
+            is_json = _JSON_START.match(text.read(4096))
         yield (_read_json if is_json else _read_delimited)(stream, name, encoding, options)

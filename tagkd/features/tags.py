@@ -1,15 +1,15 @@
 """Vectors of tags, from a sentence encoder or from a file of word vectors."""
 
-import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
 from tagkd.core.console import log
 from tagkd.core.errors import require
+from tagkd.data.cleaning import UNKNOWN
 from tagkd.data.vectors import read_word_vectors
 from tagkd.models.bert import BertEncoder
-from tagkd.models.encoders import Encoder
+from tagkd.models.encoders import DEFAULT_ENCODER, Encoder, load_encoder
 from tagkd.models.tokens import WordPieces
 from tagkd.training import parallel
 from tagkd.training.scoring import score_sequences
@@ -36,24 +36,42 @@ class EncoderVectors:
         return np.stack([self._vectors[tag] for tag in tags])
 
 
-def _from_words(words: dict[str, np.ndarray], tags: Sequence[str]) -> np.ndarray:
-    vectors = np.zeros((len(tags), len(next(iter(words.values())))), np.float32)
-    for row, tag in enumerate(tags):
-        if known := [
-            words[word] for word in ([tag] if tag in words else tag.split()) if word in words
-        ]:
-            vectors[row] = np.mean(known, axis=0)
-    return vectors
+class FileVectors:
+    """Vectors from a word2vec or GloVe file: a phrase's own, or else the mean of its words'.
 
-
-def file_vectors(path: str, tags: Sequence[str]) -> TagVectors:
-    """Reads from a word2vec or GloVe file what `tags` need, and serves those tags.
-
-    A tag of several words gets the vector of that phrase, or else the mean of its words'.
+    The file is read once for `tags`, and again whenever others are asked for.
     """
-    distinct = set(tags)
-    words = read_word_vectors(path, distinct | {word for tag in distinct for word in tag.split()})
-    require(words, f"{path} has a vector for none of the {len(distinct):,} tags")
-    covered = sum(tag in words or any(word in words for word in tag.split()) for tag in distinct)
-    log.info("%s has vectors for %s of %s tags", path, f"{covered:,}", f"{len(distinct):,}")
-    return functools.partial(_from_words, words)
+
+    def __init__(self, path: str, tags: Iterable[str] = ()):
+        self._path = path
+        self._sought: set[str] = set()
+        self._words: dict[str, np.ndarray] = {}
+        self._read(set(tags))
+
+    def _known_words(self, tag: str) -> list[str]:
+        return (
+            [tag] if tag in self._words else [word for word in tag.split() if word in self._words]
+        )
+
+    def _read(self, tags: set[str]) -> None:
+        if new := (tags | {word for tag in tags for word in tag.split()}) - self._sought:
+            self._words |= read_word_vectors(self._path, new)
+            self._sought |= new
+            require(self._words, f"{self._path} has a vector for none of the {len(tags):,} tags")
+            found = sum(bool(self._known_words(tag)) for tag in tags)
+            log.info("%s has vectors for %s of %s tags", self._path, f"{found:,}", f"{len(tags):,}")
+
+    def __call__(self, tags: Sequence[str]) -> np.ndarray:
+        self._read(set(tags) - {UNKNOWN})
+        vectors = np.zeros((len(tags), len(next(iter(self._words.values())))), np.float32)
+        for row, tag in enumerate(tags):
+            if words := self._known_words(tag):
+                vectors[row] = np.mean([self._words[word] for word in words], axis=0)
+        return vectors
+
+
+def load_vectors(
+    encoder: str = DEFAULT_ENCODER, path: str = "", tags: Iterable[str] = ()
+) -> TagVectors:
+    """Vectors from the file at `path`, which is read for `tags`; without one, from `encoder`."""
+    return FileVectors(path, tags) if path else EncoderVectors(load_encoder(encoder))

@@ -1,5 +1,7 @@
 """What the launchers share: flags, packaged configs, and errors as one line."""
 
+import importlib
+import io
 import logging
 import os
 import pathlib
@@ -78,9 +80,23 @@ def parse_experiment(name: str, usage: str, arguments: Sequence[str]) -> tuple[A
     return values.config, values.workdir or f"runs/{name}{variant}"
 
 
+def launch_experiment(name: str, usage: str, arguments: Sequence[str], module: str) -> None:
+    """Calls `module.run(config, workdir)`, and prints the summary of `tagkd.reports.<name>`."""
+    if parsed := parse_experiment(name, usage, arguments):
+        from tagkd.training import runtime  # JAX is imported only once the flags are good.
+
+        runtime.prepare()
+        config, workdir = parsed
+        results = importlib.import_module(module).run(config, workdir)
+        print(importlib.import_module(f"tagkd.reports.{name}").summary(results))
+        console.log.info("the report is %s", os.path.join(workdir, "report.html"))
+
+
 def run_main(main: Callable[[Sequence[str]], int | None], arguments: Sequence[str]) -> int:
     """Calls `main`, and turns what a user can act on into one line and an exit status."""
     console.show_notices()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Some terminals cannot show "±" or a user's tags.
+        sys.stdout.reconfigure(errors="backslashreplace")
     for library in ("absl", "huggingface_hub", "jax._src.xla_bridge"):
         logging.getLogger(library).setLevel(logging.ERROR)
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")

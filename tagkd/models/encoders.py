@@ -10,6 +10,7 @@ from tagkd.core.errors import UserError, first_line, require
 from tagkd.models import hub
 from tagkd.models.bert import BertShape
 
+DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 _TOKENIZER_FILES = (
     "tokenizer.json",
     "tokenizer_config.json",

@@ -10,7 +10,7 @@ import numpy as np
 from tagkd.core.model_files import ModelFiles
 from tagkd.data.cleaning import Tags
 from tagkd.data.photos import Photos
-from tagkd.features.tags import EncoderVectors, TagVectors, file_vectors
+from tagkd.features.tags import EncoderVectors, FileVectors, TagVectors
 from tagkd.models.encoders import Encoder, load_encoder
 from tagkd.privacy.settings import Settings
 from tagkd.training.loop import Journal
@@ -41,7 +41,7 @@ class Pretrained:
     def tag_vectors(self) -> TagVectors:
         """TagCNN's vectors, for the tags of the experiment's photos."""
         if path := self._settings.tagcnn.vectors:
-            return file_vectors(path, [tag for tags in self._photos.tags for tag in tags])
+            return FileVectors(path, [tag for tags in self._photos.tags for tag in tags])
         return EncoderVectors(self.encoder)
 
 

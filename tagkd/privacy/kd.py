@@ -33,7 +33,9 @@ def run(config: Any, workdir: files.PathLike) -> Row:
     for model in settings.models:
         family_of(model)
     dataset = datasets.load_dataset(settings.data)
-    settings = dataclasses.replace(settings, data=settings.data.with_absolute_paths())
+    settings = dataclasses.replace(
+        settings, data=files.with_absolute_paths(settings.data, "path", "labels_path", "more_tags")
+    )
     splits = {
         k: datasets.make_split(dataset, k, settings.data, settings.seed) for k in settings.splits
     }

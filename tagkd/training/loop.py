@@ -1,6 +1,7 @@
 """The one training loop: steps, validation, selection, checkpoints and stops."""
 
 import dataclasses
+import functools
 import math
 import time
 from collections.abc import Callable, Sequence
@@ -35,6 +36,22 @@ class Task:
     # Measures parameters after each epoch. Those with the highest "score" are kept; without
     # this function, the last ones are.
     validate: Callable[[Tree], Point] | None = None
+
+
+def shuffled_epochs(
+    make_batch: Callable[[np.ndarray], Tree], count: int, batch_size: int, seed: int
+) -> Callable[[int], Batches]:
+    """A `Task.epoch` over `count` examples. All batches have one shape, and so one compilation.
+
+    The examples that would not fill a last batch are left out, and differ from epoch to epoch.
+    """
+    size = min(batch_size, count)
+
+    def epoch(number: int) -> Batches:
+        order = np.random.default_rng([seed, number]).permutation(count)[: count - count % size]
+        return [functools.partial(make_batch, indices) for indices in order.reshape(-1, size)]
+
+    return epoch
 
 
 @dataclasses.dataclass(frozen=True)

@@ -30,3 +30,15 @@ def distillation_loss(
 ) -> jax.Array:
     """`alpha · soft + beta · hard` (Eq. 4). An unlabelled example gets the soft term alone."""
     return alpha * soft_loss(logits, teacher_logits, temperature) + beta * hard_loss(logits, labels)
+
+
+def vae_loss(
+    decoded: jax.Array,
+    target: jax.Array,
+    mean: jax.Array,
+    log_variance: jax.Array,
+    kl_weight: ArrayLike,
+) -> jax.Array:
+    """`½‖target - decoded‖² + kl_weight · KL(N(mean, variance) ‖ N(0, I))`."""
+    divergence = 0.5 * (jnp.square(mean) + jnp.expm1(log_variance) - log_variance).sum(-1)
+    return optax.l2_loss(decoded, target).sum(-1) + kl_weight * divergence

@@ -10,7 +10,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from tagkd.core.caches import cache_folder
 from tagkd.core.errors import look_up, require
 
 AXIS = "devices"
@@ -46,13 +45,6 @@ def compute_dtype(precision: str) -> Any:
     auto = jnp.float32 if jax.default_backend() == "cpu" else jnp.bfloat16
     table = {"auto": auto, "float32": jnp.float32, "bfloat16": jnp.bfloat16}
     return look_up("precision", precision, table)
-
-
-def cache_compilations() -> None:
-    """Keeps compiled programs between runs, unless the user has set JAX's cache up already."""
-    if getattr(jax.config, "jax_compilation_cache_dir", None) is None:
-        jax.config.update("jax_compilation_cache_dir", str(cache_folder("xla")))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 
 
 def pmap(function: Callable[..., Tree], donate: tuple[int, ...] = ()) -> Callable[..., Tree]:

@@ -94,7 +94,9 @@ def test_the_literal_teacher_trains_and_predicts_through_its_temperature():
 
 
 def test_with_beta_zero_the_student_learns_from_the_teacher_alone():
-    job = tiny_job(1500, bert=FAST | {"train_embeddings": True, "epochs": 4}, distill={"alpha": 1, "beta": 0})
+    job = tiny_job(
+        1500, bert=FAST | {"train_embeddings": True, "epochs": 4}, distill={"alpha": 1, "beta": 0}
+    )
     wrong = dataclasses.replace(job.train, labels=1 - job.train.labels)
     job = dataclasses.replace(job, train=wrong, teacher_log_odds=6.0 * job.train.labels - 3)
     student = distillation.train_network(networks.start_bert(job), job).classifier

@@ -1,0 +1,111 @@
+"""Active learning from noisy tags. `tagkd active --help` lists every key.
+
+python -m tagkd.launch.active --config=configs/active.py
+    scikit-learn's digits, with made-up tags. Under a minute on two CPU cores.
+python -m tagkd.launch.active --config.data.path=PHOTOS
+    Your own folder, with its own tags.
+python -m tagkd.launch.active --config=configs/active.py:flickr25
+    Flickr photos with their owners' tags, from $TAGKD_DATA_DIR/flickr25.
+python -m tagkd.launch.active --config=configs/active.py:cifar10
+python -m tagkd.launch.active --config=configs/active.py:caltech101
+    The paper's Table 2. About ten minutes each on two cores, most of it for the image features.
+python -m tagkd.launch.active --config=configs/active.py:dogs --config.data.path=IMAGENET
+python -m tagkd.launch.active --config=configs/active.py:tank --config.data.path=PHOTOS \\
+        --config.data.yfcc_metadata=FILE
+    The paper's other experiments, on your own copies of their data.
+"""
+
+import dataclasses
+
+from ml_collections import ConfigDict
+
+from tagkd.active.settings import Settings
+from tagkd.core.errors import look_up
+
+_BREEDS = {
+    "n02085936": "Maltese dog",
+    "n02110341": "Dalmatian",
+    "n02106662": "German shepherd",
+    "n02110185": "Siberian husky",
+    "n02109525": "St Bernard",
+    "n02111889": "Samoyed",
+    "n02106166": "Border collie",
+    "n02108422": "bull mastiff",
+    "n02112137": "chow",
+    "n02088094": "Afghan hound",
+}
+# The five senses of "tank" in the paper's Figure 5, each under the nearest class of ImageNet.
+_TANKS = {
+    "army tank": "army tank",
+    "goldfish": "fish tank",
+    "water tower": "water tank",
+    "jersey": "tank top",
+    "alp": "mountains",
+}
+
+
+def _digits(config: ConfigDict) -> None:
+    config.seeds = (0, 1)
+    config.semantic.epochs = 15
+
+
+def _flickr25(config: ConfigDict) -> None:
+    config.data.name = "flickr25"
+    config.sweep_dimensions = (60, 120, 500, 1000)
+
+
+def _cifar10(config: ConfigDict) -> None:
+    config.data.name = "cifar10"
+    config.data.tags = "class_names"
+    config.image_size = 168
+    config.semantic.dimensions = 500
+    config.semantic.epochs = 8
+    config.report_at = (150, 600)
+    config.budget = 900
+    config.batch_size = 25
+
+
+def _caltech101(config: ConfigDict) -> None:
+    _cifar10(config)
+    config.data.name = "caltech101"
+    config.report_at = (505, 2020, 4040)
+    config.budget = 5555
+    config.batch_size = 101
+
+
+def _dogs(config: ConfigDict, breeds: int = 10) -> None:
+    config.data.name = "dogs"
+    config.data.tags = "class_names"
+    config.data.classes = tuple(_BREEDS)[:breeds]
+    config.data.class_names = tuple(_BREEDS.values())[:breeds]
+    config.semantic.epochs = 8
+    config.sweep_dimensions = (60, 120, 1000)
+
+
+def _tank(config: ConfigDict) -> None:
+    config.data.name = "tank"
+    config.data.keyword = "tank"
+    config.data.min_count = 50
+    config.data.class_names = tuple(_TANKS.values())
+    config.oracle.kind = "imagenet"
+    config.oracle.classes = tuple(_TANKS)
+    config.semantic.epochs = 4
+    config.budget = 1000
+
+
+VARIANTS = {
+    "digits": _digits,
+    "flickr25": _flickr25,
+    "cifar10": _cifar10,
+    "caltech101": _caltech101,
+    "dogs": _dogs,
+    "dogs5": lambda config: _dogs(config, breeds=5),
+    "tank": _tank,
+}
+
+
+def get_config(variant: str = "digits") -> ConfigDict:
+    """The defaults of `Settings`, changed by a variant."""
+    config = ConfigDict(dataclasses.asdict(Settings()))
+    look_up("config variant", variant, VARIANTS)(config)
+    return config

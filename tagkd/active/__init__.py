@@ -1,0 +1,1 @@
+"""Active learning from noisy tags: Abbasnejad et al.'s pipeline, and a stronger default."""

@@ -1,0 +1,59 @@
+"""What active learning produces: a classifier of image features, which needs no tags."""
+
+import dataclasses
+
+import numpy as np
+import scipy.special
+
+from tagkd.active.embedding import Embedding
+from tagkd.core import files, model_files
+from tagkd.core.errors import require
+from tagkd.data.feature_files import check_features
+
+KIND = "image_classifier"
+
+
+@dataclasses.dataclass(frozen=True)
+class ImageClassifier:
+    """A linear softmax on embedded features. It runs on NumPy."""
+
+    classes: tuple[str, ...]
+    embedding: Embedding
+    weights: np.ndarray  # [width, classes]
+    backbone: str = ""  # The network whose features it takes; empty if they came from a file.
+    image_size: int = 0
+
+    def probabilities(self, features: np.ndarray) -> np.ndarray:
+        """[photos, classes]. They rank the classes, and are not calibrated."""
+        features, width = (
+            check_features(features, None, "the feature array"),
+            len(self.embedding.centre),
+        )
+        require(
+            features.shape[1] == width,
+            f"the classifier takes {width} features, not {features.shape[1]}",
+        )
+        return scipy.special.softmax(self.embedding(features) @ self.weights, axis=1)
+
+    def predict(self, features: np.ndarray) -> list[str]:
+        """The likeliest class of each photo."""
+        return [self.classes[index] for index in self.probabilities(features).argmax(axis=1)]
+
+    def save(self, folder: files.PathLike) -> None:
+        """Writes a folder that `load` opens."""
+        settings = {
+            "classes": self.classes,
+            "backbone": self.backbone,
+            "image_size": self.image_size,
+        }
+        arrays = {"weights": self.weights, **self.embedding.arrays()}
+        model_files.save(folder, model_files.ModelFiles(KIND, settings, arrays))
+
+    @classmethod
+    def load(cls, folder: files.PathLike) -> "ImageClassifier":
+        """Opens a saved classifier."""
+        stored = model_files.load(folder)
+        require(stored.kind == KIND, f"{folder} holds a {stored.kind}, not an image classifier")
+        settings = stored.settings | {"classes": tuple(stored.settings["classes"])}
+        embedding = Embedding.from_arrays(stored.arrays)
+        return cls(embedding=embedding, weights=stored.arrays["weights"], **settings)

@@ -1,0 +1,78 @@
+"""Concepts: clusters of the semantic space (Eq. 1), and the softmax that learns to tell them."""
+
+import dataclasses
+import warnings
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import sklearn.cluster
+import sklearn.exceptions
+
+from tagkd.active.embedding import Embedding
+from tagkd.active.pool import Pool
+from tagkd.training import loop, losses
+from tagkd.training.parallel import Tree
+from tagkd.training.settings import TrainSettings
+
+_PRIOR_STEPS = 300  # The problem is convex, and this many steps solve it at any size.
+
+
+@dataclasses.dataclass(frozen=True)
+class Concepts:
+    """The clusters of one pool."""
+
+    embedding: Embedding
+    members: np.ndarray  # [photos]; each one's concept.
+    weights: np.ndarray  # [width, concepts]; the softmax prior.
+
+    def top_tags(self, pool: Pool, count: int = 10) -> list[list[str]]:
+        """The most frequent tags of each concept."""
+        lists = []
+        for concept in range(self.weights.shape[1]):
+            totals = pool.incidence()[np.flatnonzero(self.members == concept)].sum(axis=0)
+            frequent = (at for at in np.argsort(-totals, kind="stable") if totals[at])
+            lists.append(list(dict.fromkeys(pool.tag_names[at] for at in frequent))[:count])
+        return lists
+
+    def typical_photos(self, pool: Pool, count: int) -> list[list[int]]:
+        """For each concept, the indices of the members that lie nearest to its centre."""
+        theta, lists = self.embedding(pool.features), []
+        for concept in range(self.weights.shape[1]):
+            own = np.flatnonzero(self.members == concept)
+            distances = np.square(theta[own] - theta[own].sum(axis=0) / max(len(own), 1)).sum(
+                axis=1
+            )
+            lists.append(own[np.argsort(distances)[:count]].tolist())
+        return lists
+
+
+def softmax_objective(
+    params: Tree, penalty: jax.Array, batch: Tree, keys: jax.Array, progress: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    """Cross-entropy on (θ, concept), with an L2 penalty."""
+    theta, concepts = batch
+    loss = losses.hard_loss(theta @ params["kernel"], concepts)
+    return loss + 0.5 * penalty * jnp.square(params["kernel"]).sum(), jnp.ones(len(theta), bool)
+
+
+def find_concepts(
+    pool: Pool, embedding: Embedding, count: int, penalty: float, seed: int
+) -> Concepts:
+    """Clusters the pool into `count` concepts by k-means, and trains the prior on them."""
+    theta, count = embedding(pool.features), min(count, len(pool))
+    with warnings.catch_warnings():
+        # With many duplicates some concepts stay empty, which does no harm.
+        warnings.simplefilter("ignore", sklearn.exceptions.ConvergenceWarning)
+        members = sklearn.cluster.KMeans(count, n_init=3, random_state=seed).fit_predict(theta)
+    members, size = members.astype(np.int32), min(len(pool), 256)
+    rng = np.random.default_rng(seed)
+    draws = rng.integers(len(pool), size=_PRIOR_STEPS * size)
+    epoch = loop.shuffled_epochs(
+        lambda at: (theta[draws[at]], members[draws[at]]), len(draws), size, seed
+    )
+    params = {"kernel": np.zeros((theta.shape[1], count), np.float32)}
+    task = loop.Task(softmax_objective, params, np.float32(penalty), epoch, len(draws))
+    settings = TrainSettings(learning_rate=1 / theta.shape[1] ** 0.5, epochs=1, weight_decay=0)
+    params, _ = loop.fit(task, settings, seed, loop.Journal("prior"))
+    return Concepts(embedding, members, params["kernel"])

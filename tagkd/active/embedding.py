@@ -1,0 +1,66 @@
+"""The fixed map from image features to the vectors on which a linear classifier learns."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+BIAS = 0.3  # The constant last entry of every vector, beside others of about unit length.
+
+Layer = tuple[np.ndarray, np.ndarray]  # A kernel and a bias.
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """Rows scaled to length 1. Zeros stay zeros."""
+    lengths = np.sqrt(np.einsum("...i,...i", vectors, vectors, dtype=np.float64))[..., None]
+    return vectors / np.maximum(lengths, 1e-30).astype(vectors.dtype)
+
+
+def chunks(count: int, size: int = 8192) -> Iterator[slice]:
+    """Slices that cover `count` rows, so that no large temporary array is needed."""
+    return (slice(start, start + size) for start in range(0, count, size))
+
+
+@dataclasses.dataclass(frozen=True)
+class Embedding:
+    """Centres features on the unit sphere, applies layers with ReLU between, and appends `BIAS`."""
+
+    centre: np.ndarray
+    layers: tuple[Layer, ...] = ()
+
+    @classmethod
+    def fit(cls, features: np.ndarray) -> "Embedding":
+        """An embedding without layers, centred on `features`."""
+        total = sum(
+            unit(features[part]).sum(axis=0, dtype=np.float64) for part in chunks(len(features))
+        )
+        return cls(np.asarray(total / len(features), np.float32))
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        width = len(self.layers[-1][1] if self.layers else self.centre)
+        result = np.full((len(features), width + 1), BIAS, np.float32)
+        for part in chunks(len(features)):
+            x = unit(unit(features[part]) - self.centre)
+            for depth, (kernel, bias) in enumerate(self.layers):
+                x = (np.maximum(x, 0) if depth else x) @ kernel + bias
+            result[part, :-1] = x
+        return result
+
+    def gram(self, features: np.ndarray) -> np.ndarray:
+        """`X.T @ X` of the embedded `features`."""
+        embedded = (self(features[part]) for part in chunks(len(features)))
+        return np.asarray(sum((x.T @ x).astype(np.float64) for x in embedded), np.float32)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """What to store of it."""
+        arrays = {"centre": self.centre}
+        for depth, (kernel, bias) in enumerate(self.layers):
+            arrays |= {f"kernel_{depth}": kernel, f"bias_{depth}": bias}
+        return arrays
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Embedding":
+        """Undoes `arrays`."""
+        depths = range(sum(name.startswith("kernel_") for name in arrays))
+        layers = tuple((arrays[f"kernel_{depth}"], arrays[f"bias_{depth}"]) for depth in depths)
+        return cls(arrays["centre"], layers)

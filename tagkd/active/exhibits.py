@@ -1,0 +1,58 @@
+"""What the report shows of the semantic space, stored so that it needs only the run's folder."""
+
+import base64
+import collections
+import io
+import pathlib
+from collections.abc import Sequence
+
+import numpy as np
+import sklearn.manifold
+from PIL import Image, ImageOps
+
+from tagkd.active.concepts import Concepts
+from tagkd.active.pool import Pool
+from tagkd.core.runs import Row
+from tagkd.data import images
+
+_MAP_POINTS, _PHOTOS, _SIDE = 600, 6, 96
+
+
+def tag_counts(pool: Pool) -> list[tuple[str, int]]:
+    """The pool's most frequent tags."""
+    return collections.Counter(pool.tag_names[tag] for tag in pool.columns).most_common(30)
+
+
+def _strip(paths: Sequence[pathlib.Path]) -> str:
+    """Square thumbnails side by side, as a JPEG in base 64."""
+    strip, content = Image.new("RGB", (len(paths) * _SIDE, _SIDE), "white"), io.BytesIO()
+    for index, path in enumerate(paths):
+        try:
+            photo = images.decode(images.read_bytes(path))
+        except images.BadImageError:  # Only where the features came from a file; it stays white.
+            continue
+        strip.paste(ImageOps.fit(photo, (_SIDE, _SIDE)), (index * _SIDE, 0))
+    strip.save(content, "JPEG", quality=80)
+    return base64.b64encode(content.getvalue()).decode()
+
+
+def describe_concepts(concepts: Concepts, pool: Pool, paths: Sequence[pathlib.Path | None]) -> Row:
+    """Each concept's size, tags and typical photos, and a t-SNE map of a sample of the pool."""
+    described = []
+    typical = concepts.typical_photos(pool, _PHOTOS)
+    for number, tags in enumerate(concepts.top_tags(pool)):
+        shown = [path for index in typical[number] if (path := paths[index])]
+        size = int((concepts.members == number).sum())
+        described.append({"size": size, "tags": tags, "photos": _strip(shown) if shown else ""})
+    sample = np.random.default_rng(0).permutation(len(pool))[:_MAP_POINTS]
+    theta, perplexity = concepts.embedding(pool.features[sample]), min(30, len(sample) / 4)
+    points = sklearn.manifold.TSNE(
+        perplexity=perplexity, max_iter=400, init="random", random_state=0
+    ).fit_transform(theta)
+    return {
+        "concepts": described,
+        "map": {
+            "points": points.astype(float).round(2).tolist(),
+            "concepts": concepts.members[sample].tolist(),
+        },
+    }

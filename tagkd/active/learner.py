@@ -1,0 +1,179 @@
+"""An active learner that its caller drives: ask, tell, predict."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import scipy.special
+
+from tagkd.active import methods
+from tagkd.active.classifier import ImageClassifier
+from tagkd.active.pool import Pool
+from tagkd.active.rounds import NONE, Engine
+from tagkd.active.settings import MethodSettings
+from tagkd.core import files
+from tagkd.core.errors import look_up, require, require_choice, some
+from tagkd.core.settings import from_config
+
+FORMAT = 1
+
+
+class Learner:
+    """Chooses the photos to label next, and learns a classifier from the answers.
+
+    Args:
+        pool: The photos.
+        classes: Their names, which tags are compared with. More can be added later.
+        method: A name in `methods.METHODS`, or a builder such as `methods.with_criterion(f)`.
+        settings: A `MethodSettings`, or a mapping with any of its keys.
+        seed: Fixes every random choice.
+    """
+
+    def __init__(
+        self,
+        pool: Pool,
+        classes: Sequence[str],
+        method: str | methods.Builder = "default",
+        settings: Any = None,
+        seed: int = 0,
+    ):
+        _check_classes(classes)
+        if isinstance(method, str):
+            methods.check_pool_size(method, len(pool))
+        self._build = (
+            look_up("method", method, methods.METHODS) if isinstance(method, str) else method
+        )
+        self._name = method if isinstance(method, str) else ""
+        self._context = methods.Context(
+            pool, tuple(classes), from_config(MethodSettings, settings or {}), seed
+        )
+        self._index = {identifier: index for index, identifier in enumerate(pool.ids)}
+        self._batches: list[dict[str, str | None]] = []  # As told; None is a skip.
+        self._answers: dict[str, str | None] = {}
+        self._pending: list[str] = []
+        self._engine = Engine(self._build(self._context), pool.features, seed)
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The names of the classes, in the order of the probabilities' columns."""
+        return tuple(self._context.classes)
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """The labels so far, by id."""
+        return {
+            identifier: label for identifier, label in self._answers.items() if label is not None
+        }
+
+    @property
+    def pending(self) -> list[str]:
+        """The ids that `ask` gave and that have had no answer."""
+        return list(self._pending)
+
+    def ask(self, count: int = 1) -> list[str]:
+        """The ids of up to `count` photos, the most useful first. None is given twice."""
+        require(count >= 0, f"cannot ask for {count} photos")
+        pool = self._context.pool
+        ids = [pool.ids[index] for index in self._engine.ask(min(count, len(pool)))]
+        self._pending += ids
+        return ids
+
+    def tell(self, labels: Mapping[str, str]) -> None:
+        """Learns labels, by id. A photo need not have been asked about, and may be corrected."""
+        for label in labels.values():
+            require_choice("class", label, self.classes)
+        self._answer(dict(labels))
+
+    def skip(self, ids: Iterable[str]) -> None:
+        """Leaves photos without a label for good, or takes their labels back."""
+        self._answer(dict.fromkeys([ids] if isinstance(ids, str) else ids))
+
+    def add_class(self, name: str) -> None:
+        """Adds a class. Photos whose tags resemble its name count towards it at once."""
+        classes, context = (*self.classes, name), self._context
+        _check_classes(classes)
+        context = dataclasses.replace(context, classes=classes)
+        self._engine = Engine(self._build(context), context.pool.features, context.seed)
+        self._context = context
+        self._relearn()
+
+    def classifier(self) -> ImageClassifier:
+        """The classifier as it is now, for new photos, which need no tags."""
+        return ImageClassifier(self.classes, self._engine.method.embedding, self._engine.weights())
+
+    def predict(self, features: np.ndarray) -> list[str]:
+        """The likeliest class of each new photo."""
+        return self.classifier().predict(features)
+
+    def pool_probabilities(self) -> np.ndarray:
+        """The classifier's probabilities for the pool, [photos, classes]."""
+        return scipy.special.softmax(self._engine.pool_logits(), axis=1)
+
+    def _answer(self, answers: dict[str, str | None]) -> None:
+        strangers = [identifier for identifier in answers if identifier not in self._index]
+        require(not strangers, f"these ids are not in the pool: {some(strangers)}")
+        news = {i: a for i, a in answers.items() if i not in self._answers or self._answers[i] != a}
+        corrects = not self._answers.keys().isdisjoint(news)
+        self._answers |= news
+        self._pending = [identifier for identifier in self._pending if identifier not in news]
+        if corrects:
+            self._relearn()
+        elif news:
+            self._batches.append(news)
+            self._learn(news)
+
+    def _learn(self, answers: Mapping[str, str | None]) -> None:
+        numbers = [
+            NONE if label is None else self.classes.index(label) for label in answers.values()
+        ]
+        self._engine.tell([self._index[identifier] for identifier in answers], numbers)
+
+    def _relearn(self) -> None:
+        """Starts again, and learns all the answers as one batch."""
+        self._engine.restart()
+        self._batches = [dict(self._answers)]
+        self._learn(self._answers)
+        self._engine.withhold([self._index[identifier] for identifier in self._pending])
+
+    def save(self, path: files.PathLike) -> None:
+        """Writes the settings and the answers as one JSON file. The pool is not stored."""
+        context = self._context
+        content = {
+            "format": FORMAT,
+            "method": self._name,
+            "classes": self.classes,
+            "settings": dataclasses.asdict(context.settings),
+            "seed": context.seed,
+            "batches": self._batches,
+            "pending": self._pending,
+        }
+        files.write_json(files.absolute(path), content)
+
+    @classmethod
+    def load(
+        cls, path: files.PathLike, pool: Pool, method: methods.Builder | None = None
+    ) -> "Learner":
+        """Rebuilds a saved learner on `pool`, which may have gained photos since.
+
+        A learner that was made with a builder of your own needs it again, as `method`.
+        """
+        saved = files.read_json(files.absolute(path), FORMAT)
+        require("batches" in saved, f"{path} is not a saved learner")
+        require(method or saved["method"], f"{path} was made with a method of your own: pass it")
+        learner = cls(
+            pool, saved["classes"], method or saved["method"], saved["settings"], saved["seed"]
+        )
+        for batch in saved["batches"]:
+            learner._answer(batch)
+        learner._pending = [
+            identifier for identifier in saved["pending"] if identifier in learner._index
+        ]
+        learner._engine.withhold([learner._index[identifier] for identifier in learner._pending])
+        return learner
+
+
+def _check_classes(classes: Sequence[str]) -> None:
+    require(not isinstance(classes, str) and len(classes), "give a list of one or more classes")
+    require(all(isinstance(name, str) and name.strip() for name in classes), "a class needs a name")
+    require(len(set(classes)) == len(classes), f"a class is named twice: {some(classes, 20)}")

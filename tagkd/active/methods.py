@@ -1,0 +1,77 @@
+"""The table of active-learning methods. A new one is one more entry, or a function of your own."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+
+from tagkd.active import paper, semantic, tag_prior
+from tagkd.active.concepts import Concepts, find_concepts
+from tagkd.active.criteria import CRITERIA, Criterion
+from tagkd.active.embedding import Embedding
+from tagkd.active.pool import Pool
+from tagkd.active.rounds import Method
+from tagkd.active.settings import MethodSettings
+from tagkd.core.errors import require
+
+
+@dataclasses.dataclass
+class Context:
+    """What methods are built from. Those built from one context share its VAE and concepts."""
+
+    pool: Pool
+    classes: Sequence[str]
+    settings: MethodSettings = dataclasses.field(default_factory=MethodSettings)
+    seed: int = 0
+    space: Embedding | None = None  # The semantic space; a VAE is trained if none is given.
+
+    @functools.cached_property
+    def concepts(self) -> Concepts:
+        """The concepts of the semantic space."""
+        pool, settings = self.pool, self.settings
+        if self.space is None:
+            self.space = semantic.train_vae(pool, settings.semantic, self.seed).embedding(
+                pool.features
+            )
+        count = settings.paper.concepts or len(self.classes)
+        return find_concepts(pool, self.space, count, settings.paper.prior_penalty, self.seed)
+
+
+Builder = Callable[[Context], Method]
+
+
+def with_criterion(criterion: Criterion | None) -> Builder:
+    """The paper's pipeline, asking by `criterion`: a function from logits to a score."""
+
+    def build(context: Context) -> Method:
+        pool, settings = context.pool, context.settings.paper
+        return paper.build(
+            pool, context.classes, context.concepts, criterion, settings, context.seed
+        )
+
+    return build
+
+
+def check_pool_size(method: str, photos: int) -> None:
+    """Refuses a pool that `method` could not finish with."""
+    require(
+        method != "expected_entropy" or photos <= paper.MAX_EXACT_POOL,
+        f"expected_entropy is for pools of up to {paper.MAX_EXACT_POOL:,} photos, not {photos:,}",
+    )
+
+
+def _tag_prior(**options: bool) -> Builder:
+    return lambda context: tag_prior.build(
+        context.pool, context.classes, context.settings.default, **options
+    )
+
+
+PAPER_METHODS: dict[str, Builder] = {
+    **{name: with_criterion(criterion) for name, criterion in CRITERIA.items()},
+    "expected_entropy": with_criterion(None),
+}
+METHODS: dict[str, Builder] = {
+    "default": _tag_prior(),
+    "uherding": _tag_prior(use_tags=False),
+    "max_herding": _tag_prior(use_tags=False, weigh_by_uncertainty=False),
+    **PAPER_METHODS,
+}

@@ -1,0 +1,108 @@
+"""The paper's learner: a prior from the concepts, a query criterion, a passive-aggressive step."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+
+from tagkd.active import shards, updates
+from tagkd.active.concepts import Concepts
+from tagkd.active.criteria import Criterion
+from tagkd.active.pool import Pool
+from tagkd.active.rounds import NONE, Data, Method, State
+from tagkd.active.settings import PaperSettings
+
+MAX_EXACT_POOL = 2000  # Eq. 2 takes time in the square of the pool.
+_NAME_WEIGHT = 10.0  # In matching, a cosine higher by 0.1 counts as much as one label.
+
+
+class Fixed(NamedTuple):
+    """What the concepts and the class names decide."""
+
+    prior: Any  # [width, concepts]
+    members: Any  # [photos]
+    order: Any  # [photos]; a seeded permutation, which breaks ties.
+
+
+class Model(NamedTuple):
+    """The classifier is each class's matched concept plus the updates made to that class."""
+
+    weights: Any  # [width, classes]
+    moved: Any  # [width, classes]; the sum of the updates.
+    affinity: Any  # [concepts, classes]; name similarity, plus the labels seen in each concept.
+
+
+def matched_prior(prior: jax.Array, affinity: jax.Array) -> jax.Array:
+    """[width, classes]: each class's concept by Hungarian matching; zeros if none is left for it."""
+    concepts, classes = optax.assignment.hungarian_algorithm(-affinity)
+    return jnp.zeros((len(prior), affinity.shape[1])).at[:, classes].set(prior[:, concepts])
+
+
+@dataclasses.dataclass(frozen=True)
+class PassiveAggressive:
+    """The strategy. Without a criterion, it asks by the exact expected entropy of Eq. 2."""
+
+    criterion: Criterion | None
+    update: updates.Update
+
+    def _scores(self, state: State, data: Data) -> jax.Array:
+        weights = state.model.weights
+        if self.criterion:
+            return jax.vmap(self.criterion)(data.rows @ weights)
+        pool = shards.gather(data.rows, len(state.labels))
+        return jax.lax.map(
+            lambda theta: -updates.expected_entropy(theta, weights, pool, self.update),
+            data.rows,
+            batch_size=64,
+        )
+
+    def select(self, state: State, data: Data, count: jax.Array, size: int) -> jax.Array:
+        """The available photos with the highest scores."""
+        scores = jnp.nan_to_num(shards.gather(self._scores(state, data), len(state.labels)))
+        order = data.fixed.order
+        ranked = jnp.where(state.available, scores, -jnp.inf)[order]
+        best = order[jax.lax.top_k(ranked, min(size, len(order)))[1]]
+        best = jnp.where(state.available[best] & (jnp.arange(len(best)) < count), best, NONE)
+        return jnp.pad(best, (0, size - len(best)), constant_values=NONE)
+
+    def learn(self, state: State, data: Data, indices: jax.Array) -> Model:
+        """Matches concepts to classes anew, then updates on each labelled photo in turn."""
+        labels = jnp.where(indices == NONE, NONE, state.labels[indices])
+        affinity = state.model.affinity.at[data.fixed.members[indices], labels].add(labels != NONE)
+        prior = matched_prior(data.fixed.prior, affinity)
+
+        def one(weights: jax.Array, photo: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, None]:
+            theta, label = photo
+            return jnp.where(label == NONE, weights, self.update(weights, theta, label)), None
+
+        photos = (shards.take(data.rows, indices), labels)
+        weights, _ = jax.lax.scan(one, prior + state.model.moved, photos)
+        return Model(weights, weights - prior, affinity)
+
+
+def build(
+    pool: Pool,
+    classes: Sequence[str],
+    concepts: Concepts,
+    criterion: Criterion | None,
+    settings: PaperSettings,
+    seed: int,
+) -> Method:
+    """The method for `pool`. Only tags and class names decide its first matching."""
+    affinity = np.zeros((concepts.weights.shape[1], len(classes)), np.float32)
+    np.add.at(affinity, concepts.members, pool.class_similarity(classes))
+    sizes = np.bincount(concepts.members, pool.tagged, len(affinity))
+    affinity *= (_NAME_WEIGHT / sizes.clip(1))[:, None]
+    order = np.random.default_rng(seed).permutation(len(pool)).astype(np.int32)
+    zeros = np.zeros((len(concepts.weights), len(classes)), np.float32)
+    update = updates.Update(settings.update, settings.epsilon, settings.max_step)
+    return Method(
+        PassiveAggressive(criterion, update),
+        concepts.embedding,
+        Fixed(concepts.weights, concepts.members, order),
+        Model(zeros, zeros, affinity),
+    )

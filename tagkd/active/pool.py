@@ -1,0 +1,105 @@
+"""The photos that a learner may ask about: their features and tags, and never their labels."""
+
+import collections
+import dataclasses
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import scipy.sparse
+
+from tagkd.active.embedding import chunks, unit
+from tagkd.core.errors import require, some
+from tagkd.data.cleaning import clean_tag, clean_tags
+from tagkd.data.feature_files import check_features
+from tagkd.features.tags import TagVectors
+
+
+@dataclasses.dataclass(frozen=True)
+class Pool:
+    """Photo `i` has the tags `columns[starts[i] : starts[i + 1]]`."""
+
+    ids: tuple[str, ...]
+    features: np.ndarray  # [photos, width]
+    tag_names: tuple[str, ...]
+    tag_vectors: np.ndarray  # [tags, width of a vector]
+    columns: np.ndarray
+    starts: np.ndarray
+    vectors: TagVectors | None = None  # For the names of classes; a pool without tags needs none.
+
+    @classmethod
+    def create(
+        cls,
+        ids: Iterable[str],
+        features: np.ndarray,
+        tags: Iterable[Iterable[str]] | None = None,
+        vectors: TagVectors | None = None,
+        min_count: int = 0,
+    ) -> "Pool":
+        """Checks and indexes photos.
+
+        Args:
+            ids: A distinct name for each photo.
+            features: [photos, width], from any image network.
+            tags: Each photo's tags, of which there may be none.
+            vectors: Gives the vectors of tags and class names. Tags that have none are dropped.
+            min_count: Tags of fewer photos are dropped too. 0 means 1, and 1 more for each 1,200
+                photos, which is about the paper's 50 at its size.
+        """
+        ids = tuple(ids)
+        require(ids, "the pool has no photos")
+        repeated = [name for name, count in collections.Counter(ids).items() if count > 1]
+        require(not repeated, f"ids must be distinct, and these are not: {some(repeated)}")
+        features = check_features(features, len(ids), "the feature array")
+        lists = [()] * len(ids) if tags is None else [clean_tags(own) for own in tags]
+        require(
+            len(lists) == len(ids), f"there are {len(lists)} lists of tags for {len(ids)} photos"
+        )
+        counts = collections.Counter(tag for own in lists for tag in own)
+        least = min_count or 1 + len(ids) // 1200
+        names = sorted(tag for tag, count in counts.items() if count >= least)
+        require(
+            vectors or not names, "tags need vectors: pass `tagkd.features.tags.load_vectors()`"
+        )
+        table = unit(vectors(names)) if vectors and names else np.zeros((0, 1), np.float32)
+        found = table.any(axis=1)
+        index = {
+            name: at for at, name in enumerate(n for n, ok in zip(names, found, strict=True) if ok)
+        }
+        rows = [[index[tag] for tag in own if tag in index] for own in lists]
+        columns = np.array([at for row in rows for at in row], np.int32)
+        starts = np.cumsum([0, *map(len, rows)])
+        return cls(ids, features, tuple(index), table[found], columns, starts, vectors)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @property
+    def tagged(self) -> np.ndarray:
+        """Whether each photo has a tag."""
+        return np.diff(self.starts) > 0
+
+    def incidence(self) -> scipy.sparse.csr_array:
+        """[photos, tags], with 1 where the photo has the tag."""
+        content = (np.ones(len(self.columns), np.float32), self.columns, self.starts)
+        return scipy.sparse.csr_array(content, shape=(len(self), len(self.tag_names)))
+
+    def mean_vectors(self) -> np.ndarray:
+        """The mean vector of each photo's tags; zeros if it has none."""
+        counts = np.diff(self.starts).clip(1)[:, None]
+        return (self.incidence() @ self.tag_vectors / counts).astype(np.float32)
+
+    def class_similarity(self, classes: Sequence[str]) -> np.ndarray:
+        """[photos, classes]: the best cosine of a photo's tags with each name; 0 without tags."""
+        best = np.zeros((len(self), len(classes)), np.float32)
+        if self.vectors is None or not self.tag_names:
+            return best
+        cosines = (
+            unit(self.tag_vectors) @ unit(self.vectors([clean_tag(name) for name in classes])).T
+        )
+        tagged = np.flatnonzero(self.tagged)
+        for part in chunks(len(tagged)):
+            photos = tagged[part]
+            first, last = self.starts[photos[0]], self.starts[photos[-1] + 1]
+            of_tags = cosines[self.columns[first:last]]
+            best[photos] = np.maximum.reduceat(of_tags, self.starts[photos] - first)
+        return best

@@ -1,0 +1,219 @@
+"""From settings to a simulation's inputs: features, labels, a pool and held-out photos."""
+
+import dataclasses
+import hashlib
+import json
+import pathlib
+
+import numpy as np
+import sklearn.datasets
+
+from tagkd.active import noise, oracles
+from tagkd.active.pool import Pool
+from tagkd.active.settings import AlbumSettings, Settings
+from tagkd.core.caches import dataset_folders
+from tagkd.core.console import log, report_count
+from tagkd.core.errors import UserError, require, some
+from tagkd.data import albums
+from tagkd.data.albums import Photo
+from tagkd.data.cleaning import clean_tag
+from tagkd.data.feature_files import read_features
+from tagkd.data.splits import take_stratified
+from tagkd.features.images import extract_features
+from tagkd.features.tags import TagVectors, load_vectors
+from tagkd.models.backbones import Backbone, load_backbone
+from tagkd.training import parallel
+
+_DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+DIGIT_TAG_ERRORS = 0.5  # The digits have no tags, so each gets a name that is this often wrong.
+
+
+@dataclasses.dataclass(frozen=True)
+class Problem:
+    """An album made ready. Arrays have one entry for each of `photos`."""
+
+    name: str
+    photos: list[Photo]
+    features: np.ndarray
+    classes: tuple[str, ...]
+    labels: np.ndarray  # -1 where there is none.
+    train: np.ndarray  # The indices of the pool.
+    test: np.ndarray  # The indices of the photos on which accuracy is measured.
+    backbone: Backbone | None
+    vectors: TagVectors | None
+
+    def digests(self) -> dict[str, str]:
+        """Checksums that do not depend on the devices that computed the features."""
+        described = [(photo.id, photo.tags, photo.label, photo.part) for photo in self.photos]
+        digest = hashlib.sha256(json.dumps(described).encode())
+        if self.backbone is None:
+            digest.update(np.ascontiguousarray(self.features).data)
+        else:
+            for path in self.paths():
+                digest.update(path.read_bytes())
+        return {"data": digest.hexdigest()}
+
+    def paths(self) -> list[pathlib.Path]:
+        """The file of each photo, for the work that needs them all."""
+        return _paths(self.photos)
+
+    def pool(self, settings: AlbumSettings, seed: int) -> Pool:
+        """The training photos, with the tags and the noise of one seed."""
+        rng, photos = np.random.default_rng([seed, 0]), [self.photos[i] for i in self.train]
+        own = [photo.tags for photo in photos]
+        tags = noise.choose_tags(own, self.labels[self.train], self.classes, settings, rng)
+        ids, features = [photo.id for photo in photos], self.features[self.train]
+        pool = Pool.create(ids, features, tags, self.vectors, settings.min_count)
+        if settings.tags == "class_names":
+            return noise.disturb_vectors(pool, settings.noisy_vectors, rng)
+        return pool
+
+    def answers(self, error_rate: float, seed: int) -> np.ndarray:
+        """What the oracle would say of each photo of the pool."""
+        return oracles.with_errors(self.labels[self.train], len(self.classes), error_rate, seed)
+
+
+def _paths(photos: list[Photo]) -> list[pathlib.Path]:
+    absent = [photo.id for photo in photos if photo.path is None]
+    require(
+        not absent, f"this needs the photos' files, and {len(absent)} are missing: {some(absent)}"
+    )
+    return [photo.path for photo in photos if photo.path]
+
+
+def _folder(settings: AlbumSettings) -> str:
+    if settings.path:
+        return settings.path
+    for folder in dataset_folders(settings.name):
+        if folder.is_dir():
+            return str(folder)
+    raise UserError(
+        f"the data set {settings.name!r} is not in $TAGKD_DATA_DIR/{settings.name}; "
+        f"put it there, or give its folder as {settings.flag('path')}"
+    )
+
+
+def _read(settings: AlbumSettings) -> tuple[list[Photo], np.ndarray | None]:
+    """The photos of the chosen classes, and their features if those come with them."""
+    features = None
+    if settings.name == "digits" and not settings.path:
+        features, digits = sklearn.datasets.load_digits(return_X_y=True)
+        features = features.astype(np.float32)
+        told = oracles.with_errors(digits, len(_DIGITS), DIGIT_TAG_ERRORS, seed=2**31)
+        names = zip(np.take(_DIGITS, told).tolist(), np.take(_DIGITS, digits).tolist(), strict=True)
+        photos = [Photo(str(i), None, (tag,), label) for i, (tag, label) in enumerate(names)]
+    elif settings.yfcc_metadata:
+        photos = albums.read_yfcc_album(_folder(settings), settings.yfcc_metadata, settings.keyword)
+    else:
+        only = () if settings.features else settings.classes  # A feature file has every class.
+        photos = albums.read_album(_folder(settings), settings, only, not settings.features)
+    if settings.features:
+        features = read_features(settings.features, [photo.id for photo in photos])
+    if not settings.classes:
+        return photos, features
+    absent = sorted(set(settings.classes) - {photo.label for photo in photos})
+    require(not absent, f"no photo has the class {some(absent)}")
+    kept = [index for index, photo in enumerate(photos) if photo.label in settings.classes]
+    return [photos[index] for index in kept], None if features is None else features[kept]
+
+
+def _class_names(
+    photos: list[Photo], settings: Settings
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The classes as the data or the oracle calls them, and as the learner does."""
+    given = settings.data.classes or tuple(sorted({photo.label for photo in photos} - {""}))
+    if settings.oracle.kind == "imagenet":
+        given = settings.oracle.classes
+    require(
+        given, "no photo has a label: put them in class folders, or give metadata a label column"
+    )
+    require(len(given) > 1, f"there is one class only: {given[0]!r}")
+    names = settings.data.class_names or given
+    require(
+        len(set(names)) == len(names) == len(given),
+        f"data.class_names must give a distinct name to each of the {len(given)} classes",
+    )
+    return given, names
+
+
+def _split(
+    photos: list[Photo], labels: np.ndarray, settings: Settings
+) -> tuple[np.ndarray, np.ndarray]:
+    """The pool, and the photos to measure on. Neither depends on a method's seed."""
+    parts, rng = np.array([photo.part for photo in photos]), np.random.default_rng(0)
+    train = np.flatnonzero((parts == "train") | (parts == ""))
+    test, validation = (np.flatnonzero(parts == part) for part in ("test", "validation"))
+
+    def hold_out(train: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        labelled = train[labels[train] >= 0]
+        require(
+            len(labelled) > len(set(labels[labelled])), "too few labelled photos to hold some out"
+        )
+        held, _ = take_stratified(
+            labelled, labels, settings.data.test_fraction * len(labelled), rng
+        )
+        return np.setdiff1d(train, held), held
+
+    if not (labels[test] >= 0).any() and len(validation):
+        log.warning("the data has no labelled test part, so its validation part serves as one")
+        test, validation = validation, validation[:0]
+    if not (labels[test] >= 0).any():
+        train, test = hold_out(train)
+    if settings.evaluate_on == "validation":
+        train, test = (train, validation) if len(validation) else hold_out(train)
+    report_count(
+        "held-out photos left out for want of a label",
+        [photos[i].id for i in test if labels[i] < 0],
+    )
+    test = test[labels[test] >= 0]
+    require(len(test), "no held-out photo has a label")
+    require(len(set(labels[train]) - {-1}) > 1, "the training photos have fewer than two classes")
+    return train, test
+
+
+def _vectors(
+    photos: list[Photo], classes: tuple[str, ...], settings: Settings
+) -> TagVectors | None:
+    if settings.data.tags == "none":
+        return None
+    own = (
+        []
+        if settings.data.tags == "class_names"
+        else [tag for photo in photos for tag in photo.tags]
+    )
+    require(
+        own or settings.data.tags == "class_names",
+        "no photo has tags; set --config.data.tags=class_names to make noisy ones from the labels, "
+        "or --config.data.tags=none",
+    )
+    names = [clean_tag(name) for name in classes]
+    vectors = load_vectors(settings.encoder, settings.vectors, [*own, *names])
+    mute = [name for name, vector in zip(classes, vectors(names), strict=True) if not vector.any()]
+    report_count("classes that tags cannot point to, because their names have no vector", mute)
+    return vectors
+
+
+def load_problem(settings: Settings) -> Problem:
+    """Reads the album and computes its features. Cheap checks come before that work."""
+    photos, features = _read(settings.data)
+    given, classes = _class_names(photos, settings)
+    vectors = _vectors(photos, classes, settings)
+    oracle = backbone = None
+    if settings.oracle.kind == "imagenet":
+        oracle = oracles.ImageNetOracle(settings.oracle.network, given)
+    require(
+        features is None or not settings.semantic.fine_tune_epochs,
+        "semantic.fine_tune_epochs needs an image network, and these features come without one",
+    )
+    if features is None:
+        dtype = parallel.compute_dtype(settings.precision)
+        backbone = load_backbone(settings.backbone, settings.image_size, dtype)
+        extracted = extract_features(_paths(photos), backbone)
+        photos, features = [photos[index] for index in extracted.kept], extracted.features
+    numbers = {name: index for index, name in enumerate(given)}
+    labels = (
+        oracle(_paths(photos)) if oracle else np.array([numbers.get(p.label, -1) for p in photos])
+    )
+    name = settings.data.path or settings.data.name
+    train, test = _split(photos, labels, settings)
+    return Problem(name, photos, features, classes, labels, train, test, backbone, vectors)

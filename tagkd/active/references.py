@@ -1,0 +1,38 @@
+"""Classifiers that ask nothing: one with every label, and one that takes the tags for labels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from sklearn import linear_model, model_selection
+
+from tagkd.active.pool import Pool
+
+_COSTS = (1.0, 10.0, 100.0, 1000.0)
+
+
+def logistic_predictions(features: np.ndarray, labels: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """The classes of `new` by logistic regression, with C chosen by threefold cross-validation.
+
+    Rows whose label is -1 are left out.
+    """
+    x, y = features[labels >= 0], labels[labels >= 0]
+    if len(set(y)) < 2:
+        return np.full(len(new), y[0] if len(y) else 0)
+    centre = x.mean(axis=0)
+    scale = np.sqrt(x.var(axis=0).sum()).clip(1e-12)  # One scale, so that one range of C serves.
+    x, new = (x - centre) / scale, (new - centre) / scale
+    scores = np.zeros(len(_COSTS))
+    for fit, held in model_selection.KFold(min(3, len(y)), shuffle=True, random_state=0).split(x):
+        if len(set(y[fit])) > 1:
+            model = linear_model.LogisticRegression(max_iter=500, warm_start=True)
+            for index, cost in enumerate(_COSTS):
+                scores[index] += (
+                    model.set_params(C=cost).fit(x[fit], y[fit]).score(x[held], y[held])
+                )
+    model = linear_model.LogisticRegression(C=_COSTS[scores.argmax()], max_iter=500)
+    return model.fit(x, y).predict(new)
+
+
+def labels_from_tags(pool: Pool, classes: Sequence[str]) -> np.ndarray:
+    """The class whose name is nearest to one of each photo's tags; -1 without tags."""
+    return np.where(pool.tagged, pool.class_similarity(classes).argmax(axis=1), -1)

@@ -1,0 +1,42 @@
+"""A pool whose feature rows are divided among the devices. All else is on every device.
+
+The functions run inside `parallel.pmap`. `local` is this device's rows, padded with zeros.
+"""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from tagkd.training import parallel
+from tagkd.training.parallel import AXIS
+
+
+def divide(rows: np.ndarray) -> jax.Array:
+    """Places `rows` [n, width] on the devices."""
+    if missing := -len(rows) % len(parallel.devices()):
+        rows = np.pad(rows, [(0, missing), (0, 0)])
+    return parallel.place(parallel.shard(rows))
+
+
+def gather(values: jax.Array, count: int) -> jax.Array:
+    """Every device's `values` for its own rows, joined into those of all `count` photos."""
+    return jax.lax.all_gather(values, AXIS, tiled=True)[:count]
+
+
+def own_part(values: jax.Array, local: jax.Array) -> jax.Array:
+    """Of `values` for all photos, those that go with this device's rows."""
+    missing = len(local) * jax.lax.axis_size(AXIS) - len(values)
+    padded = jnp.pad(values, [(0, missing)] + [(0, 0)] * (values.ndim - 1))
+    return jax.lax.dynamic_slice_in_dim(padded, jax.lax.axis_index(AXIS) * len(local), len(local))
+
+
+def take(local: jax.Array, indices: jax.Array) -> jax.Array:
+    """The rows at `indices`, wherever they lie. An index of -1 gives zeros."""
+    at = indices - jax.lax.axis_index(AXIS) * len(local)
+    here = (at >= 0) & (at < len(local))
+    return jax.lax.psum(jnp.where(here[:, None], local[jnp.where(here, at, 0)], 0), AXIS)
+
+
+def correlate(local: jax.Array, values: jax.Array) -> jax.Array:
+    """`rows.T @ values` over all photos, as [width, columns]."""
+    return jax.lax.psum(own_part(values, local).T @ local, AXIS).T

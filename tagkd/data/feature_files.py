@@ -1,0 +1,50 @@
+"""Reads features that another network computed, from `.npy` or `.npz`."""
+
+import zipfile
+import zlib
+from collections.abc import Sequence
+
+import numpy as np
+
+from tagkd.core.errors import UserError, first_line, require, some
+from tagkd.data import streams
+
+
+def check_features(features: np.ndarray, count: int | None, source: str) -> np.ndarray:
+    """`features` as finite float32 rows, of which there are `count` if that is given."""
+    features = np.asarray(features)
+    require(
+        features.ndim == 2 and features.shape[1] and features.dtype.kind in "fiub",
+        f"{source} must be numbers of shape [photos, width], not {features.dtype} {features.shape}",
+    )
+    require(count in (None, len(features)), f"{source} has {len(features)} rows for {count} photos")
+    with np.errstate(over="ignore", invalid="ignore"):
+        features = features.astype(np.float32, copy=False)
+        bad = np.flatnonzero(~np.isfinite(features.sum(axis=1, dtype=np.float64)))
+    require(not len(bad), f"{source} has NaN or infinity in {len(bad)} rows: {some(bad)}, from 0")
+    return features
+
+
+def read_features(path: str, ids: Sequence[str]) -> np.ndarray:
+    """A row for each of `ids`: by the array `ids` of an `.npz` that has one, or else in order."""
+    with streams.open_file(path) as file:
+        magic = streams.head(file, 6)
+        require(magic.startswith((b"\x93NUMPY", b"PK")), f"{path} is not a .npy or .npz file")
+        try:
+            loaded = np.load(file, allow_pickle=False)
+            arrays = {"features": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
+        except (ValueError, OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+            raise UserError(f"cannot read {path}: {first_line(error)}") from error
+    stored = arrays.pop("ids", None)
+    require(
+        "features" in arrays or len(arrays) == 1,
+        f"{path} holds the arrays {some(arrays, 9)}; name one of them 'features'",
+    )
+    features = arrays.get("features", next(iter(arrays.values())))
+    if stored is None:
+        return check_features(features, len(ids), path)
+    rows = {name: row for row, name in enumerate(stored.ravel().astype(str))}
+    require(len(rows) == stored.size, f"{path} has an id twice")
+    absent = [identifier for identifier in ids if identifier not in rows]
+    require(not absent, f"{path} has no features for {len(absent)} photos: {some(absent)}")
+    return check_features(features, stored.size, path)[[rows[identifier] for identifier in ids]]

@@ -1,0 +1,35 @@
+"""Settings for a whole process. Launchers apply them; importing the library changes nothing."""
+
+import ctypes
+import platform
+
+import jax
+
+from tagkd.core.caches import cache_folder
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # From glibc's malloc.h.
+
+
+def cache_compilations() -> None:
+    """Keeps compiled programs between runs, unless the user has set JAX's cache up already."""
+    if getattr(jax.config, "jax_compilation_cache_dir", None) is None:
+        jax.config.update("jax_compilation_cache_dir", str(cache_folder("xla")))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+
+def reuse_freed_memory() -> None:
+    """Makes glibc keep large blocks that are freed. Call it before JAX starts its threads.
+
+    On a CPU, XLA allocates each step's scratch space anew. By default glibc maps and unmaps a block
+    that large each time, and a fifth of the step goes on page faults. Only the main arena can hold
+    such a block, so it becomes the only one.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        for option, value in ((_M_ARENA_MAX, 1), (_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, 2**31 - 1)):
+            ctypes.CDLL(None).mallopt(option, value)
+
+
+def prepare() -> None:
+    """Applies all of the above. In a program or a notebook of your own, call it first."""
+    reuse_freed_memory()
+    cache_compilations()
