@@ -6,6 +6,8 @@ python -m tagkd.launch.active --config.data.path=PHOTOS
     Your own folder, with its own tags.
 python -m tagkd.launch.active --config=configs/active.py:flickr25
     Flickr photos with their owners' tags, from $TAGKD_DATA_DIR/flickr25.
+python -m tagkd.launch.active --config=configs/active.py:flickr25_sweep
+    The paper's Table 1 on those photos: the VAE at each d, beside ridge regression.
 python -m tagkd.launch.active --config=configs/active.py:cifar10
 python -m tagkd.launch.active --config=configs/active.py:caltech101
     The paper's Table 2. About ten minutes each on two cores, most of it for the image features.
@@ -47,10 +49,17 @@ _TANKS = {
 def _digits(config: ConfigDict) -> None:
     config.seeds = (0, 1)
     config.semantic.epochs = 15
+    config.semantic.dropout = 0.3
 
 
 def _flickr25(config: ConfigDict) -> None:
     config.data.name = "flickr25"
+
+
+def _flickr25_sweep(config: ConfigDict) -> None:
+    _flickr25(config)
+    config.methods = ("full",)
+    config.seeds = (0, 1, 2)
     config.sweep_dimensions = (60, 120, 500, 1000)
 
 
@@ -59,7 +68,7 @@ def _cifar10(config: ConfigDict) -> None:
     config.data.tags = "class_names"
     config.image_size = 168
     config.semantic.dimensions = 500
-    config.semantic.epochs = 8
+    config.semantic.epochs = 12
     config.report_at = (150, 600)
     config.budget = 900
     config.batch_size = 25
@@ -78,7 +87,7 @@ def _dogs(config: ConfigDict, breeds: int = 10) -> None:
     config.data.tags = "class_names"
     config.data.classes = tuple(_BREEDS)[:breeds]
     config.data.class_names = tuple(_BREEDS.values())[:breeds]
-    config.semantic.epochs = 8
+    config.semantic.epochs = 12
     config.sweep_dimensions = (60, 120, 1000)
 
 
@@ -96,6 +105,7 @@ def _tank(config: ConfigDict) -> None:
 VARIANTS = {
     "digits": _digits,
     "flickr25": _flickr25,
+    "flickr25_sweep": _flickr25_sweep,
     "cifar10": _cifar10,
     "caltech101": _caltech101,
     "dogs": _dogs,
@@ -107,5 +117,8 @@ VARIANTS = {
 def get_config(variant: str = "digits") -> ConfigDict:
     """The defaults of `Settings`, changed by a variant."""
     config = ConfigDict(dataclasses.asdict(Settings()))
+    # Gentler steps than the paper's scored best on flickr25's validation photos.
+    config.paper.epsilon = 0.5
+    config.paper.max_step = 3.0
     look_up("config variant", variant, VARIANTS)(config)
     return config

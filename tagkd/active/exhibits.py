@@ -1,4 +1,4 @@
-"""What the report shows of the semantic space, stored so that it needs only the run's folder."""
+"""What the report shows beside accuracy, stored so that it needs only the run's folder."""
 
 import base64
 import collections
@@ -7,6 +7,7 @@ import pathlib
 from collections.abc import Sequence
 
 import numpy as np
+import scipy.special
 import sklearn.manifold
 from PIL import Image, ImageOps
 
@@ -21,6 +22,12 @@ _MAP_POINTS, _PHOTOS, _SIDE = 600, 6, 96
 def tag_counts(pool: Pool) -> list[tuple[str, int]]:
     """The pool's most frequent tags."""
     return collections.Counter(pool.tag_names[tag] for tag in pool.columns).most_common(30)
+
+
+def entropy_histogram(logits: np.ndarray) -> list[int]:
+    """How many photos fall in each twentieth of the range that a prediction's entropy has."""
+    entropies = scipy.special.entr(scipy.special.softmax(logits, axis=1)).sum(axis=1)
+    return np.histogram((entropies / np.log(logits.shape[1])).clip(0, 1), 20, (0, 1))[0].tolist()
 
 
 def _strip(paths: Sequence[pathlib.Path]) -> str:

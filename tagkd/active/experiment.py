@@ -5,7 +5,6 @@ import functools
 from typing import Any
 
 import numpy as np
-import scipy.special
 
 from tagkd.active import exhibits, methods, references, semantic
 from tagkd.active.classifier import ImageClassifier
@@ -22,7 +21,6 @@ from tagkd.reports import active as report
 from tagkd.training import loop, parallel
 
 REFERENCES = ("trust_tags", "full")
-ENTROPY_BINS = 20
 
 
 def table_points(settings: Settings) -> list[int]:
@@ -90,20 +88,18 @@ class Trial:
         with progress(f"seed {self.seed} {name}", min(settings.budget, most), "labels") as bar:
             for count in sorted({min(point, most) for point in curve_points(settings)}):
                 engine.simulate(self.answers, count, settings.batch_size)
-                p = scipy.special.softmax(engine.pool_logits(), axis=1)
-                entropies = scipy.special.entr(p).sum(axis=1) / np.log(len(classes))
                 model = engine.state().model
                 rows.append({
                     "labels": count,
                     "accuracy": self._accuracy((embedded @ model.weights).argmax(axis=1)),
-                    "entropies": np.histogram(entropies.clip(0, 1), ENTROPY_BINS, (0, 1))[0].tolist(),
+                    "entropies": exhibits.entropy_histogram(engine.pool_logits()),
                     **({"trust": float(model.trust)} if name == "default" else {}),
                 })  # fmt: skip
                 bar.update(count - bar.n)
         return rows, ImageClassifier(classes, method.embedding, engine.weights())
 
     def measure(self, name: str) -> list[Row]:
-        """The rows of a method or a reference. With a run, a method's classifier is saved too."""
+        """The rows of a method or a reference. With a run, saves a method's classifier."""
         if name in REFERENCES:
             context, held_out = self.frozen
             labels = (
@@ -178,11 +174,7 @@ def run(config: Any, workdir: files.PathLike) -> Row:
     with open_run(
         workdir, "active", stored, problem.digests(), parallel.describe_devices()
     ) as folder:
-        sizes = {
-            "pool": len(problem.train),
-            "held_out": len(problem.test),
-            "classes": len(problem.classes),
-        }
+        sizes = problem.sizes()
         log.info(
             "%s: %d photos in the pool, %d held out, %d classes", problem.name, *sizes.values()
         )

@@ -11,7 +11,7 @@ import optax
 
 from tagkd.active import shards, updates
 from tagkd.active.concepts import Concepts
-from tagkd.active.criteria import Criterion
+from tagkd.active.criteria import CRITERIA, Criterion
 from tagkd.active.pool import Pool
 from tagkd.active.rounds import NONE, Data, Method, State
 from tagkd.active.settings import PaperSettings
@@ -26,6 +26,7 @@ class Fixed(NamedTuple):
     prior: Any  # [width, concepts]
     members: Any  # [photos]
     order: Any  # [photos]; a seeded permutation, which breaks ties.
+    criterion: Any
 
 
 class Model(NamedTuple):
@@ -37,22 +38,23 @@ class Model(NamedTuple):
 
 
 def matched_prior(prior: jax.Array, affinity: jax.Array) -> jax.Array:
-    """[width, classes]: each class's concept by Hungarian matching; zeros if none is left for it."""
+    """[width, classes]: each class's concept by Hungarian matching, or zeros if none is left."""
     concepts, classes = optax.assignment.hungarian_algorithm(-affinity)
     return jnp.zeros((len(prior), affinity.shape[1])).at[:, classes].set(prior[:, concepts])
 
 
 @dataclasses.dataclass(frozen=True)
 class PassiveAggressive:
-    """The strategy. Without a criterion, it asks by the exact expected entropy of Eq. 2."""
+    """The strategy. Without criteria, it asks by the exact expected entropy of Eq. 2."""
 
-    criterion: Criterion | None
+    criteria: tuple[Criterion, ...]  # `Fixed.criterion` picks one, so all share a compilation.
     update: updates.Update
 
     def _scores(self, state: State, data: Data) -> jax.Array:
         weights = state.model.weights
-        if self.criterion:
-            return jax.vmap(self.criterion)(data.rows @ weights)
+        if self.criteria:
+            branches = [jax.vmap(criterion) for criterion in self.criteria]
+            return jax.lax.switch(data.fixed.criterion, branches, data.rows @ weights)
         pool = shards.gather(data.rows, len(state.labels))
         return jax.lax.map(
             lambda theta: -updates.expected_entropy(theta, weights, pool, self.update),
@@ -100,9 +102,12 @@ def build(
     order = np.random.default_rng(seed).permutation(len(pool)).astype(np.int32)
     zeros = np.zeros((len(concepts.weights), len(classes)), np.float32)
     update = updates.Update(settings.update, settings.epsilon, settings.max_step)
+    known = tuple(CRITERIA.values())
+    criteria = () if criterion is None else known if criterion in known else (criterion,)
+    chosen = np.int32(criteria.index(criterion) if criteria else 0)
     return Method(
-        PassiveAggressive(criterion, update),
+        PassiveAggressive(criteria, update),
         concepts.embedding,
-        Fixed(concepts.weights, concepts.members, order),
+        Fixed(concepts.weights, concepts.members, order, chosen),
         Model(zeros, zeros, affinity),
     )

@@ -53,6 +53,10 @@ class Problem:
                 digest.update(path.read_bytes())
         return {"data": digest.hexdigest()}
 
+    def sizes(self) -> dict[str, int]:
+        """How many photos are in the pool and held out, and how many classes there are."""
+        return {"pool": len(self.train), "held_out": len(self.test), "classes": len(self.classes)}
+
     def paths(self) -> list[pathlib.Path]:
         """The file of each photo, for the work that needs them all."""
         return _paths(self.photos)

@@ -149,7 +149,7 @@ def fine_tune(
 
 
 def ridge_embedding(pool: Pool, penalty: float) -> Embedding:
-    """The paper's linear baseline: a photo's vector is the tag vector that ridge predicts for it."""
+    """The paper's linear baseline: a photo's vector is the tag vector that ridge predicts."""
     photos, targets = _targets(pool)
     plain = Embedding.fit(pool.features)
     x = plain(pool.features[photos])[:, :-1].astype(np.float64)

@@ -16,7 +16,7 @@ class TagPriorSettings:
     pseudo_weight: float = 0.3  # Of a photo without a label, where a labelled one has 1.
     first_ridge: float = 1.0  # The penalty of the fit to the tags.
     ridge: float = 0.5  # That of each refit to the classifier's own beliefs.
-    refits: int = 3
+    refits: int = 2
     sharpness: float = 6.0  # The mean top logit.
     query_sharpness: float = 4.0  # The same, for measuring uncertainty.
     kernel_gamma: float = 0.75  # The Gaussian kernel is exp(-gamma · distance²), on unit vectors.
@@ -35,12 +35,12 @@ class SemanticSettings(TrainSettings):
     """The paper's VAE."""
 
     learning_rate: float = 2e-3
-    epochs: int = 40
+    epochs: int = 120
     batch_size: int = 128
     dimensions: int = 60  # The paper's d.
     hidden: int = 512
-    kl_weight: float = 1.0
-    dropout: float = 0.3
+    kl_weight: float = 0.1
+    dropout: float = 0.8
     fine_tune_epochs: int = 0  # Further epochs, in which the image network trains too.
     fine_tune_learning_rate: float = 1e-5
     fine_tune_batch_size: int = 16

@@ -32,6 +32,11 @@ def load_pixels(path: pathlib.Path, backbone: Backbone) -> np.ndarray:
     return backbone.preprocess(images.decode(images.read_bytes(path)))
 
 
+def batch_size() -> int:
+    """Photos computed at once. On a CPU, a few keep the activations in the processor's cache."""
+    return len(parallel.devices()) * (4 if jax.default_backend() == "cpu" else 64)
+
+
 def _digest(path: pathlib.Path) -> str:
     return hashlib.sha256(images.read_bytes(path)).hexdigest()
 
@@ -76,8 +81,7 @@ def extract_features(paths: Sequence[pathlib.Path], backbone: Backbone) -> Extra
     missing = {digest: path for path, digest in digests.items() if digest not in vectors}
     failed: dict[str, str] = {}
     if missing:
-        # On a CPU, a small batch keeps the activations in the processor's cache.
-        size = len(parallel.devices()) * (4 if jax.default_backend() == "cpu" else 64)
+        size = batch_size()
         params = parallel.replicate(backbone.params)
         with progress("image features", len(missing), "photos") as bar:
             for batch in _decoded_batches(missing, backbone, size, failed):

@@ -27,7 +27,10 @@ class EncoderVectors:
 
     def __call__(self, tags: Sequence[str]) -> np.ndarray:
         if new := [tag for tag in dict.fromkeys(tags) if tag not in self._vectors]:
-            sequences = [self._tokens.cut(ids, 32) for ids in self._tokens([(tag,) for tag in new])]
+            limit = self._encoder.shape.max_position_embeddings
+            sequences = [
+                self._tokens.cut(ids, limit) for ids in self._tokens([(tag,) for tag in new])
+            ]
             module, params = BertEncoder(self._encoder.shape), self._encoder.params
             vectors = score_sequences(
                 module, parallel.replicate(params), sequences, 32, 10, "tag vectors"

@@ -2,8 +2,8 @@
 
 usage: tagkd active [--config=FILE[:VARIANT]] [--workdir=DIR] [--config.KEY=VALUE ...]
 
-  --config   configs/active.py unless given. Its variants are flickr25, cifar10, caltech101,
-             dogs and tank.
+  --config   configs/active.py unless given. Its variants are flickr25, flickr25_sweep,
+             cifar10, caltech101, dogs, dogs5 and tank.
   --workdir  The run's folder, by default under runs/. The same command resumes it.
 """
 

@@ -61,11 +61,16 @@ def _load(argument: str, overrides: Sequence[str]) -> flags.FlagValues:
     return values
 
 
+def load_config(name: str, given: str = "") -> Any:
+    """The config that `--config=given` gives the launcher `name`, such as `":picalert"`."""
+    return _load(_config_argument(given, name), []).config
+
+
 def parse_experiment(name: str, usage: str, arguments: Sequence[str]) -> tuple[Any, str] | None:
     """The config and the workdir that `arguments` give. With `--help`, prints it and gives None."""
     given, rest = _take_config(arguments)
     argument = _config_argument(given, name)
-    keys = flatten(_load(argument, []).config.to_dict())
+    keys = flatten(load_config(name, given).to_dict())
     if {"-h", "--help", "-help", "--helpfull", "--helpshort"} & set(rest):
         print(usage, "Config keys and their values:", sep="\n")
         print("\n".join(f"  --config.{key}={value!r}" for key, value in keys.items()))

@@ -17,7 +17,7 @@ class SemanticVae(nn.Module):
 
     @nn.compact
     def __call__(self, features: jax.Array, keys: jax.Array) -> tuple[jax.Array, ...]:
-        """From `features` [n, width] and `keys` [n]: the decoding, and θ's mean and log-variance."""
+        """From `features` [n, width] and `keys` [n]: the decoding, θ's mean and log-variance."""
         x = RowDropout(self.dropout)(features, keys)
         x = nn.relu(nn.Dense(self.hidden, name="hidden")(x))
         mean = nn.Dense(self.dimensions, name="mean")(x)

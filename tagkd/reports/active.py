@@ -68,7 +68,8 @@ def _curves(results: Row) -> dict[str, dict[int, list[float]]]:
     return curves
 
 
-def _accuracy_table(results: Row) -> Table:
+def accuracy_table(results: Row) -> Table:
+    """Each method's accuracy at the counts of labels in `table_points`."""
     curves, sizes = _curves(results), results["sizes"]
     last = max((max(c) for name, c in curves.items() if name not in _REFERENCES), default=0)
     counts = sorted({min(count, last) for count in results["table_points"]})
@@ -82,7 +83,8 @@ def _accuracy_table(results: Row) -> Table:
             for name, curve in curves.items()
         ],
         f"{f'Mean ± standard error of {seeds} seeds' if seeds > 1 else 'One seed'}; "
-        f"{sizes['pool']:,} photos in the pool, {sizes['held_out']:,} held out, {sizes['classes']} classes.",
+        f"{sizes['pool']:,} photos in the pool, "
+        f"{sizes['held_out']:,} held out, {sizes['classes']} classes.",
     )
 
 
@@ -118,7 +120,7 @@ def _tables(results: Row) -> list[Table]:
         "They used other image networks and the original images, so the figures do not compare.",
     )
     return [
-        table for table in (_accuracy_table(results), theirs, _spaces_table(results)) if table.rows
+        table for table in (accuracy_table(results), theirs, _spaces_table(results)) if table.rows
     ]
 
 

@@ -1,0 +1,110 @@
+"""Feature extraction from JPEG files, beside PyTorch's: python -m benchmarks.image_features"""
+
+import contextlib
+import os
+import pathlib
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from absl import app, flags
+from PIL import Image
+
+from benchmarks import harness
+from tagkd.reports.tables import Table
+
+_BACKBONE = flags.DEFINE_string("backbone", "facebook/dinov2-small", "A hub name or a folder.")
+_PHOTOS = flags.DEFINE_integer("photos", 32, "Generated photos of 320 by 240 pixels.")
+_ROUNDS = flags.DEFINE_integer("rounds", 3, "Timed passes over them.")
+_OUTPUT = flags.DEFINE_string("output", "", "A JSON file for the measurements.")
+
+Extract = Callable[[Sequence[pathlib.Path]], object]
+_extract: dict[str, Extract] = {}  # Each worker process has its own.
+
+
+def _ours(name: str) -> Extract:
+    from tagkd.features.images import extract_features
+    from tagkd.models.backbones import load_backbone
+    from tagkd.training import parallel
+
+    backbone = load_backbone(name, dtype=parallel.compute_dtype("auto"))
+
+    def extract(paths: Sequence[pathlib.Path]) -> object:
+        with tempfile.TemporaryDirectory() as os.environ["TAGKD_CACHE_DIR"]:  # Always empty.
+            return extract_features(paths, backbone)
+
+    return extract
+
+
+def _pytorch(name: str, precision: str) -> Extract:
+    import torch
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    device, dtype = "cuda" if torch.cuda.is_available() else "cpu", getattr(torch, precision)
+    model = transformers.AutoModel.from_pretrained(name).to(device, dtype).eval()
+    kind = {"dinov2": "BitImageProcessorPil", "resnet": "ConvNextImageProcessorPil"}
+    processor = getattr(transformers, kind[model.config.model_type]).from_pretrained(name)
+    size = 64 if device == "cuda" else 4  # As ours.
+
+    def features(paths: Sequence[pathlib.Path]) -> object:
+        pixels = processor([Image.open(path) for path in paths], return_tensors="pt").pixel_values
+        with torch.inference_mode():
+            return model(pixels.to(device, dtype)).pooler_output.cpu()
+
+    return lambda paths: [features(paths[at : at + size]) for at in range(0, len(paths), size)]
+
+
+def _rate(contender: str, name: str, paths: Sequence[pathlib.Path]) -> float:
+    if contender not in _extract:
+        from tagkd.training import runtime
+
+        runtime.reuse_freed_memory()  # PyTorch gets the same allocator setting as we do.
+        _extract[contender] = _ours(name) if contender == "tagkd" else _pytorch(name, contender)
+    start = time.perf_counter()
+    _extract[contender](paths)
+    return len(paths) / (time.perf_counter() - start)
+
+
+def main(_: Sequence[str]) -> None:
+    """Measures, prints and saves."""
+    rng, name = np.random.default_rng(0), _BACKBONE.value
+    rates: dict[str, list[float]] = {"tagkd": [], "float32": [], "bfloat16": []}
+    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
+        paths = [pathlib.Path(folder, f"{index}.jpg") for index in range(_PHOTOS.value)]
+        for path in paths:
+            Image.fromarray(rng.integers(0, 256, (30, 40, 3), np.uint8)).resize((320, 240)).save(
+                path
+            )
+        calls = {contender: stack.enter_context(harness.process()) for contender in rates}
+        # Emulated bfloat16 takes seconds a photo, so one photo is enough to time it.
+        crawls = {
+            c: call(_rate, c, name, paths[:1]) < 0.5 and c == "bfloat16"
+            for c, call in calls.items()
+        }
+        for _round in range(_ROUNDS.value):
+            for contender, call in calls.items():
+                rates[contender].append(
+                    call(_rate, contender, name, paths[:1] if crawls[contender] else paths)
+                )
+    rows = [
+        [
+            contender if contender == "tagkd" else f"PyTorch, {contender}",
+            f"{np.median(own):.2f}",
+            f"{np.median(ratios):.2f} ({ratios.min():.2f}-{ratios.max():.2f})",
+        ]
+        for contender, own in rates.items()
+        for ratios in [np.divide(own, rates["float32"])]
+    ]
+    print(
+        Table(
+            f"{name}: medians, with the range of the rounds", ["", "photos/s", "x float32"], rows
+        ).text()
+    )
+    harness.save(_OUTPUT.value, backbone=name, photos=len(paths), photos_per_second=rates)
+
+
+if __name__ == "__main__":
+    app.run(main)

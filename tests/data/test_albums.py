@@ -1,0 +1,90 @@
+import bz2
+import io
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from tagkd.core.errors import UserError
+from tagkd.data import images
+from tagkd.data.albums import read_album
+from tagkd.data.yfcc import read_yfcc
+
+
+def touch(folder, *names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).touch()
+
+
+def test_class_folders(tmp_path):
+    touch(tmp_path, "train/cat/a.JPG", "train/cat/._a.JPG", "train/cat/Thumbs.db", ".DS_Store")
+    touch(tmp_path, "train/loose.png", "train/.cache/x.jpg", "Test/Cat/deep/b.webp")
+    assert [(photo.id, photo.label, photo.part) for photo in read_album(str(tmp_path))] == [
+        ("Test/Cat/deep/b.webp", "Cat", "test"),
+        ("train/loose.png", "", "train"),
+        ("train/cat/a.JPG", "Cat", "train"),
+    ]
+
+
+def test_metadata_reports_what_is_absent_and_what_it_does_not_name(tmp_path, caplog):
+    touch(tmp_path, "train/in/a.jpg", "train/stray.jpg")
+    rows = "id,file_name,label,tags\n1,in\\a.jpg,cat,Sofa;pet\n2,gone.jpg,dog,\n"
+    (tmp_path / "train/metadata.csv").write_text(rows)
+    (photo,) = read_album(str(tmp_path))
+    assert (photo.id, photo.tags, photo.part) == ("train/in/a.jpg", ("sofa", "pet"), "train")
+    assert "the folder lacks: 1 ('train/gone.jpg')" in caplog.text
+    assert "does not name them: 1 ('train/stray.jpg')" in caplog.text
+    (tmp_path / "train/metadata.csv").write_text(rows + "3,in/a.jpg,dog,\n")
+    with pytest.raises(UserError, match=r"line 4: .* another label"):
+        read_album(str(tmp_path))
+
+
+@pytest.mark.parametrize(("columns", "id_at", "tags_at"), [(23, 0, 8), (25, 1, 10)])
+def test_yfcc(tmp_path, columns, id_at, tags_at):
+    def line(video):
+        fields = ['"x'] * (columns - 1) + [video]
+        fields[id_at], fields[tags_at] = "007", "tank+top,a%2Cb,caf%C3%A9"
+        return "\t".join(fields) + "\n"
+
+    (tmp_path / "y").write_bytes(bz2.compress((line("0") + line("1")).encode()))
+    assert [(r.id, r.tags) for r in read_yfcc(str(tmp_path / "y"))] == [
+        ("007", ("tank top", "a,b", "café"))
+    ]
+    (tmp_path / "y").write_text(line("0") + "a\tb\n")
+    with pytest.raises(UserError, match="line 2: 2 columns"):
+        list(read_yfcc(str(tmp_path / "y")))
+
+
+def saved(image, kind, **options):
+    content = io.BytesIO()
+    image.save(content, kind, **options)
+    return content.getvalue()
+
+
+GREY = Image.new("RGB", (4, 2), (102, 102, 102))
+
+
+@pytest.mark.parametrize(
+    ("image", "kind"),
+    [
+        (GREY, "WEBP"),
+        (GREY.convert("L"), "JPEG"),
+        (GREY.convert("P"), "PNG"),
+        (GREY.convert("CMYK"), "JPEG"),
+        (Image.new("RGBA", (4, 2), (0, 0, 0, 153)), "PNG"),
+        (Image.fromarray(np.full((2, 4), 102 * 257, np.uint16)), "PNG"),
+        (Image.fromarray(np.full((2, 4), 102 * 257, np.uint16)), "TIFF"),
+    ],
+)
+def test_every_mode_decodes_to_the_same_grey(image, kind):
+    np.testing.assert_allclose(images.decode(saved(image, kind)), np.asarray(GREY, int), atol=2)
+
+
+def test_exif_rotation_and_the_limit_on_pixels(monkeypatch):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    assert images.decode(saved(GREY, "JPEG", exif=exif)).size == (2, 4)
+    monkeypatch.setattr(images, "MAX_PIXELS", 7)
+    with pytest.raises(images.BadImageError, match="more than 7 pixels"):
+        images.decode(saved(GREY, "PNG"))

@@ -1,0 +1,83 @@
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from tagkd.features import images
+from tagkd.models.backbones import load_backbone, load_head
+from tests.helpers import FIXTURES
+
+PHOTO = FIXTURES / "photo.png"
+
+
+@pytest.mark.parametrize("name", ["dinov2", "resnet"])
+def test_features_match_transformers(name, references):
+    (features,) = images.extract_features([PHOTO], load_backbone(str(FIXTURES / name))).features
+    np.testing.assert_allclose(features, references[name]["features"], atol=1e-4, rtol=1e-5)
+    if name == "resnet":
+        head, _ = load_head(str(FIXTURES / name))
+        np.testing.assert_allclose(
+            features @ head["kernel"] + head["bias"], references[name]["logits"], atol=1e-4
+        )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "kind"), [("facebook/dinov2-small", "dinov2"), ("microsoft/resnet-50", "resnet")]
+)
+def test_pretrained_networks_match_live_pytorch(name, kind):
+    from tools.record_references import image_outputs
+
+    (features,) = images.extract_features([PHOTO], load_backbone(name)).features
+    np.testing.assert_allclose(features, image_outputs(name, kind)["features"], atol=2e-4)
+
+
+@pytest.fixture
+def paths(tmp_path, monkeypatch):
+    monkeypatch.setenv("TAGKD_CACHE_DIR", str(tmp_path / "cache"))
+    for index in range(11):
+        Image.open(PHOTO).rotate(30 * index).save(tmp_path / f"{index}.png")
+    return [tmp_path / f"{index}.png" for index in range(11)]
+
+
+def test_an_interrupted_or_repeated_run_does_no_work_twice(paths, tmp_path, monkeypatch):
+    backbone, computed, map_rows = (
+        load_backbone(str(FIXTURES / "dinov2")),
+        [],
+        images.parallel.map_rows,
+    )
+
+    def counted(network, params, pixels):
+        if len(computed) == 1:
+            computed.append(0)
+            raise KeyboardInterrupt
+        computed.append(pixels.any(axis=(1, 2, 3)).sum())
+        return map_rows(network, params, pixels)
+
+    monkeypatch.setattr(images.parallel, "map_rows", counted)
+    monkeypatch.setattr(images, "batch_size", lambda: 4)
+    with pytest.raises(KeyboardInterrupt):
+        images.extract_features(paths, backbone)
+    first = images.extract_features(paths, backbone).features
+    renamed = shutil.copy(paths[3], tmp_path / "copy.png")
+    np.testing.assert_array_equal(images.extract_features([renamed], backbone).features, first[3:4])
+    assert sum(computed) == 11
+    images.extract_features(paths[:1], load_backbone(str(FIXTURES / "dinov2"), size=14))
+    assert sum(computed) == 12
+
+
+def test_bad_photos_are_named_and_skipped_on_any_number_of_devices(
+    paths, tmp_path, monkeypatch, caplog, four_devices
+):
+    backbone = load_backbone(str(FIXTURES / "dinov2"))
+    good = images.extract_features(paths, backbone).features
+    monkeypatch.setenv("TAGKD_CACHE_DIR", str(tmp_path / "other"))
+    paths[1].write_bytes(paths[1].read_bytes()[:500])
+    paths[4].write_text("not a photo")
+    paths[7].unlink()
+    with four_devices():
+        extracted = images.extract_features(paths, backbone)
+    np.testing.assert_allclose(extracted.features, np.delete(good, [1, 4, 7], axis=0), atol=1e-5)
+    assert extracted.kept.tolist() == [0, 2, 3, 5, 6, 8, 9, 10]
+    assert all(f"skipped {paths[index]}: " in caplog.text for index in (1, 4, 7))
