@@ -54,6 +54,6 @@ class ImageClassifier:
         """Opens a saved classifier."""
         stored = model_files.load(folder)
         require(stored.kind == KIND, f"{folder} holds a {stored.kind}, not an image classifier")
-        settings = stored.settings | {"classes": tuple(stored.settings["classes"])}
-        embedding = Embedding.from_arrays(stored.arrays)
-        return cls(embedding=embedding, weights=stored.arrays["weights"], **settings)
+        settings, embedding = stored.settings, Embedding.from_arrays(stored.arrays)
+        source = (settings["backbone"], settings["image_size"])
+        return cls(tuple(settings["classes"]), embedding, stored.arrays["weights"], *source)

@@ -61,10 +61,8 @@ class Pool:
             vectors or not names, "tags need vectors: pass `tagkd.features.tags.load_vectors()`"
         )
         table = unit(vectors(names)) if vectors and names else np.zeros((0, 1), np.float32)
-        found = table.any(axis=1)
-        index = {
-            name: at for at, name in enumerate(n for n, ok in zip(names, found, strict=True) if ok)
-        }
+        found = np.flatnonzero(table.any(axis=1))
+        index = {names[row]: at for at, row in enumerate(found)}
         rows = [[index[tag] for tag in own if tag in index] for own in lists]
         columns = np.array([at for row in rows for at in row], np.int32)
         starts = np.cumsum([0, *map(len, rows)])

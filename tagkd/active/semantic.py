@@ -5,6 +5,7 @@ import functools
 import hashlib
 import pathlib
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -36,7 +37,8 @@ class VaeObjective:
             x = self.network(params["network"], x)
         # As in `Embedding`, then scaled so that each feature has a variance of about 1.
         x = _unit(_unit(x) - centre) * x.shape[1] ** 0.5
-        decoded, mean, log_variance = self.module.apply({"params": params["vae"]}, x, keys)
+        outputs: Any = self.module.apply({"params": params["vae"]}, x, keys)
+        decoded, mean, log_variance = outputs
         return losses.vae_loss(decoded, targets, mean, log_variance, kl_weight), jnp.ones(
             len(x), bool
         )

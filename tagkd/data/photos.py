@@ -31,8 +31,12 @@ class Photos:
     def take(self, indices: Iterable[int]) -> "Photos":
         """The photos at `indices`."""
         at = list(indices)
-        ids, tags, parts = ([column[i] for i in at] for column in (self.ids, self.tags, self.parts))
-        return Photos(tuple(ids), tuple(tags), self.labels[at], tuple(parts))
+        return Photos(
+            ids=tuple(self.ids[i] for i in at),
+            tags=tuple(self.tags[i] for i in at),
+            labels=self.labels[at],
+            parts=tuple(self.parts[i] for i in at),
+        )
 
     def digest(self) -> str:
         """A checksum of the content, which does not depend on how the files were saved."""

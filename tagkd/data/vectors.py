@@ -53,7 +53,9 @@ def _open_entries(stream: IO[bytes], path: str) -> tuple[_Entries, bool]:
     require(not start.startswith((b"\xff\xfe", b"\xfe\xff")), f"{path} is UTF-16; save it as UTF-8")
     raw = iter(lambda: stream.readline(streams.MAX_LINE), b"")
     stripped = (line.removeprefix(b"\xef\xbb\xbf").strip() for line in raw)
-    lines = ((number, line) for number, line in enumerate(stripped, 1) if line)
+    lines: Iterator[tuple[int, bytes]] = (
+        (number, line) for number, line in enumerate(stripped, 1) if line
+    )
     first = next(lines, None)
     if first is None:
         raise UserError(f"{path} is empty")

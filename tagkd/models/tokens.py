@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from typing import Any
 
 import tokenizers
 
@@ -20,7 +21,7 @@ class WordPieces:
         self.tokenizer, self.vocabulary = tokenizer, vocabulary
         self._known = None if vocabulary is None else frozenset(vocabulary)
         self._first, self._last = tokenizer.encode("").ids
-        self._unknown = [tokenizer.token_to_id(tokenizer.model.unk_token)]
+        self._unknown: list[Any] = [tokenizer.token_to_id(tokenizer.model.unk_token)]
 
     def __call__(self, tag_lists: Sequence[Tags]) -> list[list[int]]:
         distinct = dict.fromkeys(itertools.chain.from_iterable(tag_lists))

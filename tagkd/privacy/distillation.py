@@ -46,6 +46,7 @@ def loss_weights(job: Job) -> LossWeights:
         "rising": ((0, total), (total, 0)),
         "falling": ((total, 0), (0, total)),
     }
+    values: tuple[Any, ...]
     if job.teacher_log_odds is None:
         values = ((0, 1), (0, 1), 1, job.temperature if distill.literal else 1)
     else:

@@ -170,7 +170,8 @@ def start_tagcnn(job: Job) -> Start:
         "classifier": _fresh_dense(len(settings.widths) * settings.filters, 2, rng),
     }
     dtype = parallel.compute_dtype(job.settings.precision)
-    module = TagCNN(*table.shape, settings.widths, settings.filters, settings.dropout, dtype)
+    size, width = table.shape
+    module = TagCNN(size, width, settings.widths, settings.filters, settings.dropout, dtype)
     layout = _layout(job, tokens, settings, settings.max_tokens)
     network = Network(module, params, tokens, layout, settings.max_tokens)
     return Start(network, settings, () if settings.train_embeddings else ("words",))

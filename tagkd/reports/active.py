@@ -193,7 +193,7 @@ def _map_plot(exhibits: Row) -> page.Picture:
         name = next(iter(exhibits["concepts"][number]["tags"]), "")[:20]
         x, y = np.median(points[members == number], axis=0)
         plot.text(x, y, f"{number + 1} {name}", ha="center", fontsize="small")
-    plot.set_axis_off()
+    plot.set(xticks=[], yticks=[])
     return page.plot_picture(figure, "A sample of the pool by t-SNE, coloured by concept.")
 
 
@@ -203,6 +203,7 @@ def _concept_section(exhibits: Row) -> page.Section:
         "The most frequent tags of each concept (the paper's Table 3)",
         ["concept", "photos", "tags"],
         [[str(number), str(c["size"]), ", ".join(c["tags"])] for number, c in numbered],
+        ends_in_prose=True,
     )
     strips = [
         page.embed(base64.b64decode(c["photos"]), "jpeg", f"{number}: {', '.join(c['tags'][:4])}")

@@ -16,6 +16,7 @@ class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     note: str = ""
+    ends_in_prose: bool = False  # On a page, its last column is then set left, and wraps.
 
     def text(self) -> str:
         """The table in aligned columns."""

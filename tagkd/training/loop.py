@@ -108,8 +108,13 @@ class Trainer:
     def step(self, batch: Tree, done: float) -> None:
         """Starts a step. The one before it is collected meanwhile, so the devices never wait."""
         rows = len(jax.tree.leaves(batch)[0])
-        integers = (np.int32(x) for x in (self._seed, self.history.step, rows))
-        control = Control(*integers, np.float32(done), np.float32(self._settings.rate_at(done)))
+        control = Control(
+            seed=np.int32(self._seed),
+            step=np.int32(self.history.step),
+            rows=np.int32(rows),
+            progress=np.float32(done),
+            learning_rate=np.float32(self._settings.rate_at(done)),
+        )
         controls = jax.tree.map(lambda x: np.full(len(parallel.devices()), x), control)
         sharded = parallel.shard(batch, self._settings.accumulate)
         self._state, sums = self._step(self._state, self._constants, sharded, controls)

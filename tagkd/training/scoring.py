@@ -44,7 +44,7 @@ def score_sequences(
         for chosen, width in ((lengths <= length, length), (lengths > length, long_length)):
             indices = np.flatnonzero(chosen)
             layout = packing.Layout(devices * max(1, tokens // width), width, slots)
-            members = [sequences[index] for index in indices]
+            members = [sequences[index] for index in indices.tolist()]
             for plan in packing.plan_batches(lengths[indices].tolist(), layout):
                 batch = packing.pack(members, plan, layout)
                 outputs.append(apply(replicated_params, parallel.shard(batch)))

@@ -14,7 +14,7 @@ class Objective(Protocol):
     """A model's loss. Make it a frozen dataclass, so that equal ones share a compilation."""
 
     def __call__(
-        self, params: Tree, constants: Tree, batch: Tree, keys: jax.Array, progress: jax.Array
+        self, params: Tree, constants: Tree, batch: Tree, keys: jax.Array, progress: jax.Array, /
     ) -> tuple[jax.Array, jax.Array]:
         """The loss of each example, and whether it is real: both [rows] or [rows, slots].
 
