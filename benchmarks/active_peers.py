@@ -1,10 +1,11 @@
 """`default` beside scikit-activeml's strategies: python -m benchmarks.active_peers
 
 Every method gets the same features, pool, seeds and batch size. A peer's classifier is logistic
-regression on unit features, with the C that is best for it on validation photos.
+regression on unit features, and validation photos choose each peer's C, and MaxHerding's kernel.
 """
 
 import dataclasses
+import itertools
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -33,52 +34,64 @@ _TAGS = flags.DEFINE_list("tags", ["own", "shuffled", "none"], "Values of data.t
 _WRONG = flags.DEFINE_float("wrong_tags", 0.0, "The share of photos with another class's tags.")
 _OUTPUT = flags.DEFINE_string("output", "", "A JSON file for the measurements.")
 
-# Each peer's class, and whether its query takes a classifier.
-PEERS: dict[str, tuple[Callable[..., Any], bool]] = {
-    "MaxHerding": (
-        lambda **options: skactiveml.pool.MaxHerding(metric_dict={"gamma": 1.0}, **options),
-        False,
-    ),
-    "TypiClust": (skactiveml.pool.TypiClust, False),
-    "DropQuery": (skactiveml.pool.DropQuery, True),
-    "BADGE": (skactiveml.pool.Badge, True),
+
+@dataclasses.dataclass(frozen=True)
+class Peer:
+    """A strategy, and the options of its own that validation chooses among."""
+
+    make: Callable[..., Any]
+    takes_classifier: bool
+    options: Sequence[dict[str, Any]] = ({},)
+
+
+_KERNELS = [{"metric_dict": {"gamma": gamma}} for gamma in (0.25, 1.0, 3.0)]
+PEERS = {
+    "MaxHerding": Peer(skactiveml.pool.MaxHerding, False, _KERNELS),
+    "TypiClust": Peer(skactiveml.pool.TypiClust, False),
+    "DropQuery": Peer(skactiveml.pool.DropQuery, True),
+    "BADGE": Peer(skactiveml.pool.Badge, True),
 }
 _COSTS = (1.0, 10.0, 100.0, 1000.0)
 
 
-def _peer_curve(
-    name: str, problem: Problem, settings: Settings, cost: float, seed: int
-) -> list[dict]:
-    make, takes_classifier = PEERS[name]
+def _peer_accuracies(
+    peer: Peer,
+    options: dict[str, Any],
+    costs: Sequence[float],
+    problem: Problem,
+    settings: Settings,
+    seed: int,
+) -> np.ndarray:
+    """[counts of labels, costs], from one sequence of queries, made with the first cost."""
     x, truth = unit(problem.features[problem.train]), problem.labels[problem.train]
     test, known = unit(problem.features[problem.test]), np.full(len(x), -1)
-    strategy, model = (
-        make(missing_label=-1, random_state=seed),
-        LogisticRegression(C=cost, max_iter=500),
+    shared = {"missing_label": -1, "random_state": seed}
+    models = [LogisticRegression(C=cost, max_iter=500) for cost in costs]
+    classifier = SklearnClassifier(models[0], classes=range(len(problem.classes)), **shared)
+    strategy, more = (
+        peer.make(**options, **shared),
+        {"clf": classifier} if peer.takes_classifier else {},
     )
-    classifier = SklearnClassifier(
-        model, classes=range(len(problem.classes)), missing_label=-1, random_state=seed
-    )
-    rows = []
+    accuracies = []
     for target in experiment.table_points(settings)[1:]:
         while (missing := target - (known >= 0).sum()) > 0:
-            more = {"clf": classifier} if takes_classifier else {}
             asked = strategy.query(
                 x, known, batch_size=int(min(missing, settings.batch_size)), **more
             )
             known[asked] = truth[asked]
-        accuracy = model.fit(x[known >= 0], known[known >= 0]).score(
-            test, problem.labels[problem.test]
-        )
-        rows.append({"method": name, "seed": seed, "labels": target, "accuracy": accuracy})
-    return rows
+        fitted = [model.fit(x[known >= 0], known[known >= 0]) for model in models]
+        accuracies.append([model.score(test, problem.labels[problem.test]) for model in fitted])
+    return np.array(accuracies)
 
 
-def _peer_cost(settings: Settings) -> float:
-    """The best C on validation photos, with MaxHerding's queries."""
-    problem = load_problem(dataclasses.replace(settings, evaluate_on="validation"))
-    curves = [_peer_curve("MaxHerding", problem, settings, cost, seed=0) for cost in _COSTS]
-    return _COSTS[int(np.argmax([np.mean([row["accuracy"] for row in rows]) for rows in curves]))]
+def _tune(peer: Peer, validation: Problem, settings: Settings) -> tuple[dict[str, Any], float]:
+    """The peer's options and C with the best mean accuracy on validation photos."""
+    groups = [(cost,) for cost in _COSTS] if peer.takes_classifier else [_COSTS]
+    tried = []
+    for options, costs in itertools.product(peer.options, groups):
+        means = _peer_accuracies(peer, options, costs, validation, settings, seed=0).mean(axis=0)
+        tried.append((means.max(), options, costs[means.argmax()]))
+    return max(tried, key=lambda trial: trial[0])[1:]
 
 
 def _our_rows(problem: Problem, settings: Settings, tags: str, seed: int) -> list[dict]:
@@ -103,14 +116,21 @@ def main(_: Sequence[str]) -> None:
         from_config(Settings, config), budget=_BUDGET.value, batch_size=_BATCH.value, report_at=()
     )
     problem = load_problem(settings)
-    cost = _peer_cost(
-        dataclasses.replace(settings, data=dataclasses.replace(settings.data, tags="none"))
+    if {"own", "shuffled"} & set(_TAGS.value) and not any(photo.tags for photo in problem.photos):
+        raise app.UsageError("these photos have no tags of their own; set --tags=class_names")
+    untagged = dataclasses.replace(settings.data, tags="none")
+    validation = load_problem(
+        dataclasses.replace(settings, data=untagged, evaluate_on="validation")
     )
+    tuned = {name: _tune(peer, validation, settings) for name, peer in PEERS.items()}
     (full,) = experiment.Trial(problem, settings, 0).measure("full")
     rows = []
     for seed in range(_SEEDS.value):
         rows += [row for tags in _TAGS.value for row in _our_rows(problem, settings, tags, seed)]
-        rows += [row for name in PEERS for row in _peer_curve(name, problem, settings, cost, seed)]
+        for name, (options, cost) in tuned.items():
+            curve = _peer_accuracies(PEERS[name], options, [cost], problem, settings, seed)[:, 0]
+            for count, accuracy in zip(experiment.table_points(settings)[1:], curve, strict=True):
+                rows.append({"method": name, "seed": seed, "labels": count, "accuracy": accuracy})
         rows.append({"method": "full", "seed": seed, **full})
     results = {
         "dataset": problem.name,
@@ -123,7 +143,7 @@ def main(_: Sequence[str]) -> None:
         _OUTPUT.value,
         batch_size=settings.batch_size,
         wrong_tags=_WRONG.value,
-        peer_cost=cost,
+        peer_settings=tuned,
         **results,
     )
 

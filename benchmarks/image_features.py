@@ -1,5 +1,6 @@
 """Feature extraction from JPEG files, beside PyTorch's: python -m benchmarks.image_features"""
 
+import concurrent.futures
 import contextlib
 import os
 import pathlib
@@ -49,12 +50,17 @@ def _pytorch(name: str, precision: str) -> Extract:
     processor = getattr(transformers, kind[model.config.model_type]).from_pretrained(name)
     size = 64 if device == "cuda" else 4  # As ours.
 
-    def features(paths: Sequence[pathlib.Path]) -> object:
-        pixels = processor([Image.open(path) for path in paths], return_tensors="pt").pixel_values
-        with torch.inference_mode():
-            return model(pixels.to(device, dtype)).pooler_output.cpu()
+    def decode(paths: Sequence[pathlib.Path]) -> torch.Tensor:
+        return processor([Image.open(path) for path in paths], return_tensors="pt").pixel_values
 
-    return lambda paths: [features(paths[at : at + size]) for at in range(0, len(paths), size)]
+    def extract(paths: Sequence[pathlib.Path]) -> object:
+        with concurrent.futures.ThreadPoolExecutor() as threads, torch.inference_mode():
+            batches = threads.map(
+                decode, [paths[at : at + size] for at in range(0, len(paths), size)]
+            )
+            return [model(pixels.to(device, dtype)).pooler_output.cpu() for pixels in batches]
+
+    return extract
 
 
 def _rate(contender: str, name: str, paths: Sequence[pathlib.Path]) -> float:
@@ -79,16 +85,16 @@ def main(_: Sequence[str]) -> None:
                 path
             )
         calls = {contender: stack.enter_context(harness.process()) for contender in rates}
-        # Emulated bfloat16 takes seconds a photo, so one photo is enough to time it.
-        crawls = {
-            c: call(_rate, c, name, paths[:1]) < 0.5 and c == "bfloat16"
-            for c, call in calls.items()
-        }
+        samples = {}
+        for contender, call in calls.items():
+            call(_rate, contender, name, paths[:1])  # Warms up.
+            # Emulated bfloat16 takes seconds a photo, and then one photo is enough to time it.
+            samples[contender] = (
+                paths[:1] if call(_rate, contender, name, paths[:1]) < 0.5 else paths
+            )
         for _round in range(_ROUNDS.value):
             for contender, call in calls.items():
-                rates[contender].append(
-                    call(_rate, contender, name, paths[:1] if crawls[contender] else paths)
-                )
+                rates[contender].append(call(_rate, contender, name, samples[contender]))
     rows = [
         [
             contender if contender == "tagkd" else f"PyTorch, {contender}",

@@ -48,8 +48,6 @@ _TANKS = {
 
 def _digits(config: ConfigDict) -> None:
     config.seeds = (0, 1)
-    config.semantic.epochs = 15
-    config.semantic.dropout = 0.3
 
 
 def _flickr25(config: ConfigDict) -> None:
@@ -117,8 +115,5 @@ VARIANTS = {
 def get_config(variant: str = "digits") -> ConfigDict:
     """The defaults of `Settings`, changed by a variant."""
     config = ConfigDict(dataclasses.asdict(Settings()))
-    # Gentler steps than the paper's scored best on flickr25's validation photos.
-    config.paper.epsilon = 0.5
-    config.paper.max_step = 3.0
     look_up("config variant", variant, VARIANTS)(config)
     return config

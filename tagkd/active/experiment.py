@@ -5,11 +5,13 @@ import functools
 from typing import Any
 
 import numpy as np
+from etils import epath
 
 from tagkd.active import exhibits, methods, references, semantic
 from tagkd.active.classifier import ImageClassifier
+from tagkd.active.engine import Engine
 from tagkd.active.problem import Problem, load_problem
-from tagkd.active.rounds import NONE, Engine
+from tagkd.active.rounds import NONE
 from tagkd.active.settings import Settings
 from tagkd.core import files
 from tagkd.core.console import log, progress
@@ -17,6 +19,7 @@ from tagkd.core.errors import require_choice
 from tagkd.core.runs import Row, Run, check_run, open_run
 from tagkd.core.settings import from_config
 from tagkd.features.images import extract_features
+from tagkd.models import hub
 from tagkd.reports import active as report
 from tagkd.training import loop, parallel
 
@@ -113,14 +116,21 @@ class Trial:
         inputs = self.paper if name in methods.PAPER_METHODS else self.frozen
         rows, classifier = self.curve(name, *inputs)
         if self._run:
-            if inputs is self.frozen and self.problem.backbone:
-                source = {
-                    "backbone": self.settings.backbone,
-                    "image_size": self.problem.backbone.size,
-                }
-                classifier = dataclasses.replace(classifier, **source)  # type: ignore[arg-type]
-            classifier.save(self._run.path / f"seed{self.seed}" / name)
+            self._save(
+                classifier,
+                self._run.path / f"seed{self.seed}" / name,
+                fine_tuned=inputs is not self.frozen,
+            )
         return rows
+
+    def _save(self, classifier: ImageClassifier, folder: epath.Path, fine_tuned: bool) -> None:
+        if fine_tuned:
+            log.info("%s is not written: a model folder cannot hold a fine-tuned network", folder)
+            return
+        if self.problem.backbone:
+            backbone, size = hub.portable_name(self.settings.backbone), self.problem.backbone.size
+            classifier = dataclasses.replace(classifier, backbone=backbone, image_size=size)
+        classifier.save(folder)
 
     def compare_space(self, kind: str, value: float) -> Row:
         """A row of the paper's Table 1: ridge with a penalty, or the VAE with d dimensions."""

@@ -1,6 +1,7 @@
 """An active learner that its caller drives: ask, tell, predict."""
 
 import dataclasses
+import operator
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -9,10 +10,12 @@ import scipy.special
 
 from tagkd.active import methods
 from tagkd.active.classifier import ImageClassifier
+from tagkd.active.engine import Engine
 from tagkd.active.pool import Pool
-from tagkd.active.rounds import NONE, Engine
+from tagkd.active.rounds import NONE
 from tagkd.active.settings import MethodSettings
 from tagkd.core import files
+from tagkd.core.console import report_count
 from tagkd.core.errors import look_up, require, require_choice, some
 from tagkd.core.settings import from_config
 
@@ -39,6 +42,8 @@ class Learner:
         seed: int = 0,
     ):
         _check_classes(classes)
+        seed = operator.index(seed)
+        require(0 <= seed < 2**31, f"the seed must be from 0 to 2**31 - 1, not {seed}")
         if isinstance(method, str):
             methods.check_pool_size(method, len(pool))
         self._build = (
@@ -75,7 +80,7 @@ class Learner:
         """The ids of up to `count` photos, the most useful first. None is given twice."""
         require(count >= 0, f"cannot ask for {count} photos")
         pool = self._context.pool
-        ids = [pool.ids[index] for index in self._engine.ask(min(count, len(pool)))]
+        ids = [pool.ids[index] for index in self._engine.ask(min(operator.index(count), len(pool)))]
         self._pending += ids
         return ids
 
@@ -83,11 +88,11 @@ class Learner:
         """Learns labels, by id. A photo need not have been asked about, and may be corrected."""
         for label in labels.values():
             require_choice("class", label, self.classes)
-        self._answer(dict(labels))
+        self._answer(self._in_pool(labels))
 
     def skip(self, ids: Iterable[str]) -> None:
         """Leaves photos without a label for good, or takes their labels back."""
-        self._answer(dict.fromkeys([ids] if isinstance(ids, str) else ids))
+        self._answer(self._in_pool(dict.fromkeys([ids] if isinstance(ids, str) else ids)))
 
     def add_class(self, name: str) -> None:
         """Adds a class. Photos whose tags resemble its name count towards it at once."""
@@ -98,9 +103,10 @@ class Learner:
         self._context = context
         self._relearn()
 
-    def classifier(self) -> ImageClassifier:
-        """The classifier as it is now, for new photos, which need no tags."""
-        return ImageClassifier(self.classes, self._engine.method.embedding, self._engine.weights())
+    def classifier(self, backbone: str = "", image_size: int = 0) -> ImageClassifier:
+        """The classifier as it is now. The arguments record which network made the features."""
+        embedding, weights = self._engine.method.embedding, self._engine.weights()
+        return ImageClassifier(self.classes, embedding, weights, backbone, image_size)
 
     def predict(self, features: np.ndarray) -> list[str]:
         """The likeliest class of each new photo."""
@@ -110,9 +116,12 @@ class Learner:
         """The classifier's probabilities for the pool, [photos, classes]."""
         return scipy.special.softmax(self._engine.pool_logits(), axis=1)
 
-    def _answer(self, answers: dict[str, str | None]) -> None:
+    def _in_pool(self, answers: Mapping[str, str | None]) -> dict[str, str | None]:
         strangers = [identifier for identifier in answers if identifier not in self._index]
         require(not strangers, f"these ids are not in the pool: {some(strangers)}")
+        return dict(answers)
+
+    def _answer(self, answers: dict[str, str | None]) -> None:
         news = {i: a for i, a in answers.items() if i not in self._answers or self._answers[i] != a}
         corrects = not self._answers.keys().isdisjoint(news)
         self._answers |= news
@@ -124,6 +133,7 @@ class Learner:
             self._learn(news)
 
     def _learn(self, answers: Mapping[str, str | None]) -> None:
+        answers = {name: label for name, label in answers.items() if name in self._index}
         numbers = [
             NONE if label is None else self.classes.index(label) for label in answers.values()
         ]
@@ -154,8 +164,9 @@ class Learner:
     def load(
         cls, path: files.PathLike, pool: Pool, method: methods.Builder | None = None
     ) -> "Learner":
-        """Rebuilds a saved learner on `pool`, which may have gained photos since.
+        """Rebuilds a saved learner on `pool`, which may have gained or lost photos since.
 
+        The answers for lost photos teach nothing, and are kept for the next `save`.
         A learner that was made with a builder of your own needs it again, as `method`.
         """
         saved = files.read_json(files.absolute(path), FORMAT)
@@ -166,6 +177,8 @@ class Learner:
         )
         for batch in saved["batches"]:
             learner._answer(batch)
+        lost = [name for name in learner._answers if name not in learner._index]
+        report_count("answered photos that are no longer in the pool", lost)
         learner._pending = [
             identifier for identifier in saved["pending"] if identifier in learner._index
         ]

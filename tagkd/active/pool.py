@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse
 
 from tagkd.active.embedding import chunks, unit
+from tagkd.core.console import report_count
 from tagkd.core.errors import require, some
 from tagkd.data.cleaning import clean_tag, clean_tags
 from tagkd.data.feature_files import check_features
@@ -31,7 +32,7 @@ class Pool:
         cls,
         ids: Iterable[str],
         features: np.ndarray,
-        tags: Iterable[Iterable[str]] | None = None,
+        tags: Iterable[Iterable[str] | None] | None = None,
         vectors: TagVectors | None = None,
         min_count: int = 0,
     ) -> "Pool":
@@ -47,16 +48,23 @@ class Pool:
         """
         ids = tuple(ids)
         require(ids, "the pool has no photos")
+        require(all(isinstance(name, str) for name in ids), "ids must be text: pass map(str, ids)")
         repeated = [name for name, count in collections.Counter(ids).items() if count > 1]
         require(not repeated, f"ids must be distinct, and these are not: {some(repeated)}")
         features = check_features(features, len(ids), "the feature array")
-        lists = [()] * len(ids) if tags is None else [clean_tags(own) for own in tags]
+        lists = (
+            [()] * len(ids)
+            if tags is None
+            else [clean_tags(() if own is None else own) for own in tags]
+        )
         require(
             len(lists) == len(ids), f"there are {len(lists)} lists of tags for {len(ids)} photos"
         )
         counts = collections.Counter(tag for own in lists for tag in own)
         least = min_count or 1 + len(ids) // 1200
         names = sorted(tag for tag, count in counts.items() if count >= least)
+        rare = sorted(counts.keys() - set(names), key=lambda tag: (-counts[tag], tag))
+        report_count(f"tags dropped because fewer than min_count={least} photos have them", rare)
         require(
             vectors or not names, "tags need vectors: pass `tagkd.features.tags.load_vectors()`"
         )

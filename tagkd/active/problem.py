@@ -101,6 +101,10 @@ def _read(settings: AlbumSettings) -> tuple[list[Photo], np.ndarray | None]:
     """The photos of the chosen classes, and their features if those come with them."""
     features = None
     if settings.name == "digits" and not settings.path:
+        require(
+            not settings.yfcc_metadata and not settings.features,
+            f"data.yfcc_metadata and data.features need {settings.flag('path')} beside them",
+        )
         features, digits = sklearn.datasets.load_digits(return_X_y=True)
         features = features.astype(np.float32)
         told = oracles.with_errors(digits, len(_DIGITS), DIGIT_TAG_ERRORS, seed=2**31)
@@ -118,6 +122,8 @@ def _read(settings: AlbumSettings) -> tuple[list[Photo], np.ndarray | None]:
     absent = sorted(set(settings.classes) - {photo.label for photo in photos})
     require(not absent, f"no photo has the class {some(absent)}")
     kept = [index for index, photo in enumerate(photos) if photo.label in settings.classes]
+    others = [photo.id for photo in photos if photo.label not in settings.classes]
+    report_count("photos left out because they have none of data.classes", others)
     return [photos[index] for index in kept], None if features is None else features[kept]
 
 
@@ -158,19 +164,16 @@ def _split(
         )
         return np.setdiff1d(train, held), held
 
-    if not (labels[test] >= 0).any() and len(validation):
+    unlabelled = [photos[index].id for index in (*test, *validation) if labels[index] < 0]
+    report_count("held-out photos left out for want of a label", unlabelled)
+    test, validation = test[labels[test] >= 0], validation[labels[validation] >= 0]
+    if not len(test) and len(validation):
         log.warning("the data has no labelled test part, so its validation part serves as one")
         test, validation = validation, validation[:0]
-    if not (labels[test] >= 0).any():
+    if not len(test):
         train, test = hold_out(train)
     if settings.evaluate_on == "validation":
         train, test = (train, validation) if len(validation) else hold_out(train)
-    report_count(
-        "held-out photos left out for want of a label",
-        [photos[i].id for i in test if labels[i] < 0],
-    )
-    test = test[labels[test] >= 0]
-    require(len(test), "no held-out photo has a label")
     require(len(set(labels[train]) - {-1}) > 1, "the training photos have fewer than two classes")
     return train, test
 

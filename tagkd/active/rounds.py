@@ -5,11 +5,8 @@ from typing import Any, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
-from tagkd.active import shards
 from tagkd.active.embedding import Embedding
-from tagkd.training import parallel
 from tagkd.training.parallel import Tree
 
 NONE = -1  # No photo, or no label.
@@ -36,6 +33,9 @@ class Strategy(Protocol):
 
     def select(self, state: State, data: Data, count: jax.Array, size: int) -> jax.Array:
         """[size] indices: up to `count` distinct available photos, best first, then `NONE`."""
+
+    def note(self, state: State, data: Data, indices: jax.Array) -> Tree:
+        """The model once the photos at `indices` are out with a person, who has yet to answer."""
 
     def learn(self, state: State, data: Data, indices: jax.Array) -> Tree:
         """The model after the photos at `indices` got the labels that `state` now has for them.
@@ -64,15 +64,26 @@ def _set(values: jax.Array, indices: jax.Array, new: Any) -> jax.Array:
 
 
 @dataclasses.dataclass(frozen=True)
+class Withhold:
+    """Marks photos as asked about."""
+
+    strategy: Strategy
+
+    def __call__(self, state: State, data: Data, indices: jax.Array) -> State:
+        model = self.strategy.note(state, data, indices)
+        return State(model, state.labels, _set(state.available, indices, False))
+
+
+@dataclasses.dataclass(frozen=True)
 class Ask:
-    """Chooses photos, and marks them as no longer available."""
+    """Chooses photos, and marks them as asked about."""
 
     strategy: Strategy
     size: int
 
-    def __call__(self, state: State, data: Data, count: jax.Array) -> tuple[jax.Array, jax.Array]:
+    def __call__(self, state: State, data: Data, count: jax.Array) -> tuple[jax.Array, State]:
         indices = self.strategy.select(state, data, count, self.size)
-        return indices, _set(state.available, indices, False)
+        return indices, Withhold(self.strategy)(state, data, indices)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -114,72 +125,3 @@ class Simulate:
             return Tell(self.strategy)(state, data, indices, oracle[indices]), turns
 
         return jax.lax.while_loop(lambda carry: wanted(carry[0]) > 0, one_round, (state, turns))
-
-
-def _pool_logits(state: State, data: Data) -> jax.Array:
-    return shards.gather(data.rows @ state.model.weights, len(state.labels))
-
-
-class Engine:
-    """Holds a method's state on the devices, and runs the steps above on it."""
-
-    def __init__(self, method: Method, features: np.ndarray, seed: int):
-        self.method = method
-        fixed, key = parallel.replicate((method.fixed, np.int32(seed)))
-        self._data = Data(shards.divide(method.embedding(features)), fixed, key)
-        self._turns = parallel.replicate(np.full(len(features), NONE, np.int32))
-        self.restart()
-
-    def restart(self) -> None:
-        """Forgets every question and answer."""
-        count = self._turns.shape[1]
-        blank = State(self.method.model, np.full(count, NONE, np.int32), np.ones(count, bool))
-        self._state: State = parallel.replicate(blank)
-        self.tell([], [])
-
-    def ask(self, count: int) -> list[int]:
-        """The indices of up to `count` photos that have not been asked about."""
-        step = parallel.pmap(Ask(self.method.strategy, batch_capacity(count)))
-        indices, available = step(self._state, self._data, parallel.replicate(np.int32(count)))
-        self._state = self._state._replace(available=available)
-        return [index for index in parallel.unreplicate(indices).tolist() if index != NONE]
-
-    def tell(self, indices: list[int], answers: list[int]) -> None:
-        """Learns the answers for distinct photos that have had none."""
-        step, most = parallel.pmap(Tell(self.method.strategy)), 256  # Bounds the memory.
-        for start in range(0, max(len(indices), 1), most):
-            batch = np.array(
-                [indices[start : start + most], answers[start : start + most]], np.int32
-            )
-            padding = [(0, 0), (0, batch_capacity(batch.shape[1]) - batch.shape[1])]
-            batch = np.pad(batch, padding, constant_values=NONE)
-            self._state = step(self._state, self._data, *parallel.replicate(tuple(batch)))
-
-    def withhold(self, indices: list[int]) -> None:
-        """Keeps photos from being asked about, and learns nothing of them."""
-        available = parallel.unreplicate(self._state.available)
-        available[indices] = False
-        self._state = self._state._replace(available=parallel.replicate(available))
-
-    def simulate(self, oracle: np.ndarray, target: int, batch_size: int) -> None:
-        """Asks `oracle` [photos], a batch at a time, until there are `target` labels."""
-        step = parallel.pmap(Simulate(self.method.strategy, batch_size))
-        inputs = parallel.replicate((oracle.astype(np.int32), np.int32(target)))
-        self._state, self._turns = step(self._state, self._data, *inputs, self._turns)
-
-    def simulated_queries(self) -> list[int]:
-        """The indices that `simulate` has asked about, in order."""
-        turns = parallel.unreplicate(self._turns)
-        return np.argsort(turns)[(turns == NONE).sum() :].tolist()
-
-    def state(self) -> State:
-        """The whole state, in NumPy."""
-        return parallel.unreplicate(self._state)
-
-    def weights(self) -> np.ndarray:
-        """The classifier on embedded photos, [width, classes]."""
-        return parallel.unreplicate(self._state.model.weights)
-
-    def pool_logits(self) -> np.ndarray:
-        """The classifier's logits for every photo of the pool."""
-        return parallel.unreplicate(parallel.pmap(_pool_logits)(self._state, self._data))

@@ -60,8 +60,9 @@ class PaperSettings:
     concepts: int = 0  # The paper's m; 0 means one for each class.
     prior_penalty: float = 1e-3  # L2, on the softmax that learns the concepts.
     update: str = "exact"  # Or "linearised", which is Eq. 4.
-    epsilon: float = 0.05
-    max_step: float = 0.0  # The most that an update adds to its photo's logit; 0 is no cap.
+    # These scored best on validation. The usual step, with 0.05 and no cap, is harsher.
+    epsilon: float = 0.5
+    max_step: float = 3.0  # The most that an update adds to its photo's logit; 0 is no cap.
 
     def __post_init__(self) -> None:
         check_range(self, "concepts", "prior_penalty", "max_step")

@@ -34,7 +34,7 @@ class Model(NamedTuple):
     weights: Any  # [width, classes]
     trust: Any
     gram: Any  # Of the labelled photos.
-    nearest: Any  # [photos]; the cosine with the nearest answered photo, at first -inf.
+    nearest: Any  # [photos]; the cosine with the nearest photo asked about, at first -inf.
     uncertainty: Any  # [photos], from 0 to 1.
 
 
@@ -91,13 +91,19 @@ class TagPrior:
             weights, logits = ridge(beliefs, settings.pseudo_weight, cholesky)
         return weights, logits
 
+    def note(self, state: State, data: Data, indices: jax.Array) -> Model:
+        """Counts the photos as covered, so that the next question is not about their twins."""
+        cosines = data.rows @ shards.take(data.rows, indices).T - BIAS**2
+        nearest = jnp.where(indices != NONE, cosines, -jnp.inf).max(axis=1)
+        nearest = jnp.maximum(state.model.nearest, shards.gather(nearest, len(state.labels)))
+        return state.model._replace(nearest=nearest)
+
     def learn(self, state: State, data: Data, indices: jax.Array) -> Model:
         """Refits to all the labels."""
         new = shards.take(data.rows, indices)
         labelled = new * (state.labels[indices] != NONE)[:, None]
         gram = state.model.gram + labelled.T @ labelled
-        cosines = jnp.where(indices != NONE, data.rows @ new.T - BIAS**2, -jnp.inf).max(axis=1)
-        nearest = jnp.maximum(state.model.nearest, shards.gather(cosines, len(state.labels)))
+        nearest = self.note(state, data, indices).nearest
         trust = estimate_trust(data.fixed.soft_labels, state.labels)
         weights, logits = self._fit(state.labels, gram, trust, data)
         uncertainty = 1 + jax.vmap(criteria.margin)(self.settings.query_sharpness * logits)

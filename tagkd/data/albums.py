@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import pathlib
+import re
 from collections.abc import Collection, Iterable, Iterator
 
 from tagkd.core.console import log, report_count
@@ -32,11 +33,15 @@ def _visible_folders(folder: pathlib.Path) -> list[pathlib.Path]:
 
 
 def _is_hidden(name: str) -> bool:
-    return name.startswith(".") or name in ("__MACOSX", "@eaDir")
+    return name.startswith(".") or name in ("__MACOSX", "@eaDir", "Thumbs.db", "desktop.ini")
 
 
 def photo_files(folder: pathlib.Path) -> Iterator[pathlib.Path]:
     """Every photo under `folder`, in the order of their paths."""
+    return filter(images.is_photo, _files(folder))
+
+
+def _files(folder: pathlib.Path) -> Iterator[pathlib.Path]:
     seen = set()  # Linked folders are followed, each once.
     for root, folders, names in os.walk(folder, followlinks=True):
         if os.path.realpath(root) in seen:
@@ -44,7 +49,7 @@ def photo_files(folder: pathlib.Path) -> Iterator[pathlib.Path]:
             continue
         seen.add(os.path.realpath(root))
         folders[:] = sorted(name for name in folders if not _is_hidden(name))
-        yield from filter(images.is_photo, (pathlib.Path(root, name) for name in sorted(names)))
+        yield from (pathlib.Path(root, name) for name in sorted(names) if not _is_hidden(name))
 
 
 def _identifier(path: pathlib.Path, root: pathlib.Path) -> str:
@@ -68,9 +73,12 @@ def _from_class_folders(
         (path, child.name)
         for child in _visible_folders(folder)
         if not classes or child.name in classes
-        for path in photo_files(child)
+        for path in _files(child)
     ]
-    return [Photo(_identifier(path, root), path, (), label, part) for path, label in loose + filed]
+    others = [_identifier(path, root) for path, _ in loose + filed if not images.is_photo(path)]
+    report_count("files left out because their names are not those of photos", others)
+    photos = [(path, label) for path, label in loose + filed if images.is_photo(path)]
+    return [Photo(_identifier(path, root), path, (), label, part) for path, label in photos]
 
 
 def _from_metadata(
@@ -93,7 +101,7 @@ def _from_metadata(
         )
         photos[new.id] = dataclasses.replace(new, tags=clean_tags(old.tags + new.tags))
     if not need_files:
-        return list(photos.values())
+        return _with_folder_facts(list(photos.values()), table)
     absent = [photo.id for photo in photos.values() if not photo.path]
     require(
         len(absent) < len(photos), f"none of the photos that {table} names is there: {some(absent)}"
@@ -104,7 +112,7 @@ def _from_metadata(
         f"photos left out because {table} does not name them",
         [i for i in present if i not in photos],
     )
-    return [photo for photo in photos.values() if photo.path]
+    return _with_folder_facts([photo for photo in photos.values() if photo.path], table)
 
 
 def _metadata_in(folder: pathlib.Path) -> pathlib.Path | None:
@@ -113,6 +121,42 @@ def _metadata_in(folder: pathlib.Path) -> pathlib.Path | None:
         len(found) < 2, f"{folder} has {some(path.name for path in found)}; give one as the path"
     )
     return found[0] if found else None
+
+
+def _split_folders(root: pathlib.Path) -> dict[pathlib.Path, str]:
+    """The folders that hold class folders or metadata, each with the part that it is."""
+    children = _visible_folders(root)
+    # `train` beside `bus` and `car` is a class: it has no folders or metadata of its own.
+    parts = {
+        child: part
+        for child in children
+        if (part := _part_of(child.name)) and (_visible_folders(child) or _metadata_in(child))
+    }
+    if parts:
+        parts |= {child: part for child in children if (part := _part_of(child.name))}
+        others = [child.name for child in children if child not in parts]
+        report_count("folders left out because they are not a split", others)
+    return parts or {root: ""}
+
+
+def _part_of(folder_name: str) -> str:
+    """The part that a folder such as `val` or `seg_train` is, or nothing."""
+    words = re.findall("[a-z]+", folder_name.casefold())
+    return next((labels.PART_NAMES[word] for word in words if word in labels.PART_NAMES), "")
+
+
+def _with_folder_facts(photos: list[Photo], table: pathlib.Path) -> list[Photo]:
+    """Takes parts and labels from paths of the form `[split/][class/]photo`, if it has none."""
+    folders = [photo.id.split("/")[:-1] for photo in photos]
+    parts = [_part_of(names[0]) if names else "" for names in folders]
+    if all(parts) and not any(photo.part for photo in photos):
+        log.info("%s has no splits, so they are taken from the folders' names", table)
+        photos = [dataclasses.replace(p, part=x) for p, x in zip(photos, parts, strict=True)]
+    classes = ["".join(names[all(parts) :][:1]) for names in folders]
+    if len(set(classes) - {""}) > 1 and not any(photo.label for photo in photos):
+        log.info("%s has no labels, so they are taken from the folders' names", table)
+        photos = [dataclasses.replace(p, label=x) for p, x in zip(photos, classes, strict=True)]
+    return photos
 
 
 def _one_spelling(photos: Iterable[Photo]) -> list[Photo]:
@@ -146,18 +190,7 @@ def read_album(
     require(root.exists(), f"no such file or folder: {path}")
     if not root.is_dir():
         return _one_spelling(_from_metadata(root, root.parent, "", options, need_files))
-    parts = {root: ""}
-    if not _metadata_in(root):
-        named = {
-            child: labels.PART_NAMES.get(child.name.casefold(), "")
-            for child in _visible_folders(root)
-        }
-        if "train" in named.values():
-            parts = {child: part for child, part in named.items() if part}
-            report_count(
-                "folders left out because they are not a split",
-                [c.name for c in named if c not in parts],
-            )
+    parts = {root: ""} if _metadata_in(root) else _split_folders(root)
     photos = []
     for folder, part in parts.items():
         if table := _metadata_in(folder):

@@ -5,6 +5,8 @@ import functools
 import unicodedata
 from collections.abc import Iterable, Sequence
 
+from tagkd.core.errors import UserError
+
 VERSION = 1  # Saved with each model. A change to `clean_tag` needs a new version beside this one.
 UNKNOWN = "[UNK]"  # No cleaned tag can equal it.
 
@@ -33,6 +35,8 @@ def clean_tag(tag: str) -> str:
 
 def clean_tags(tags: Iterable[str]) -> Tags:
     """The distinct cleaned tags, in order, without those of which nothing is left."""
+    if isinstance(tags, str):  # It would be read letter by letter.
+        raise UserError(f"a photo's tags must be a list, not the one text {tags[:40]!r}")
     return tuple(dict.fromkeys(filter(None, map(clean_tag, tags))))
 
 

@@ -1,11 +1,13 @@
 """Reads features that another network computed, from `.npy` or `.npz`."""
 
+import os
 import zipfile
 import zlib
 from collections.abc import Sequence
 
 import numpy as np
 
+from tagkd.core.console import log
 from tagkd.core.errors import UserError, first_line, require, some
 from tagkd.data import streams
 
@@ -26,7 +28,7 @@ def check_features(features: np.ndarray, count: int | None, source: str) -> np.n
 
 
 def read_features(path: str, ids: Sequence[str]) -> np.ndarray:
-    """A row for each of `ids`: by the array `ids` of an `.npz` that has one, or else in order."""
+    """A row for each of `ids`: by the names in an `.npz` that has them, or else in order."""
     with streams.open_file(path) as file:
         magic = streams.head(file, 6)
         require(magic.startswith((b"\x93NUMPY", b"PK")), f"{path} is not a .npy or .npz file")
@@ -35,15 +37,20 @@ def read_features(path: str, ids: Sequence[str]) -> np.ndarray:
             arrays = {"features": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
         except (ValueError, OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
             raise UserError(f"cannot read {path}: {first_line(error)}") from error
-    stored = arrays.pop("ids", None)
+    names = [name for name, array in arrays.items() if name == "ids" or array.dtype.kind in "SU"]
+    require("ids" in names or len(names) < 2, f"{path} has the texts {some(names)}; name one 'ids'")
+    stored = arrays.pop("ids" if "ids" in names else names[0]) if names else None
     require(
         "features" in arrays or len(arrays) == 1,
         f"{path} holds the arrays {some(arrays, 9)}; name one of them 'features'",
     )
     features = arrays.get("features", next(iter(arrays.values())))
     if stored is None:
-        return check_features(features, len(ids), path)
-    rows = {name: row for row, name in enumerate(stored.ravel().astype(str))}
+        features = check_features(features, len(ids), path)
+        log.info("%s has no ids, so its rows are taken to be %s", path, some(ids))
+        return features
+    texts = (os.fsdecode(x) if isinstance(x, bytes) else str(x) for x in stored.ravel().tolist())
+    rows = {name: row for row, name in enumerate(texts)}
     require(len(rows) == stored.size, f"{path} has an id twice")
     absent = [identifier for identifier in ids if identifier not in rows]
     require(not absent, f"{path} has no features for {len(absent)} photos: {some(absent)}")

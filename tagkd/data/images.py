@@ -12,7 +12,21 @@ from PIL import Image, ImageOps
 from tagkd.core.errors import UserError, first_line
 
 EXTENSIONS = frozenset(
-    {".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".heic", ".heif", ".bmp", ".gif"}
+    {
+        ".jpg",
+        ".jpeg",
+        ".jpe",
+        ".jfif",
+        ".avif",
+        ".png",
+        ".webp",
+        ".tif",
+        ".tiff",
+        ".heic",
+        ".heif",
+        ".bmp",
+        ".gif",
+    }
 )
 MAX_PIXELS = 170_000_000  # Just under the size at which Pillow itself refuses.
 MAX_FILE_BYTES = 1 << 30
@@ -32,7 +46,7 @@ def _formats() -> list[str]:
     with contextlib.suppress(ImportError):
         importlib.import_module("pillow_heif").register_heif_opener()
     Image.init()
-    wanted = ("JPEG", "PNG", "WEBP", "TIFF", "HEIF", "BMP", "GIF")
+    wanted = ("JPEG", "PNG", "WEBP", "TIFF", "HEIF", "AVIF", "BMP", "GIF")
     return [name for name in wanted if name in Image.OPEN]
 
 

@@ -27,6 +27,12 @@ def fetch(name: str, required: Sequence[str], optional: Sequence[str] = ()) -> p
     return folder
 
 
+def portable_name(name: str) -> str:
+    """A hub name as it is, or a folder's absolute path."""
+    folder = pathlib.Path(name).expanduser()
+    return str(folder.resolve()) if folder.is_dir() else name
+
+
 def _cached(name: str, files: Sequence[str]) -> pathlib.Path | None:
     import huggingface_hub
 

@@ -6,9 +6,9 @@ import pytest
 
 from tagkd.active import methods
 from tagkd.active.classifier import ImageClassifier
+from tagkd.active.engine import Engine
 from tagkd.active.learner import Learner
 from tagkd.active.pool import Pool
-from tagkd.active.rounds import Engine
 from tagkd.active.settings import MethodSettings
 from tagkd.core.errors import UserError
 from tagkd.core.settings import from_config
@@ -142,6 +142,8 @@ def test_mistakes_are_named_and_change_nothing(world, tmp_path):
         (lambda: learner.add_class("cat"), "named twice"),
         (lambda: learner.predict(np.ones((2, 5))), "takes 12 features, not 5"),
         (lambda: Learner.load(tmp_path / "newer", world.pool()), "upgrade tagkd"),
+        (lambda: Pool.create([1, 2], np.ones((2, 2))), "ids must be text"),
+        (lambda: Pool.create("ab", np.ones((2, 2)), ["dog, pet", None]), "must be a list"),
         (lambda: Pool.create("aa", np.ones((2, 2))), "distinct"),
         (lambda: Pool.create("ab", [[1, np.nan], [1, 1]]), "NaN"),
     ]:
@@ -162,3 +164,20 @@ def test_the_pool_indexes_tags_as_by_hand(world):
         [0, 0],
         [1, 0],
     ]
+
+
+def test_unanswered_questions_count_as_covered(world):
+    learner = Learner(Pool.create(world.ids, world.features), world.classes, seed=np.int64(1))
+    asked = [name for _ in range(3) for name in learner.ask(np.int64(1))]
+    assert set(world.truth(asked).values()) == set(world.classes)
+
+
+def test_answers_outlive_their_photos(world, tmp_path, caplog):
+    learner = Learner(world.pool(), world.classes)
+    learner.tell(world.truth(["p0", "p1"]))
+    learner.save(tmp_path / "a")
+    Learner.load(tmp_path / "a", Pool.create(world.ids[1:], world.features[1:])).save(
+        tmp_path / "a"
+    )
+    assert "no longer in the pool: 1 ('p0')" in caplog.text
+    assert Learner.load(tmp_path / "a", world.pool()).labels == learner.labels

@@ -8,6 +8,7 @@ from PIL import Image
 from tagkd.core.errors import UserError
 from tagkd.data import images
 from tagkd.data.albums import read_album
+from tagkd.data.feature_files import read_features
 from tagkd.data.yfcc import read_yfcc
 
 
@@ -88,3 +89,27 @@ def test_exif_rotation_and_the_limit_on_pixels(monkeypatch):
     monkeypatch.setattr(images, "MAX_PIXELS", 7)
     with pytest.raises(images.BadImageError, match="more than 7 pixels"):
         images.decode(saved(GREY, "PNG"))
+
+
+@pytest.mark.parametrize(
+    ("names", "listed", "expected"),
+    [
+        (["bus/a.jpg", "train/b.jfif"], False, [("bus", ""), ("train", "")]),
+        (["seg_test/cat/a.jpg", "seg_train/cat/b.jpg"], False, [("cat", "test"), ("cat", "train")]),
+        (["test/cat/a.jpg", "train/dog/b.jpg"], True, [("cat", "test"), ("dog", "train")]),
+        (["cat/a.jpg", "train/b.jpg"], True, [("cat", ""), ("train", "")]),
+        (["images/a.jpg", "images/b.jpg"], True, [("", ""), ("", "")]),
+    ],
+)
+def test_what_folder_names_mean(tmp_path, names, listed, expected):
+    touch(tmp_path, *names)
+    if listed:
+        (tmp_path / "metadata.csv").write_text(
+            "file_name,tags\n" + "".join(f"{n},x\n" for n in names)
+        )
+    assert [(photo.label, photo.part) for photo in read_album(str(tmp_path))] == expected
+
+
+def test_names_in_a_feature_file_decide_its_order(tmp_path):
+    np.savez(tmp_path / "f.npz", x=[[1], [2]], file_names=["é.jpg".encode(), b"a.jpg"])
+    assert read_features(str(tmp_path / "f.npz"), ["a.jpg", "é.jpg"]).tolist() == [[2], [1]]
