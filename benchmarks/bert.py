@@ -6,12 +6,15 @@ trainable parameters. They take turns, so that a drift in the machine's speed af
 
 import contextlib
 import dataclasses
+import statistics
+import tempfile
 import time
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from absl import app, flags
+from etils import epath
 
 from benchmarks import harness
 from tagkd.data import datasets
@@ -35,21 +38,31 @@ class Ours:
         import jax
 
         from tagkd.privacy import distillation, jobs, networks
-        from tagkd.training import loop
+        from tagkd.training import loop, scoring
 
         job = jobs.Job(layout_from, photos, settings, jobs.Pretrained(settings, photos), seed=0)
         start = networks.start_bert(job)
         self._task = distillation.make_task(start, dataclasses.replace(job, train=photos))
-        self._trainer = loop.Trainer(self._task, settings.bert, 0, loop.Journal())
+        self._folder = tempfile.TemporaryDirectory()
+        self._trainer = loop.Trainer(
+            self._task, settings.bert, 0, loop.Journal(checkpoints=epath.Path(self._folder.name))
+        )
         self._network, self._photos = start.network, photos
         self.parameters = sum(x.size for x in jax.tree.leaves(self._task.params))
-        self.length = start.network.layout.length
+        self.length, self.tokens = start.network.layout.length, scoring.tokens_per_device()
 
     def train(self) -> None:
         """One epoch."""
         for batch in self._task.epoch(0):
             self._trainer.step(batch(), done=0.5)
         self._trainer.collect()
+
+    def end_epoch(self) -> None:
+        """Validates, keeps the best and saves a checkpoint, twice, as a real run does."""
+        for epoch in (1, 2):
+            self._trainer.step(self._task.epoch(0)[0](), done=0.5)
+            self._trainer.record(epoch, validate=True)
+            self._trainer.save()
 
     def predict(self) -> None:
         """From tags to logits on the host."""
@@ -68,7 +81,7 @@ def _build(name: str, *arguments: Any) -> dict[str, int]:
         from benchmarks.bert_torch import TorchContender
 
         _contender = TorchContender(*arguments)
-    return {key: getattr(_contender, key, 0) for key in ("parameters", "length")}
+    return {key: getattr(_contender, key, 0) for key in ("parameters", "length", "tokens")}
 
 
 def _seconds(method: str) -> float:
@@ -92,12 +105,16 @@ def measure(settings: Settings, count: int, rounds: int) -> dict[str, Any]:
             name: stack.enter_context(harness.process()) for name in ("tagkd", "stock", "tuned")
         }
         built = {"tagkd": calls["tagkd"](_build, "tagkd", settings, photos, everything)}
-        # Without hardware for it, bfloat16 is far slower, and would flatter us.
         speedup = calls["tuned"](_bfloat16_speedup)
-        for name, tuned in (("stock", False), ("tuned", True)):
-            options = (built["tagkd"]["length"], tuned, tuned and speedup > 1)
-            built[name] = calls[name](_build, name, settings, photos, *options)
-        rows = {name: {"name": name, "trainable": built[name]["parameters"]} for name in calls}
+        if speedup > 0.5:  # Without hardware for it, bfloat16 is too slow even to measure.
+            calls["tuned, bfloat16"] = stack.enter_context(harness.process())
+        for name in list(calls)[1:]:
+            shapes = (built["tagkd"]["length"], built["tagkd"]["tokens"])
+            options = (name != "stock", name.endswith("bfloat16"))
+            built[name] = calls[name](_build, name, settings, photos, *shapes, *options)
+        rows: dict[str, Any] = {
+            name: {"name": name, "trainable": built[name]["parameters"]} for name in calls
+        }
         for method in ("train", "predict"):
             times = np.array(
                 [[call(_seconds, method) for call in calls.values()] for _ in range(1 + rounds)]
@@ -105,15 +122,16 @@ def measure(settings: Settings, count: int, rounds: int) -> dict[str, Any]:
             for (name, row), (first, *later) in zip(rows.items(), times.T, strict=True):
                 row[method] = [len(photos) / seconds for seconds in later]
                 row[f"{method}_warm_up_seconds"] = max(0.0, first - np.median(later))
-                row[f"{method}_peak_gigabytes"] = calls[name](harness.peak_gigabytes)
+                if method == "train":
+                    calls[name](_seconds, "end_epoch")
+                    row["train_peak_gigabytes"] = calls[name](harness.peak_gigabytes)
     return {"photos": len(photos), "bfloat16_speedup": speedup, "rows": list(rows.values())}
 
 
 def _table(results: dict[str, Any]) -> Table:
-    tuned = results["rows"][-1]
-
     def cells(row: dict[str, Any], method: str) -> list[str]:
-        ratios = np.divide(row[method], tuned[method])
+        tuned = [other[method] for other in results["rows"] if other["name"].startswith("tuned")]
+        ratios = np.divide(row[method], max(tuned, key=statistics.median))
         return [
             f"{np.median(row[method]):.1f}",
             f"{np.median(ratios):.2f} ({ratios.min():.2f}-{ratios.max():.2f})",
@@ -132,8 +150,8 @@ def _table(results: dict[str, Any]) -> Table:
             ]
             for row in results["rows"]
         ],
-        f"Tuned uses bfloat16 if it is faster; here it has {results['bfloat16_speedup']:.2f} times "
-        "float32's speed.",
+        "Ratios are to the faster of the tuned precisions. A bfloat16 product has "
+        f"{results['bfloat16_speedup']:.2f} times float32's speed here.",
     )
 
 

@@ -38,7 +38,13 @@ class TorchContender:
     """Stock pads each random batch. Tuned sorts by length, fuses AdamW, and may use bfloat16."""
 
     def __init__(
-        self, settings: Settings, photos: Photos, length: int, tuned: bool, bfloat16: bool
+        self,
+        settings: Settings,
+        photos: Photos,
+        length: int,
+        tokens: int,
+        tuned: bool,
+        bfloat16: bool,
     ):
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
@@ -56,8 +62,10 @@ class TorchContender:
         )
         self._autocast = torch.autocast(_DEVICE, torch.bfloat16, enabled=bfloat16)
         self._texts, self._labels = [" ".join(tags) for tags in photos.tags], photos.labels
-        self._tuned, self._length, self._size = tuned, length, bert.batch_size
-        self._limit = bert.max_tokens
+        self._tuned, self._limit = tuned, bert.max_tokens
+        self._training = self._batches(length, bert.batch_size)  # Ours is tokenised before, too.
+        mean_length = np.mean([len(ids) for ids in self._tokenizer(self._texts)["input_ids"]])
+        self._scoring_size = round(tokens / mean_length)  # As many photos at once as ours scores.
         self.parameters = sum(p.numel() for p in self._trainable)
 
     def _batches(self, limit: int, size: int) -> list[tuple[Sequence[int], Any]]:
@@ -70,7 +78,7 @@ class TorchContender:
     def train(self) -> None:
         """One epoch."""
         self._model.train()
-        for group, inputs in self._batches(self._length, self._size):
+        for group, inputs in self._training:
             labels = torch.tensor(self._labels[list(group)], device=_DEVICE)
             with self._autocast:
                 loss = self._model(**inputs.to(_DEVICE), labels=labels).loss
@@ -80,9 +88,13 @@ class TorchContender:
             self._optimizer.zero_grad()
         _synchronise()
 
+    def end_epoch(self) -> None:
+        """Validates. PyTorch's peak memory is given without a checkpoint or a copy of the best."""
+        self.predict()
+
     def predict(self) -> None:
         """From tags to logits on the host."""
         self._model.eval()
         with torch.inference_mode(), self._autocast:
-            for _, inputs in self._batches(self._limit, self._size):
+            for _, inputs in self._batches(self._limit, self._scoring_size):
                 self._model(**inputs.to(_DEVICE)).logits.cpu()

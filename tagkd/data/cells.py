@@ -9,14 +9,15 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from tagkd.core.console import log
-from tagkd.core.errors import UserError
+from tagkd.core.errors import UserError, require
 from tagkd.data.options import TableOptions
 
 Splitter = Callable[[str], list[str]]
 
 _SEPARATORS = {",": "commas", ";": "semicolons", "|": "bars", "\n": "line breaks", "\t": "tabs"}
 _LIST_ITEM = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[^,\s][^,]*""")
-_NAMED: dict[str, Splitter] = {"space": str.split, "none": lambda cell: [cell]}
+_WIDE = str.maketrans("，、،；؛｜", ",,,;;|")  # Other scripts' commas and semicolons.
+_NAMED = {name.removesuffix("s"): mark for mark, name in (_SEPARATORS | {" ": "spaces"}).items()}
 
 
 def text(value: Any) -> str:
@@ -45,17 +46,32 @@ def _unquote(item: str) -> str:
 
 def _split_list(cell: str) -> list[str]:
     """Reads JSON's, Python's and NumPy's lists alike; NumPy writes no commas."""
-    if not _is_list(cell):
-        return cell.split(",")
-    return [_unquote(item.strip()) for item in _LIST_ITEM.findall(cell[1:-1])]
+    inside = re.sub(r"""np\.str_\(('.*?'|".*?")\)""", r"\1", cell[1:-1]) if _is_list(cell) else cell
+    if not _is_list(cell) or not re.match(r"\s*['\"]", inside):
+        return [_unquote(item.strip()) for item in re.split("[,;|]", inside)]
+    return [_unquote(item.strip()) for item in _LIST_ITEM.findall(inside)]
 
 
 def _split_hashtags(cell: str) -> list[str]:
-    return re.split(r"[#,;|]", cell)
+    return re.split(r"[#,;|]", cell.translate(_WIDE))
 
 
 def _split_on(separator: str) -> Splitter:
-    return lambda cell: cell.split(separator)
+    """Splits at `separator`; at any white space if that is a space, and nowhere if it is empty."""
+    if separator in ("", " "):
+        return str.split if separator else lambda cell: [cell]
+    return lambda cell: cell.translate(_WIDE).split(separator.translate(_WIDE))
+
+
+def _given_splitter(options: TableOptions) -> Splitter:
+    given = options.tag_separator
+    separator = "" if given == "none" else _NAMED.get(given.lower().removesuffix("s"), given)
+    require(
+        not any(map(str.isalnum, separator)),
+        f"{options.flag('tag_separator')} must be punctuation, none, "
+        f"or one of {', '.join(_NAMED)}; not {given!r}",
+    )
+    return _split_on(separator)
 
 
 def choose_splitter(
@@ -66,24 +82,25 @@ def choose_splitter(
 ) -> Splitter:
     """How the text cells of `column` hold their tags, unless that is ambiguous."""
     if options.tag_separator:
-        return _NAMED.get(options.tag_separator) or _split_on(options.tag_separator)
+        return _given_splitter(options)
     counts: collections.Counter[str] = collections.Counter()
     first: dict[str, int] = {}
     for number, cell in column:
         if isinstance(cell, list):
             spaces_may_join = False  # Beside real lists, a bare text is one tag.
         elif isinstance(cell, str) and cell:
-            marks = [mark for mark in _SEPARATORS if mark in cell] or [" "] * (" " in cell)
+            marks = [mark for mark in _SEPARATORS if mark in cell.translate(_WIDE)]
+            marks = marks or [" "] * (" " in cell)
             for kind in ("cell", *marks, "list" * _is_list(cell), "hash" * cell.startswith("#")):
                 counts[kind] += 1
                 first.setdefault(kind, number)
-    if counts["list"] > counts["cell"] / 2 or counts["list"] >= counts[","] > counts["cell"] / 50:
+    best, rival = sorted(_SEPARATORS, key=lambda mark: -counts[mark])[:2]
+    if counts["list"] > min(counts["cell"] / 2, max(counts[best] - 1, counts["cell"] / 50)):
         return _split_list
     if counts["hash"] > counts["cell"] / 2:
         return _split_hashtags
-    best, rival = sorted(_SEPARATORS, key=lambda mark: -counts[mark])[:2]
     if not counts[best]:
-        return _NAMED["space" if spaces_may_join else "none"]
+        return _split_on(" " if spaces_may_join else "")
     if spaces_may_join and counts[" "] > 10 * counts[best]:
         rival = " "
     names, flag = {**_SEPARATORS, " ": "spaces"}, options.flag("tag_separator")

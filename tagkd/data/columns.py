@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
+from tagkd.core.console import report_count
 from tagkd.core.errors import UserError, require, some
 from tagkd.data.options import TableOptions
 
@@ -21,7 +22,7 @@ NAMES: dict[str, tuple[tuple[str, ...], ...]] = {
     "tags": (
         ("tags", "usertags", "taglist"),
         ("keywords", "subject"),
-        ("hashtags", "tag", "keyword"),
+        ("hashtags", "tag", "keyword", "deeptags"),
     ),
     "label": (
         ("label", "privacy", "isprivate", "ispublic"),
@@ -49,10 +50,15 @@ def looks_like_id(cell: Any) -> bool:
 
 def header_score(row: Sequence[Any], options: TableOptions) -> int:
     """How many roles `row` names. A row that starts with an id is data, whatever its tags are."""
+    if not row or (looks_like_id(row[0]) and not roles_named(row[:1], options)):
+        return 0
+    return roles_named(row, options)
+
+
+def roles_named(row: Sequence[Any], options: TableOptions) -> int:
+    """How many roles have their name in `row`."""
     names = [simplify(cell) for cell in row]
     known = [{name for group in _groups(role, options) for name in group} for role in NAMES]
-    if not row or (looks_like_id(row[0]) and not any(names[0] in group for group in known)):
-        return 0
     return sum(not group.isdisjoint(names) for group in known)
 
 
@@ -79,6 +85,18 @@ def find(header: Sequence[str], role: str, source: str, options: TableOptions) -
                 f"choose one with {flag}"
             )
         if found:
-            return found
-    numbered = r"(tags?|keywords?)\d+"
-    return [i for i, name in enumerate(names) if role == "tags" and re.fullmatch(numbered, name)]
+            return _with_further_tags(found, header, source) if role == "tags" else found
+    return _with_further_tags([], header, source) if role == "tags" else []
+
+
+def _with_further_tags(found: list[int], header: Sequence[str], source: str) -> list[int]:
+    """Adds `tag2` and the like, and the nameless columns that "Text to Columns" leaves."""
+    names, columns = [simplify(name) for name in header], []
+    for index, name in enumerate(names):
+        continues = not name and index - 1 in columns
+        if index in found or continues or re.fullmatch(r"(tags?|keywords?)\d+", name):
+            columns.append(index)
+    known = {name for group in NAMES["tags"] for name in group}
+    unread = [header[i] for i, name in enumerate(names) if name in known and i not in columns]
+    report_count(f"{source}: columns that may hold tags, and are not read", unread)
+    return columns

@@ -63,7 +63,10 @@ def _unwrap(document: Any, name: str, options: TableOptions) -> list[Any]:
     if isinstance(document, list):
         return document
     values = list(document.values())
-    if columns.header_score(list(document), options):
+    lists = [k for k, v in document.items() if isinstance(v, list) and v and isinstance(v[0], dict)]
+    tables = [key for key in lists if columns.roles_named(list(document[key][0]), options) > 1]
+    lists = tables or lists
+    if not tables and columns.roles_named(list(document), options):
         if all(isinstance(value, dict) for value in values):
             rows = dict.fromkeys(row for value in values for row in value)
             return [{key: value.get(row) for key, value in document.items()} for row in rows]
@@ -71,7 +74,6 @@ def _unwrap(document: Any, name: str, options: TableOptions) -> list[Any]:
             require(len({len(v) for v in values}) == 1, f"{name}: its columns differ in length")
             return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
         return [document]
-    lists = [k for k, v in document.items() if isinstance(v, list) and v and isinstance(v[0], dict)]
     require(len(lists) < 2, f"{name} holds several lists of records ({some(lists)}); keep one")
     if lists:
         return document[lists[0]]

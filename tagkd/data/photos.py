@@ -44,6 +44,13 @@ class Photos:
         return hashlib.sha256(content.encode()).hexdigest()
 
 
+class _FurtherTags(TableOptions):
+    """The user's options describe the main table, so these files must speak for themselves."""
+
+    def flag(self, name: str) -> str:
+        return super().flag(name) if name == "encoding" else "a plain header, id,tags, in that file"
+
+
 def _tags_by_id(records: Sequence[Record], path: str) -> dict[str, list[str]]:
     tags: dict[str, list[str]] = {}
     repeats = []
@@ -119,7 +126,10 @@ def read_photos(
         [i for i in labels if i not in tags],
     )
     for other in more_tags:
-        more = _tags_by_id(list(read_records(other, None, ("id", "tags"))), other)
+        more = _tags_by_id(
+            list(read_records(other, _FurtherTags(encoding=options.encoding), ("id", "tags"))),
+            other,
+        )
         _require_overlap(path, tags, other, more)
         report_count(
             f"ids of {other} that are not among the photos", [i for i in more if i not in tags]

@@ -92,7 +92,8 @@ def _named_records(
             options,
             spaces_may_join=not runs_on
             and "sourcefile" not in names
-            and names[column].rstrip("0123456789") not in ("tag", "keyword"),
+            and names[column].rstrip("0123456789") not in ("tag", "keyword")
+            and all(names[at] for at in roles["tags"]),
         )
         for column in roles["tags"]
     }

@@ -10,6 +10,7 @@ import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import IO, Any
 
+from tagkd.core.console import report_count
 from tagkd.core.errors import UserError, first_line, require, some
 from tagkd.data import columns, json_records, streams
 from tagkd.data.options import TableOptions
@@ -51,7 +52,7 @@ def _find_header(rows: Rows, options: TableOptions) -> tuple[int, int, int, list
     for number, row in itertools.islice(rows, _HEADER_WITHIN):
         score = columns.header_score(row, options)
         # A title may read "Tags", but a photo's tags do not displace the header above them.
-        if score > best[0] and best[0] < 2:
+        if score > best[0] and (not best[0] or (best[0] < 2 and len(row) > best[1])):
             best = (score, len(row), -number, row)
     return best
 
@@ -60,13 +61,16 @@ def _from_grid(name: str, grid: Callable[[], Rows], options: TableOptions, unit:
     sample = [row for _, row in itertools.islice(grid(), _HEADER_WITHIN)]
     require(sample, f"{name} is empty")
     score, _, line, header = _find_header(grid(), options)
-    ragged = len({len(row) for row in sample}) > 1 and all(
-        columns.looks_like_id(row[0]) for row in sample
+    uneven = len({len(row) for row in sample}) > 1
+    ragged = all(columns.looks_like_id(row[0]) for row in sample) and (
+        uneven or not columns.roles_named(sample[0], options)
     )
     if options.headerless or (ragged and not score):
         return Table(name, None, grid, unit)
     if not score:
         line, header = -next(grid())[0], sample[0]
+    above = [" ".join(row) for _, row in itertools.takewhile(lambda row: row[0] < -line, grid())]
+    report_count(f"{name}: rows passed over above the header in {unit} {-line}", above)
     return Table(name, header, lambda: (row for row in grid() if row[0] > -line), unit)
 
 
@@ -107,11 +111,22 @@ def _read_delimited(stream: IO[bytes], name: str, encoding: str, options: TableO
     declared = re.match(r'(?i)"?sep=([^\n"])', start[0])
     delimiter = declared[1] if declared else max(",;\t|", key=evidence)
     grid = functools.partial(_delimited, lines, name, delimiter, True)
-    table = _from_grid(name, grid, options, "line")
-    if table.header and len(table.header) == 1 and not declared:
+    if delimiter == "\t" and len({line.count("\t") for line in lines() if line.strip()}) == 1:
+        grid = functools.partial(_tab_separated, lines)
+    elif not declared and not options.headerless and evidence(delimiter)[:2] == (1, 1):
         # With one column, any delimiter in a row is part of its cell.
-        return _from_grid(name, lambda: _whole_lines(lines, grid), options, "line")
-    return table
+        grid = functools.partial(_whole_lines, lines, grid)
+    return _from_grid(name, grid, options, "line")
+
+
+def _tab_separated(lines: Callable[[], Iterator[str]]) -> Rows:
+    """Rows that each fill one line. Such files are often unquoted, so `12"` opens no quote."""
+
+    def unquoted(cell: str) -> str:
+        whole = re.fullmatch(r'\s*"((?:[^"]|"")*)"\s*', cell)
+        return whole[1].replace('""', '"') if whole else cell
+
+    return _trimmed((n, [*map(unquoted, x.split("\t"))]) for n, x in enumerate(lines(), 1))
 
 
 def _whole_lines(lines: Callable[[], Iterator[str]], grid: Callable[[], Rows]) -> Rows:

@@ -75,7 +75,10 @@ def parse_experiment(name: str, usage: str, arguments: Sequence[str]) -> tuple[A
         print(usage, "Config keys and their values:", sep="\n")
         print("\n".join(f"  --config.{key}={value!r}" for key, value in keys.items()))
         return None
-    for item in rest:
+    for item in arguments:
+        # An unset shell variable must not mean the default data, or the default folder.
+        if re.fullmatch(r"--?(workdir|config|config\.data\.path)=", item):
+            raise UserError(f"{item} has no value")
         if found := re.match(r"--?(?:no)?config\.([^=]*)", item):
             require(
                 found[1] in keys, f"unknown config key {found[1]!r}{suggestion(found[1], keys)}"

@@ -1,5 +1,6 @@
 """The bag-of-tags SVM of the paper, and a stronger cheap baseline on n-grams."""
 
+import collections
 import dataclasses
 import json
 import time
@@ -13,12 +14,14 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics.pairwise import rbf_kernel
 
 from tagkd.core import metrics
-from tagkd.core.console import progress
+from tagkd.core.console import log, progress
 from tagkd.core.model_files import ModelFiles
 from tagkd.data import cleaning
 from tagkd.data.cleaning import Tags
 from tagkd.models.tokens import WholeTags
 from tagkd.privacy.jobs import Classifier, Job, Trained
+
+MAX_RBF_PHOTOS = 30_000  # Fitting that kernel takes time in the square of the photos.
 
 Candidate = tuple[dict[str, Any], Callable[[], Classifier]]  # Its settings, and how to fit it.
 
@@ -106,7 +109,11 @@ def train_bag_of_tags(job: Job) -> Trained:
 
         return {"kernel": "rbf", "cost": cost}, fit
 
-    return _choose(job, [*map(linear, settings.linear_costs), *map(rbf, settings.rbf_costs)])
+    rbf_costs = settings.rbf_costs
+    if rbf_costs and settings.linear_costs and len(labels) > MAX_RBF_PHOTOS:
+        log.warning("bot: above %d photos, only the linear kernel is tried", MAX_RBF_PHOTOS)
+        rbf_costs = ()
+    return _choose(job, [*map(linear, settings.linear_costs), *map(rbf, rbf_costs)])
 
 
 _ANALYSERS: dict[str, dict[str, Any]] = {
@@ -158,8 +165,10 @@ class Ngrams:
 def train_ngrams(job: Job) -> Trained:
     """Chooses C on validation."""
     texts = _texts(job.train.tags)
-    # Terms of one photo only are dropped, except in data so small that they may be all there is.
-    vectorisers = {name: _vectoriser(name, min_df=1 + (len(texts) > 500)) for name in _ANALYSERS}
+    # Terms of one photo only are dropped, except in data so sparse that they are all there is.
+    words = collections.Counter(word for text in texts for word in set(text.split()))
+    least = 2 if len(texts) > 500 and max(words.values()) > 1 else 1
+    vectorisers = {name: _vectoriser(name, min_df=least) for name in _ANALYSERS}
     x = scipy.sparse.hstack([v.fit_transform(texts) for v in vectorisers.values()], format="csr")
 
     def candidate(cost: float) -> Candidate:

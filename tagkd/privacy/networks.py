@@ -71,18 +71,18 @@ class Network:
         return ModelFiles(kind, settings, traverse_util.flatten_dict(self.params, sep="/"), texts)
 
     @classmethod
-    def from_files(cls, files: ModelFiles, precision: str = "float32") -> "Network":
+    def from_files(cls, files: ModelFiles) -> "Network":
         """Undoes `to_files`."""
-        built, dtype = files.settings["architecture"], parallel.compute_dtype(precision)
+        built = files.settings["architecture"]
         vocabulary = json.loads(files.texts["vocabulary.json"])
         module: BertClassifier | TagCNN
         tokens: WordPieces | WholeTags
         if files.kind == "bert":
-            module = BertClassifier(BertShape(**built["shape"]), built["pooling"], dtype=dtype)
+            module = BertClassifier(BertShape(**built["shape"]), built["pooling"])
             tokenizer = tokenizers.Tokenizer.from_str(files.texts["tokenizer.json"])
             tokens = WordPieces(tokenizer, vocabulary)
         else:
-            module = TagCNN(**built | {"widths": tuple(built["widths"])}, dtype=dtype)
+            module = TagCNN(**built | {"widths": tuple(built["widths"])})
             tokens = WholeTags(vocabulary)
         params = traverse_util.unflatten_dict(dict(files.arrays), sep="/")
         layout = packing.Layout(**files.settings["layout"])

@@ -83,11 +83,11 @@ class SplitRun:
                 teacher_log_odds=self._teacher_log_odds() if is_student else None,
                 temperature=temperature,
             )
-            trained = family_of(model).train(job)
-            labels, log_odds = (
-                job.validation.labels,
-                trained.classifier.log_odds(job.validation.tags),
-            )
+            family = family_of(model)
+            trained = family.train(job)
+            # Thresholds are fitted to the model as it will be loaded, which is in float32.
+            stored = family.from_files(trained.classifier.to_files())
+            labels, log_odds = job.validation.labels, stored.log_odds(job.validation.tags)
             calibration = Calibration.fit(labels, log_odds)
             PrivacyModel(trained.classifier, calibration).save(self.folder / name)
             self._write_scores(name, "validation", log_odds)

@@ -21,6 +21,11 @@ class _Apply:
         return self.module.apply({"params": params}, batch)
 
 
+def tokens_per_device() -> int:
+    """How many tokens a device scores at once."""
+    return 1024 if jax.default_backend() == "cpu" else 8192
+
+
 def score_sequences(
     module: nn.Module,
     replicated_params: Tree,
@@ -36,7 +41,7 @@ def score_sequences(
     """
     apply = parallel.pmap(_Apply(module))
     devices = len(parallel.devices())
-    tokens = 1024 if jax.default_backend() == "cpu" else 8192  # On a device at once.
+    tokens = tokens_per_device()
     lengths = np.array([len(sequence) for sequence in sequences])
     long_length = 1 << int(lengths.max() - 1).bit_length()
     outputs, owners = [], []

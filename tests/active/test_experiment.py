@@ -215,7 +215,7 @@ def test_precomputed_features_need_no_photos_and_class_names_are_disclosed(world
         (np.array([{}] * 60), [], "cannot read"),
         (None, ["--config.methods=('entropi',)"], "did you mean 'entropy'"),
         (None, ["--config=configs/active.py:tank"], "yfcc_metadata"),
-        (None, ["--config.data.name=absent", "--config.data.path="], "$TAGKD_DATA_DIR/absent"),
+        (None, ["--config.data.path="], "has no value"),
         (
             None,
             [f"--config.backbone={TINY_BERT}", "--config.data.tags=none"],

@@ -110,6 +110,17 @@ def test_standard_input(monkeypatch):
         ("id,tags\n1,a;b\n2,new york\n", {}, [("a", "b"), ("new york",)]),
         ("id,tags\n1,a,b\n2,c\n", {}, [("a", "b"), ("c",)]),
         ("id,tags\n1,new york,b\n2,c\n", {}, [("new york", "b"), ("c",)]),
+        ("id,tags\n1,a;b c\n", {"tag_separator": "Semicolons"}, [("a", "b c")]),
+        ("id,tags\n1,海滩，家人\n2,猫、犬\n", {}, [("海滩", "家人"), ("猫", "犬")]),
+        ("id,tags\n1,[a;b]\n2,\"[np.str_('c'), np.str_('d')]\"\n", {}, [("a", "b"), ("c", "d")]),
+        ("id,tags\n1,(me);(a)\n2,b;c\n3,d;e\n", {}, [("(me)", "(a)"), ("b", "c"), ("d", "e")]),
+        ('id\ttags\n1\t"big;sea\n2\t"a;b"\n3\t12"\n', {}, [('"big', "sea"), ("a", "b"), ('12"',)]),
+        ("id,tag,tag.1,label\n1,a,b,\n", {}, [("a", "b")]),
+        ("id,tags,,,label\n1,a b,c,d,\n", {}, [("a b", "c", "d")]),
+        ("name,tags\nx,a\nprivate,tag\n", {}, [("a",), ("tag",)]),
+        ("1,x,y\n2,u,v\n", {}, [("x", "y"), ("u", "v")]),
+        ("col1,tags\n1,a\n", {}, [("a",)]),
+        ('{"tags": ["a", "b"], "photos": [{"id": 1, "tags": ["a"]}]}', {}, [("a",)]),
         ("tags\na,b\nc\n", {}, [("a", "b"), ("c",)]),
         ("id,tag1,tag2\n1,a b,c\n2,,d\n", {}, [("a b", "c"), ("d",)]),
         ("id,words\n1,a|b\n", {"tags_column": "Words"}, [("a", "b")]),
@@ -164,6 +175,9 @@ def test_decompression_has_a_limit(read, monkeypatch):
 def test_guesses_are_reported(read, caplog):
     read(FORMS["windows-1252"])
     read('id,tags\n1,a;b\n2,a;c\n3,"d;paris, france"\n')
+    read("My photos\nid,tags,keywords\n1,a,b\n")
+    assert "above the header in line 2: 1 ('My photos')" in caplog.text
+    assert "are not read: 1 ('keywords')" in caplog.text
     assert "Windows-1252" in caplog.text
     assert "line 4: tags are split at semicolons, and not at the commas in 1 rows" in caplog.text
 
