@@ -24,7 +24,7 @@ from tagkd.reports.tables import Table
 
 _ENCODER = flags.DEFINE_string("encoder", Settings().encoder, "A hub name or a folder.")
 _DATA = flags.DEFINE_string("data", "picalert", "A named data set.")
-_PHOTOS = flags.DEFINE_integer("photos", 1024, "How many photos, drawn at random.")
+_PHOTOS = flags.DEFINE_integer("photos", 1024, "How many photos.")
 _ROUNDS = flags.DEFINE_integer("rounds", 3, "Timed passes over them.")
 _OUTPUT = flags.DEFINE_string("output", "", "A JSON file for the measurements.")
 
@@ -96,10 +96,30 @@ def _bfloat16_speedup() -> float:
     return bfloat16_speedup()
 
 
+def _choose(photos: Photos, settings: Settings, count: int) -> np.ndarray:
+    """Evenly spaced runs of the photos in order of length.
+
+    Sorted batches then pad as little as they would in a whole epoch. A small random sample would
+    spread each batch over many lengths, and so would slow tuned PyTorch down.
+    """
+    from tagkd.models.encoders import load_encoder
+    from tagkd.models.tokens import WordPieces
+
+    tokens, size = (
+        WordPieces(load_encoder(settings.encoder).tokenizer),
+        2 * settings.bert.batch_size,
+    )
+    order = np.argsort([len(ids) for ids in tokens(photos.tags)], kind="stable")
+    stretches = np.array_split(order, max(1, count // size))
+    return np.concatenate([stretch[(len(stretch) - size) // 2 :][:size] for stretch in stretches])
+
+
 def measure(settings: Settings, count: int, rounds: int) -> dict[str, Any]:
     """Each contender's rates in every round, first-pass overhead and peak memory."""
     everything = datasets.load_dataset(settings.data).photos
-    photos = everything.take(np.random.default_rng(0).permutation(len(everything))[:count])
+    chosen, rng = _choose(everything, settings, count), np.random.default_rng(0)
+    photos = everything.take(rng.permutation(chosen))
+    few = everything.take(rng.permutation(chosen[::4]))  # Enough for stock, which is slow.
     with contextlib.ExitStack() as stack:
         calls = {
             name: stack.enter_context(harness.process()) for name in ("tagkd", "stock", "tuned")
@@ -111,7 +131,9 @@ def measure(settings: Settings, count: int, rounds: int) -> dict[str, Any]:
         for name in list(calls)[1:]:
             shapes = (built["tagkd"]["length"], built["tagkd"]["tokens"])
             options = (name != "stock", name.endswith("bfloat16"))
-            built[name] = calls[name](_build, name, settings, photos, *shapes, *options)
+            built[name] = calls[name](
+                _build, name, settings, few if name == "stock" else photos, *shapes, *options
+            )
         rows: dict[str, Any] = {
             name: {"name": name, "trainable": built[name]["parameters"]} for name in calls
         }
@@ -120,7 +142,9 @@ def measure(settings: Settings, count: int, rounds: int) -> dict[str, Any]:
                 [[call(_seconds, method) for call in calls.values()] for _ in range(1 + rounds)]
             )
             for (name, row), (first, *later) in zip(rows.items(), times.T, strict=True):
-                row[method] = [len(photos) / seconds for seconds in later]
+                row[method] = [
+                    len(few if name == "stock" else photos) / seconds for seconds in later
+                ]
                 row[f"{method}_warm_up_seconds"] = max(0.0, first - np.median(later))
                 if method == "train":
                     calls[name](_seconds, "end_epoch")

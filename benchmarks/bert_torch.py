@@ -65,7 +65,8 @@ class TorchContender:
         self._tuned, self._limit = tuned, bert.max_tokens
         self._training = self._batches(length, bert.batch_size)  # Ours is tokenised before, too.
         mean_length = np.mean([len(ids) for ids in self._tokenizer(self._texts)["input_ids"]])
-        self._scoring_size = round(tokens / mean_length)  # As many photos at once as ours scores.
+        # As many photos at once as ours scores, in whole training batches.
+        self._scoring_size = bert.batch_size * max(1, round(tokens / mean_length / bert.batch_size))
         self.parameters = sum(p.numel() for p in self._trainable)
 
     def _batches(self, limit: int, size: int) -> list[tuple[Sequence[int], Any]]:

@@ -67,6 +67,7 @@ def _cifar10(config: ConfigDict) -> None:
     config.image_size = 168
     config.semantic.dimensions = 500
     config.semantic.epochs = 12
+    config.semantic.dropout = 0.3
     config.report_at = (150, 600)
     config.budget = 900
     config.batch_size = 25
@@ -86,6 +87,7 @@ def _dogs(config: ConfigDict, breeds: int = 10) -> None:
     config.data.classes = tuple(_BREEDS)[:breeds]
     config.data.class_names = tuple(_BREEDS.values())[:breeds]
     config.semantic.epochs = 12
+    config.semantic.dropout = 0.3
     config.sweep_dimensions = (60, 120, 1000)
 
 

@@ -10,6 +10,8 @@ from tagkd.launch import common
 
 COMMANDS = {
     "kd": "train privacy classifiers on tags, with knowledge distillation",
+    "semi": "train them from few labels, by self-training",
+    "analyze": "measure a kd run's calibration and robustness, and its tags' emotions",
     "active": "simulate active learning from tagged photos",
 }
 

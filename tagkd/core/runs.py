@@ -54,8 +54,9 @@ class Run:
 
     def write_curve(self, owner: Row, points: Sequence[Row]) -> None:
         """Sets the curve of `owner`, so that steps which are repeated after a crash stand once."""
-        lines = [line for line in self.curves() if not owner.items() <= line.items()]
-        lines += [owner | point for point in points]
+        name = " ".join(f"{key}={value}" for key, value in owner.items())
+        lines = [line for line in self.curves() if line.get("curve") != name]
+        lines += [{"curve": name} | owner | point for point in points]
         files.write(self.path / "metrics.jsonl", "".join(json.dumps(x) + "\n" for x in lines))
 
     def results(self) -> Row:

@@ -34,15 +34,20 @@ def _config_argument(given: str, packaged: str) -> str:
     return path + colon + variant
 
 
-def _take_config(arguments: Sequence[str]) -> tuple[str, list[str]]:
-    """The value of `--config`, and the other arguments."""
+def take_flag(name: str, arguments: Sequence[str]) -> tuple[str, list[str]]:
+    """The value of the flag `name`, and the other arguments."""
     given, rest, remaining = "", [], iter(arguments)
     for argument in remaining:
-        if found := re.fullmatch(r"--?config(?:=(.*))?", argument):
+        if found := re.fullmatch(rf"--?{name}(?:=(.*))?", argument):
             given = next(remaining, "") if found[1] is None else found[1]
         else:
             rest.append(argument)
     return given, rest
+
+
+def wants_help(arguments: Sequence[str]) -> bool:
+    """Whether any of absl's flags for help is there."""
+    return bool({"-h", "--help", "-help", "--helpfull", "--helpshort"} & set(arguments))
 
 
 def _load(argument: str, overrides: Sequence[str]) -> flags.FlagValues:
@@ -68,10 +73,10 @@ def load_config(name: str, given: str = "") -> Any:
 
 def parse_experiment(name: str, usage: str, arguments: Sequence[str]) -> tuple[Any, str] | None:
     """The config and the workdir that `arguments` give. With `--help`, prints it and gives None."""
-    given, rest = _take_config(arguments)
+    given, rest = take_flag("config", arguments)
     argument = _config_argument(given, name)
     keys = flatten(load_config(name, given).to_dict())
-    if {"-h", "--help", "-help", "--helpfull", "--helpshort"} & set(rest):
+    if wants_help(rest):
         print(usage, "Config keys and their values:", sep="\n")
         print("\n".join(f"  --config.{key}={value!r}" for key, value in keys.items()))
         return None
@@ -88,14 +93,16 @@ def parse_experiment(name: str, usage: str, arguments: Sequence[str]) -> tuple[A
     return values.config, values.workdir or f"runs/{name}{variant}"
 
 
-def launch_experiment(name: str, usage: str, arguments: Sequence[str], module: str) -> None:
-    """Calls `module.run(config, workdir)`, and prints the summary of `tagkd.reports.<name>`."""
+def launch_experiment(
+    name: str, usage: str, arguments: Sequence[str], module: str, *more: str
+) -> None:
+    """Calls `module.run(config, workdir, *more)`; prints the summary of `tagkd.reports.<name>`."""
     if parsed := parse_experiment(name, usage, arguments):
         from tagkd.training import runtime  # JAX is imported only once the flags are good.
 
         runtime.prepare()
         config, workdir = parsed
-        results = importlib.import_module(module).run(config, workdir)
+        results = importlib.import_module(module).run(config, workdir, *more)
         print(importlib.import_module(f"tagkd.reports.{name}").summary(results))
         console.log.info("the report is %s", os.path.join(workdir, "report.html"))
 

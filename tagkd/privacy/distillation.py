@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -14,6 +15,8 @@ from tagkd.core import metrics
 from tagkd.core.console import log
 from tagkd.core.errors import DivergedError
 from tagkd.data import packing
+from tagkd.data.augmentation import augment
+from tagkd.data.cleaning import Tags
 from tagkd.privacy.jobs import Job, Trained
 from tagkd.privacy.networks import Network, Start
 from tagkd.training import loop, losses
@@ -35,9 +38,10 @@ class LossWeights(NamedTuple):
     last: Any  # (alpha, beta) at its end.
     temperature: Any
     divisor: Any  # Of the network's own logits. It is 1, except for the literal teacher.
+    smoothing: Any
 
 
-def loss_weights(job: Job) -> LossWeights:
+def loss_weights(job: Job, smoothing: float) -> LossWeights:
     """The weights of a teacher's loss, or of a student's."""
     distill = job.settings.distill
     total, own = distill.alpha + distill.beta, (distill.alpha, distill.beta)
@@ -47,11 +51,11 @@ def loss_weights(job: Job) -> LossWeights:
         "falling": ((total, 0), (0, total)),
     }
     values: tuple[Any, ...]
-    if job.teacher_log_odds is None:
+    if job.teacher is None:
         values = ((0, 1), (0, 1), 1, job.temperature if distill.literal else 1)
     else:
         values = (*schedules[distill.schedule], 1 if distill.literal else job.temperature, 1)
-    return LossWeights(*(np.array(value, np.float32) for value in values))
+    return LossWeights(*(np.array(value, np.float32) for value in (*values, smoothing)))
 
 
 def _merge(*flat: dict[str, Any]) -> dict[str, Any]:
@@ -78,7 +82,13 @@ class DistillationObjective:
         alpha, beta = weights.first + progress * (weights.last - weights.first)
         teacher = jnp.stack([jnp.zeros_like(batch.teacher_log_odds), batch.teacher_log_odds], -1)
         loss = losses.distillation_loss(
-            logits / weights.divisor, teacher, batch.labels, alpha, beta, weights.temperature
+            logits / weights.divisor,
+            teacher,
+            batch.labels,
+            alpha,
+            beta,
+            weights.temperature,
+            weights.smoothing,
         )
         return loss, batch.inputs.indices >= 0
 
@@ -91,19 +101,34 @@ def _with_params(network: Network, task_params: Tree, divisor: np.ndarray) -> Ne
 
 def make_task(start: Start, job: Job) -> loop.Task:
     """The training of `start` on the job's photos, with selection by average precision."""
-    network, layout, weights = start.network, start.network.layout, loss_weights(job)
-    sequences = [network.tokens.cut(ids, layout.length) for ids in network.tokens(job.train.tags)]
-    lengths = [len(sequence) for sequence in sequences]
-    labels = job.train.labels.astype(np.int32)
-    teacher = np.zeros(len(labels)) if job.teacher_log_odds is None else job.teacher_log_odds
+    network, layout, settings = start.network, start.network.layout, start.settings
+    labels, weights = job.train.labels.astype(np.int32), loss_weights(job, settings.label_smoothing)
+    augments = settings.shuffle_tags or settings.drop_tags > 0
 
-    def batch(plan: packing.Plan) -> Batch:
-        inputs = packing.pack(sequences, plan, layout)
-        return Batch(inputs, labels[inputs.indices], teacher[inputs.indices].astype(np.float32))
+    @functools.lru_cache(maxsize=1)
+    def examples(epoch: int) -> tuple[list[list[int]], np.ndarray]:
+        """Tokens, and the teacher's log-odds for the very tags that the student gets to see."""
+        tags: Sequence[Tags] = job.train.tags
+        if augments:
+            rng = np.random.default_rng([job.seed, epoch, 1])
+            tags = augment(tags, settings.shuffle_tags, settings.drop_tags, rng)
+        teacher = job.teacher(tags) if job.teacher else np.zeros(len(labels))
+        tokens = network.tokens(tags if settings.shuffle_tags else network.arranged(tags))
+        return [network.tokens.cut(ids, layout.length) for ids in tokens], teacher.astype(
+            np.float32
+        )
 
     def epoch(number: int) -> loop.Batches:
-        plans = packing.plan_batches(lengths, layout, np.random.default_rng([job.seed, number]))
-        return [functools.partial(batch, plan) for plan in plans]
+        sequences, teacher = examples(number if augments else 0)
+
+        def batch(plan: packing.Plan) -> Batch:
+            inputs = packing.pack(sequences, plan, layout)
+            return Batch(inputs, labels[inputs.indices], teacher[inputs.indices])
+
+        lengths, rng = [len(ids) for ids in sequences], np.random.default_rng([job.seed, number])
+        return [
+            functools.partial(batch, plan) for plan in packing.plan_batches(lengths, layout, rng)
+        ]
 
     def validate(params: Tree) -> loop.Point:
         log_odds = _with_params(network, params, weights.divisor).log_odds(job.validation.tags)
@@ -133,5 +158,5 @@ def train_network(start: Start, job: Job) -> Trained:
     )
     params, history = loop.fit(make_task(start, job), start.settings, job.seed, job.journal)
     details = {"best_epoch": history.best_epoch, "row_length": length, "photos_cut": cut}
-    trained = _with_params(network, params, loss_weights(job).divisor)
+    trained = _with_params(network, params, loss_weights(job, 0).divisor)
     return Trained(trained, history.examples_per_second, details)

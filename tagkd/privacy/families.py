@@ -36,7 +36,6 @@ FAMILIES: dict[str, Family] = {
         distils=True,
     ),
 }
-TEACHER = "bert"
 
 
 def family_of(model: str) -> Family:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -14,6 +14,8 @@ from tagkd.features.tags import EncoderVectors, FileVectors, TagVectors
 from tagkd.models.encoders import Encoder, load_encoder
 from tagkd.privacy.settings import Settings
 from tagkd.training.loop import Journal
+
+Teacher = Callable[[Sequence[Tags]], np.ndarray]  # From tag lists to log-odds.
 
 
 class Classifier(Protocol):
@@ -55,7 +57,7 @@ class Job:
     pretrained: Pretrained
     seed: int
     journal: Journal = dataclasses.field(default_factory=Journal)
-    teacher_log_odds: np.ndarray | None = None  # For each photo of `train`.
+    teacher: Teacher | None = None
     temperature: float = 1.0
 
 

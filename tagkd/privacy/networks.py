@@ -33,6 +33,11 @@ class Network:
     tokens: WordPieces | WholeTags
     layout: packing.Layout  # Of a training batch.
     max_tokens: int
+    sort_tags: bool = False
+
+    def arranged(self, tag_lists: Sequence[Tags]) -> Sequence[Tags]:
+        """The tags in the order in which it reads them."""
+        return [tuple(sorted(tags)) for tags in tag_lists] if self.sort_tags else tag_lists
 
     @functools.cached_property
     def _replicated(self) -> Any:
@@ -42,7 +47,7 @@ class Network:
         """The log-odds that each photo is private, from up to `max_tokens` of its tokens."""
         if not tag_lists:
             return np.zeros(0, np.float32)
-        sequences = self.tokens(tag_lists)
+        sequences = self.tokens(self.arranged(tag_lists))
         if cut := sum(len(sequence) > self.max_tokens for sequence in sequences):
             log.warning("%d photos are scored on their first %d tokens", cut, self.max_tokens)
         sequences = [self.tokens.cut(sequence, self.max_tokens) for sequence in sequences]
@@ -67,6 +72,7 @@ class Network:
             "architecture": architecture,
             "layout": dataclasses.asdict(self.layout),
             "max_tokens": self.max_tokens,
+            "sort_tags": self.sort_tags,
         }
         return ModelFiles(kind, settings, traverse_util.flatten_dict(self.params, sep="/"), texts)
 
@@ -86,7 +92,14 @@ class Network:
             tokens = WholeTags(vocabulary)
         params = traverse_util.unflatten_dict(dict(files.arrays), sep="/")
         layout = packing.Layout(**files.settings["layout"])
-        return cls(module, params, tokens, layout, files.settings["max_tokens"])
+        return cls(
+            module,
+            params,
+            tokens,
+            layout,
+            files.settings["max_tokens"],
+            files.settings.get("sort_tags", False),
+        )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -139,7 +152,12 @@ def start_bert(job: Job) -> Start:
     module = BertClassifier(shape, settings.pooling, settings.dropout, dtype)
     max_tokens = min(settings.max_tokens, shape.max_position_embeddings)
     network = Network(
-        module, params, tokens, _layout(job, tokens, settings, max_tokens), max_tokens
+        module,
+        params,
+        tokens,
+        _layout(job, tokens, settings, max_tokens),
+        max_tokens,
+        settings.sort_tags,
     )
     return Start(network, settings, tuple(f"encoder/{name}" for name in frozen))
 
@@ -173,5 +191,5 @@ def start_tagcnn(job: Job) -> Start:
     size, width = table.shape
     module = TagCNN(size, width, settings.widths, settings.filters, settings.dropout, dtype)
     layout = _layout(job, tokens, settings, settings.max_tokens)
-    network = Network(module, params, tokens, layout, settings.max_tokens)
+    network = Network(module, params, tokens, layout, settings.max_tokens, settings.sort_tags)
     return Start(network, settings, () if settings.train_embeddings else ("words",))

@@ -1,4 +1,4 @@
-"""Every setting of the distillation experiment, with its default. Imports no JAX."""
+"""Every setting of the privacy experiments, with its default. Imports no JAX."""
 
 import dataclasses
 
@@ -17,10 +17,14 @@ class NetworkSettings(TrainSettings):
     train_embeddings: bool = False
     max_tokens: int = 256  # The longest row, and the most that prediction reads of a photo.
     coverage: float = 0.99  # Training rows are long enough for this share of the photos.
+    sort_tags: bool = False  # Predict from sorted tags, so that their order cannot matter.
+    shuffle_tags: bool = False  # Train on a new order of each photo's tags in each epoch.
+    drop_tags: float = 0.0  # The chance that a tag is left out in an epoch.
+    label_smoothing: float = 0.0  # The share of a hard label that is spread over both classes.
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_range(self, "dropout", below=1)
+        check_range(self, "dropout", "drop_tags", "label_smoothing", below=1)
         check_range(self, "min_count", least=1)
         check_range(self, "max_tokens", least=4)
         require(0 < self.coverage <= 1, f"config key 'coverage' must be in (0, 1]: {self.coverage}")
@@ -88,6 +92,7 @@ class NgramSettings:
 class DistillSettings:
     """The students' loss, `alpha · soft + beta · hard`."""
 
+    teachers: tuple[str, ...] = ("bert",)  # Several are averaged, each after its own calibration.
     alpha: float = 0.7
     beta: float = 0.3
     # "rising" moves the weights from (0, alpha + beta) to (alpha + beta, 0); "falling" back.
@@ -100,7 +105,7 @@ class DistillSettings:
         check_range(self, "alpha", "beta")
         require(self.alpha + self.beta > 0, "distill.alpha and distill.beta cannot both be 0")
         require_choice("schedule", self.schedule, ("constant", "rising", "falling"))
-        check_distinct(self, "temperatures")
+        check_distinct(self, "temperatures", "teachers")
         check_range(self, "temperatures", above=True)
         require(
             len(self.temperatures) == 1 or not self.literal,
@@ -129,3 +134,67 @@ class Settings:
         check_range(self, "splits", least=1)
         check_range(self, "seed")
         require_choice("precision", self.precision, ("auto", "float32", "bfloat16"))
+
+
+@dataclasses.dataclass(frozen=True)
+class SemiSettings(Settings):
+    """The whole config of `tagkd.launch.semi`.
+
+    A model `x` is first taught by an `x`, and a model `x_kd` by `distill.teachers`.
+    """
+
+    models: tuple[str, ...] = ("bert_kd", "tagcnn_kd", "tagcnn")
+    distill: DistillSettings = DistillSettings(temperatures=(1.0,))
+    budgets: tuple[int, ...] = (0,)  # Counts of training labels; 0 is all that are not hidden.
+    rounds: int = 3
+    pseudo_labels: str = (
+        "soft"  # Or "hard": the teacher's decisions at 0.5, as if they were labels.
+    )
+    full_supervision: bool = True  # Also train on every label, as a reference.
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_distinct(self, "budgets")
+        check_range(self, "budgets")
+        check_range(self, "rounds", least=1)
+        require(1 not in self.budgets, "a budget needs two labels, one of each class")
+        require_choice("pseudo_labels", self.pseudo_labels, ("soft", "hard"))
+        require(
+            len(self.distill.temperatures) == len(self.distill.teachers) == 1,
+            "self-training takes one value in each of distill.temperatures and distill.teachers",
+        )
+
+
+@dataclasses.dataclass(frozen=True)
+class AttackSettings:
+    """The paper's small sample, and a larger one for rates that a single flip does not sway."""
+
+    splits: int = 1  # How many of the run's splits to attack.
+    photos: int = 100
+    draws: int = 1000  # Of the random attack.
+    large_photos: int = 1000
+    large_draws: int = 10
+    min_count: int = 2  # Replacements are the tags of at least this many training photos.
+
+    def __post_init__(self) -> None:
+        check_range(self, *(field.name for field in dataclasses.fields(self)), least=1)
+
+
+@dataclasses.dataclass(frozen=True)
+class AnalysisSettings:
+    """The whole config of `tagkd.launch.analyze`."""
+
+    analyses: tuple[str, ...] = ("calibration", "attack", "emotion")
+    models: tuple[str, ...] = ()  # None means all of the run's.
+    seed: int = 0
+    attack: AttackSettings = AttackSettings()
+    wordnet_path: str = ""  # Without it, WordNet is looked for where Debian and NLTK put it.
+    nrc_path: str = ""  # Your copy of the NRC Emotion Lexicon.
+    emotion_photos: int = 7000  # Of each class, or as many as the smaller class has.
+
+    def __post_init__(self) -> None:
+        check_distinct(self, "analyses")
+        for name in self.analyses:
+            require_choice("analysis", name, ("calibration", "attack", "emotion"))
+        check_range(self, "seed")
+        check_range(self, "emotion_photos", least=1)

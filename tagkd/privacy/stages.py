@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import zlib
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from etils import epath
@@ -13,15 +14,15 @@ from tagkd.core.runs import Row, Run
 from tagkd.data.labels import LABEL_NAMES
 from tagkd.data.photos import Photos
 from tagkd.data.splits import Split
-from tagkd.privacy.families import TEACHER, Calibration, PrivacyModel, family_of
-from tagkd.privacy.jobs import Job, Pretrained
+from tagkd.privacy.families import Calibration, PrivacyModel, family_of
+from tagkd.privacy.jobs import Job, Pretrained, Teacher
 from tagkd.privacy.settings import Settings
 from tagkd.training.loop import Journal
 
 
 @dataclasses.dataclass(frozen=True)
 class SplitRun:
-    """The part of a run that is under `split<number>/`."""
+    """The part of a run that is under `split<number>/`. A model's name is its path within that."""
 
     run: Run
     number: int
@@ -35,52 +36,43 @@ class SplitRun:
         """Where its models and predictions go."""
         return self.run.path / f"split{self.number}"
 
-    def train(self, model: str, temperatures: tuple[float, ...]) -> Row:
-        """Trains and saves `model`; a student at the best of `temperatures`. Returns details."""
-        if not model.endswith("_kd"):
-            return self._train(model, model, temperatures[0] if model == TEACHER else 1.0)
-        if len(temperatures) == 1:
-            return self._train(model, model, temperatures[0])
-        details = self.run.stage(
-            f"split{self.number}/{model}", lambda: self._choose(model, temperatures)
-        )
-        _remove(self.folder / "candidates" / model)
-        return details
+    def stage(self, name: str, compute: Callable[[], Row]) -> Row:
+        """The result of one of this split's stages."""
+        return self.run.stage(f"split{self.number}/{name}", compute)
 
-    def _choose(self, model: str, temperatures: tuple[float, ...]) -> Row:
-        tried = {
-            name: self._train(model, name, temperature)
-            for temperature in temperatures
-            for name in [f"candidates/{model}/T{temperature!r}"]
-        }
-        best = max(tried, key=lambda name: tried[name]["validation_average_precision"])
-        model_files.save(self.folder / model, model_files.load(self.folder / best))
-        scores = {
-            f"validation_average_precision_T{row['temperature']:g}": row[
-                "validation_average_precision"
-            ]
-            for row in tried.values()
-        }
-        return tried[best] | scores
+    def fit(
+        self,
+        name: str,
+        identity: Row,
+        inputs: Callable[[], tuple[Photos, Teacher | None]],
+        temperature: float,
+    ) -> Row:
+        """Trains, calibrates and saves a model, unless that is done. Returns its details.
 
-    def _train(self, model: str, name: str, temperature: float) -> Row:
-        is_student = model.endswith("_kd")
-        owner: Row = {"model": model, "split": self.number}
-        if is_student:
-            owner["temperature"] = temperature
+        Args:
+            name: Where it is saved.
+            identity: Its `model`, and whatever else tells its curve and its row from others'.
+            inputs: Gives the photos to train on, and any teacher.
+            temperature: Of distillation.
+        """
+        model, owner = identity["model"], identity | {"split": self.number}
         checkpoints = self.folder / "checkpoints" / name.replace("/", "-")
-        title = f"split {self.number} {model}" + f" (T={temperature:g})" * is_student
+        more = "".join(f", {key} {value}" for key, value in identity.items() if key != "model")
+        title = f"split {self.number} {model}{more}"
 
         def compute() -> Row:
-            identity = [self.settings.seed, self.number, zlib.crc32(model.encode())]
+            # Candidates for one place share a seed, so that only their temperature differs.
+            entropy = [self.settings.seed, self.number, zlib.crc32(model.encode())]
+            entropy += [identity[key] for key in ("labels", "round") if key in identity]
+            train, teacher = inputs()
             job = Job(
-                train=self.photos.take(self.split.train),
+                train=train,
                 validation=self.photos.take(self.split.validation),
                 settings=self.settings,
                 pretrained=self.pretrained,
-                seed=int(np.random.default_rng(identity).integers(2**31)),
+                seed=int(np.random.default_rng(entropy).integers(2**31)),
                 journal=Journal(title, checkpoints, functools.partial(self.run.write_curve, owner)),
-                teacher_log_odds=self._teacher_log_odds() if is_student else None,
+                teacher=teacher,
                 temperature=temperature,
             )
             family = family_of(model)
@@ -88,8 +80,7 @@ class SplitRun:
             # Thresholds are fitted to the model as it will be loaded, which is in float32.
             stored = family.from_files(trained.classifier.to_files())
             labels, log_odds = job.validation.labels, stored.log_odds(job.validation.tags)
-            calibration = Calibration.fit(labels, log_odds)
-            PrivacyModel(trained.classifier, calibration).save(self.folder / name)
+            PrivacyModel(stored, Calibration.fit(labels, log_odds)).save(self.folder / name)
             self._write_scores(name, "validation", log_odds)
             precision = metrics.average_precision(labels, log_odds)
             log.info("%s: average precision %.3f on validation", title, precision)
@@ -100,53 +91,73 @@ class SplitRun:
                 "validation_average_precision": precision,
             }
 
-        details = self.run.stage(f"split{self.number}/{name}", compute)
-        _remove(checkpoints)
+        details = self.stage(name, compute)
+        remove_scratch(checkpoints)
         return details
 
-    def _teacher_log_odds(self) -> np.ndarray:
-        self.train(TEACHER, self.settings.distill.temperatures)
-        return self.log_odds(TEACHER, "train")
+    def load(self, name: str) -> PrivacyModel:
+        """A saved model."""
+        return PrivacyModel.load(self.folder / name)
+
+    def copy(self, name: str, new_name: str) -> None:
+        """Saves a model under a second name."""
+        model_files.save(self.folder / new_name, model_files.load(self.folder / name))
 
     def _scores_path(self, name: str, part: str) -> epath.Path:
         return self.folder / "scores" / f"{name.replace('/', '-')}.{part}.safetensors"
 
     def _write_scores(self, name: str, part: str, log_odds: np.ndarray) -> None:
-        files.write(
-            self._scores_path(name, part), model_files.encode_arrays({"log_odds": log_odds})
-        )
+        content = model_files.encode_arrays({"log_odds": log_odds})
+        files.write(self._scores_path(name, part), content)
 
-    def log_odds(self, model: str, part: str) -> np.ndarray:
-        """A saved model's log-odds on a part. They are computed once, and stored."""
-        if not self._scores_path(model, part).exists():
-            classifier = PrivacyModel.load(self.folder / model).classifier
-            tags = self.photos.take(getattr(self.split, part)).tags
-            self._write_scores(model, part, classifier.log_odds(tags))
-        return model_files.read_arrays(self._scores_path(model, part))["log_odds"]
+    def log_odds(self, name: str, part: str, photos: Photos | None = None) -> np.ndarray:
+        """A model's log-odds on a part, or on `photos` under that name. They are computed once."""
+        if not self._scores_path(name, part).exists():
+            tags = (photos or self.photos.take(getattr(self.split, part))).tags
+            self._write_scores(name, part, self.load(name).classifier.log_odds(tags))
+        return model_files.read_arrays(self._scores_path(name, part))["log_odds"]
 
-    def threshold(self, model: str) -> float:
-        """The log-odds from which `model` has its best F1 on validation."""
+    def teacher(self, names: Sequence[str], part: str, photos: Photos) -> Teacher:
+        """Saved models as one teacher of `photos`. Several are calibrated, then averaged."""
+        load = functools.cache(self.load)
+
+        def combine(score: Callable[[str], np.ndarray]) -> np.ndarray:
+            if len(names) == 1:
+                return score(names[0])
+            return np.mean([score(name) / load(name).calibration.temperature for name in names], 0)
+
+        def teach(tag_lists: Sequence[tuple[str, ...]]) -> np.ndarray:
+            if tuple(tag_lists) == photos.tags:
+                return combine(lambda name: self.log_odds(name, part, photos))
+            return combine(lambda name: load(name).classifier.log_odds(tag_lists))
+
+        return teach
+
+    def threshold(self, name: str) -> float:
+        """The log-odds from which a model has its best F1 on validation."""
         labels = self.photos.labels[self.split.validation]
-        return metrics.best_threshold(labels, self.log_odds(model, "validation"))
+        return metrics.best_threshold(labels, self.log_odds(name, "validation"))
 
-    def test_scores(self, model: str) -> Row:
+    def test_scores(self, name: str) -> Row:
         """The scores of a results row."""
         labels = self.photos.labels[self.split.test]
-        return metrics.scores(labels, self.log_odds(model, "test"), self.threshold(model))
+        return metrics.scores(labels, self.log_odds(name, "test"), self.threshold(name))
 
-    def write_predictions(self, models: tuple[str, ...]) -> None:
-        """Writes `predictions.csv`."""
+    def write_predictions(self, names: dict[str, str]) -> None:
+        """Writes `predictions.csv`, with a column `p_<key>` for each model in `names`."""
         rows = []
         for part in ("validation", "test"):
-            columns = [metrics.probabilities(self.log_odds(m, part)).tolist() for m in models]
+            columns = [
+                metrics.probabilities(self.log_odds(n, part)).tolist() for n in names.values()
+            ]
             for index, *values in zip(getattr(self.split, part), *columns, strict=True):
                 label = LABEL_NAMES[self.photos.labels[index]]
                 rows.append([self.photos.ids[index], part, label, *values])
-        header = ["id", "part", "label", *(f"p_{model}" for model in models)]
+        header = ["id", "part", "label", *(f"p_{key}" for key in names)]
         files.write_csv(self.folder / "predictions.csv", header, rows)
 
 
-def _remove(folder: epath.Path) -> None:
+def remove_scratch(folder: epath.Path) -> None:
     """Removes a finished stage's scratch folder, and its parent if that leaves it empty."""
     if folder.exists():
         folder.rmtree()

@@ -9,7 +9,7 @@ import sklearn.metrics
 
 from tagkd.core.runs import Row, Run
 from tagkd.reports import page
-from tagkd.reports.tables import Table, mean_and_spread
+from tagkd.reports.tables import Table, group_by, mean_and_spread
 
 # Table 1 of Zhao and Caragea: the mean and deviation of the private, public and overall F1.
 PUBLISHED = {
@@ -26,26 +26,19 @@ _SCORES = {
     "f1_private_tuned": "F1 private, tuned",
     "average_precision": "avg. precision",
 }
-_NOTES = {
-    "sample": (
-        "The sample is generated and model-labelled. Its scores show that the code runs, and are "
-        "not results. For real data, run:\n"
-        "  python -m tagkd.launch.kd --config=configs/kd.py:picalert"
-    ),
-    "picalert": (
-        "The paper's figures are not comparable with these: on the released user tags even its "
-        "baseline scores far lower, so it probably had ImageNet tags too."
-    ),
-}
-
-
-def _by_model(results: Row) -> dict[str, list[Row]]:
-    models = dict.fromkeys(row["model"] for row in results["rows"])
-    return {model: [row for row in results["rows"] if row["model"] == model] for model in models}
+SAMPLE_NOTE = (
+    "The sample is generated and model-labelled. Its scores show that the code runs, and are not "
+    "results. For real data, run:\n  python -m tagkd.launch.kd --config=configs/kd.py:picalert"
+)
+PICALERT_NOTE = (
+    "The paper's figures are not comparable with these: on PicAlert's released user tags even its "
+    "baseline scores far lower, so it probably had ImageNet tags too."
+)
+_NOTES = {"sample": SAMPLE_NOTE, "picalert": PICALERT_NOTE}
 
 
 def _scores_table(results: Row) -> Table:
-    groups, rows = _by_model(results), []
+    groups, rows = group_by(results["rows"], "model"), []
     for model, group in groups.items():
         rates = [rate for row in group if (rate := row["train_examples_per_second"])]
         scores = [mean_and_spread([row[score] for row in group]) for score in _SCORES]
@@ -104,7 +97,7 @@ def _choices_table(results: Row) -> Table:
         ["model", "split", *(name.replace("_", " ") for name in names)],
         [
             [row["model"], str(row["split"]), *(str(row.get(name, "")) for name in names)]
-            for group in _by_model(results).values()
+            for group in group_by(results["rows"], "model").values()
             for row in group
         ],
     )
@@ -115,7 +108,7 @@ def _training_curves(run: Run, results: Row, colours: dict[str, str]) -> list[pa
     if not points:
         return []
     figure, (losses, scores) = page.new_figure(2)
-    for model, group in _by_model(results).items():
+    for model, group in group_by(results["rows"], "model").items():
         for index, row in enumerate(group):
             keys = [key for key in ("model", "split", "temperature") if key in row]
             curve = [p for p in points if all(p.get(key) == row[key] for key in keys)]
@@ -154,7 +147,7 @@ def _precision_recall(run: Run, results: Row, colours: dict[str, str]) -> page.P
 def write_report(run: Run) -> None:
     """Writes `report.html` from what is in the run's folder."""
     results = run.results()
-    colours = dict(zip(_by_model(results), itertools.cycle(page.COLOURS)))
+    colours = dict(zip(group_by(results["rows"], "model"), itertools.cycle(page.COLOURS)))
     curves = _training_curves(run, results, colours)
     sections = [
         page.Section("Scores", tables=_tables(results)),

@@ -1,7 +1,8 @@
 """Small tables that are shown alike in a terminal and on a page."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -28,6 +29,14 @@ class Table:
             for row in grid
         ]
         return "\n".join(filter(None, [printable(self.title), *lines, self.note]))
+
+
+def group_by(rows: Iterable[dict[str, Any]], key: str) -> dict[Any, list[dict[str, Any]]]:
+    """The rows with each value of `key`, in the order in which the values first appear."""
+    groups: dict[Any, list[dict[str, Any]]] = {}
+    for row in rows:
+        groups.setdefault(row[key], []).append(row)
+    return groups
 
 
 def mean_and_spread(values: Sequence[float], digits: int = 3, standard_error: bool = False) -> str:

@@ -144,6 +144,11 @@ class Trainer:
                 history.timed_seconds += now - self._clock
             self._clock = now
 
+    def restart_clock(self) -> None:
+        """Leaves the time since the last step out of the rate."""
+        if self._clock is not None:
+            self._clock = time.perf_counter()
+
     def record(self, epoch: float, validate: bool) -> None:
         """Adds a point to the curve. With `validate`, keeps the parameters if they are best."""
         self.collect()
@@ -159,7 +164,7 @@ class Trainer:
                 history.best_score = measures.get("score")
         history.curve.append(point)
         self._journal.write_curve(history.curve)
-        self._clock = time.perf_counter()
+        self.restart_clock()
 
     def save(self) -> None:
         """Writes a checkpoint, if there is a folder for one and every step so far was finite."""
@@ -169,7 +174,7 @@ class Trainer:
             if all(np.isfinite(x).all() for x in jax.tree.leaves(arrays["state"].params)):
                 notes = dataclasses.asdict(self.history)
                 checkpoints.save(self._journal.checkpoints, self.history.step, arrays, notes)
-        self._clock = time.perf_counter()
+        self.restart_clock()
 
 
 def _initial(step: TrainStep, task: Task) -> State:
@@ -197,6 +202,7 @@ def fit(
     ):
         while history.epoch < settings.epochs:
             epoch, batches = history.epoch, task.epoch(history.epoch)
+            trainer.restart_clock()  # A teacher may just have scored the epoch's examples.
             interval = math.ceil(len(batches) / _POINTS_PER_EPOCH)
             for index in range(history.batch, len(batches)):
                 done = (epoch + (index + 0.5) / len(batches)) / settings.epochs

@@ -6,9 +6,11 @@ import optax
 from jax.typing import ArrayLike
 
 
-def hard_loss(logits: jax.Array, labels: jax.Array) -> jax.Array:
+def hard_loss(logits: jax.Array, labels: jax.Array, smoothing: ArrayLike = 0.0) -> jax.Array:
     """Cross-entropy against `labels` (Eq. 1 and 3). A label of -1 is none, and costs nothing."""
-    return optax.softmax_cross_entropy(logits, jax.nn.one_hot(labels, logits.shape[-1]))
+    targets = jax.nn.one_hot(labels, logits.shape[-1])
+    targets += smoothing * (targets.mean(-1, keepdims=True) - targets)
+    return optax.softmax_cross_entropy(logits, targets)
 
 
 def soft_loss(logits: jax.Array, teacher_logits: jax.Array, temperature: ArrayLike) -> jax.Array:
@@ -27,9 +29,12 @@ def distillation_loss(
     alpha: ArrayLike,
     beta: ArrayLike,
     temperature: ArrayLike,
+    smoothing: ArrayLike = 0.0,
 ) -> jax.Array:
     """`alpha · soft + beta · hard` (Eq. 4). An unlabelled example gets the soft term alone."""
-    return alpha * soft_loss(logits, teacher_logits, temperature) + beta * hard_loss(logits, labels)
+    return alpha * soft_loss(logits, teacher_logits, temperature) + beta * hard_loss(
+        logits, labels, smoothing
+    )
 
 
 def vae_loss(

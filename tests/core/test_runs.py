@@ -66,9 +66,9 @@ def test_a_second_job_and_a_strangers_folder_are_refused(tmp_path):
 def test_a_rewritten_curve_stands_once(tmp_path):
     with opened(tmp_path) as run:
         run.write_curve({"model": "a"}, [{"step": 1}, {"step": 2}])
-        run.write_curve({"model": "b"}, [{"step": 1}])
+        run.write_curve({"model": "a", "round": 2}, [{"step": 1}])
         run.write_curve({"model": "a"}, [{"step": 1}])
-        assert run.curves() == [{"model": "b", "step": 1}, {"model": "a", "step": 1}]
+        assert [(line.get("round"), line["step"]) for line in run.curves()] == [(2, 1), (None, 1)]
 
 
 def test_a_failed_write_keeps_the_old_file(tmp_path, monkeypatch):

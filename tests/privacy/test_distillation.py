@@ -17,7 +17,7 @@ FAST = {"learning_rate": 0.01, "epochs": 2, "batch_size": 25}
 def student_job(**config):
     job = tiny_job(**config)
     teacher = np.random.default_rng(0).normal(size=len(job.train))
-    return dataclasses.replace(job, teacher_log_odds=teacher, temperature=2.0)
+    return dataclasses.replace(job, teacher=lambda _: teacher, temperature=2.0)
 
 
 def gradient(task, batch, parts=1, progress=0.5):
@@ -73,7 +73,7 @@ def test_a_packed_batch_has_the_loss_of_its_photos(distill, progress, alpha, tem
     def entropy(target, z):
         return target * np.logaddexp(0, -z) + (1 - target) * np.logaddexp(0, z)
 
-    target = scipy.special.expit(job.teacher_log_odds[at] / temperature)
+    target = scipy.special.expit(job.teacher(job.train.tags)[at] / temperature)
     soft, hard = temperature**2 * entropy(target, z / temperature), entropy(job.train.labels[at], z)
     expected = (alpha * soft + (1 - alpha) * hard).sum()
     assert gradient(task, batch, progress=progress)[1].loss == pytest.approx(expected, rel=1e-5)
@@ -98,7 +98,8 @@ def test_with_beta_zero_the_student_learns_from_the_teacher_alone():
         1500, bert=FAST | {"train_embeddings": True, "epochs": 4}, distill={"alpha": 1, "beta": 0}
     )
     wrong = dataclasses.replace(job.train, labels=1 - job.train.labels)
-    job = dataclasses.replace(job, train=wrong, teacher_log_odds=6.0 * job.train.labels - 3)
+    log_odds = 6.0 * job.train.labels - 3
+    job = dataclasses.replace(job, train=wrong, teacher=lambda _: log_odds)
     student = distillation.train_network(networks.start_bert(job), job).classifier
     log_odds = student.log_odds(job.validation.tags)
     assert metrics.average_precision(job.validation.labels, log_odds) > 0.45  # Chance is 0.25.
@@ -113,3 +114,27 @@ def test_frozen_parameters_stay_and_the_others_move_in_bfloat16():
     assert [name for name in same if not any(jax.tree.leaves(same[name]))] == ["layer_1"]
     assert all(jax.tree.leaves({**same, "layer_1": True}))
     assert {x.dtype for x in jax.tree.leaves(after)} == {np.dtype("float32")}
+
+
+def test_the_teacher_scores_the_augmented_lists_that_the_student_sees():
+    job = tiny_job(tagcnn={"shuffle_tags": True, "drop_tags": 0.5, "batch_size": 25})
+    job = dataclasses.replace(job, teacher=lambda lists: np.array([len(tags) for tags in lists]))
+    task = distillation.make_task(networks.start_tagcnn(job), job)
+    first, again, second = (task.epoch(number)[0]() for number in (0, 0, 1))
+    seen = (first.inputs.segments[:, None] == np.arange(first.labels.shape[1])[:, None]).sum(-1)
+    real = first.inputs.indices >= 0
+    np.testing.assert_array_equal(seen[real], first.teacher_log_odds[real])
+    whole = [len(job.train.tags[index]) for index in first.inputs.indices[real]]
+    assert seen[real].min() >= 1 and 0.4 < seen[real].sum() / sum(whole) < 0.7
+    assert_trees_close(first, again)
+    assert not np.array_equal(first.inputs.tokens, second.inputs.tokens)
+
+
+@pytest.mark.parametrize("sort_tags", [True, False])
+def test_with_sorted_tags_their_order_cannot_matter(sort_tags):
+    job = tiny_job(bert={"sort_tags": sort_tags})
+    network = networks.Network.from_files(networks.start_bert(job).network.to_files())
+    backwards = [tags[::-1] for tags in job.train.tags]
+    assert (
+        np.array_equal(network.log_odds(backwards), network.log_odds(job.train.tags)) == sort_tags
+    )

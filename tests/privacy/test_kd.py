@@ -1,4 +1,5 @@
 import csv
+import dataclasses
 import json
 import shutil
 
@@ -11,7 +12,7 @@ from tagkd.core.errors import UserError
 from tagkd.data.datasets import SAMPLE
 from tagkd.data.photos import read_photos
 from tagkd.privacy import kd
-from tagkd.privacy.families import PrivacyModel
+from tagkd.privacy.families import FAMILIES, PrivacyModel
 from tagkd.privacy.settings import Settings
 from tests.helpers import TINY_BERT, sample_head, snapshot
 
@@ -156,3 +157,21 @@ def test_test_labels_change_no_model_and_no_threshold(config, tmp_path):
         results(tmp_path / "a")["rows"][0]["f1_public"]
         != results(tmp_path / "b")["rows"][0]["f1_public"]
     )
+
+
+def test_an_ensemble_teaches_the_mean_of_its_calibrated_members(config, tmp_path, monkeypatch):
+    jobs, family = [], FAMILIES["tagcnn"]
+    spy = dataclasses.replace(family, train=lambda job: (jobs.append(job), family.train(job))[1])
+    monkeypatch.setitem(FAMILIES, "tagcnn", spy)
+    distill = {"teachers": ("bot", "ngram"), "temperatures": (1,)}
+    kd.run(config | {"splits": (1,), "models": ("tagcnn_kd",), "distill": distill}, tmp_path)
+    for tags in (jobs[0].train.tags, [("baby",), ("lake", "sky")]):
+        p = np.array(
+            [
+                PrivacyModel.load(tmp_path / "split1" / m).probabilities(tags)
+                for m in ("bot", "ngram")
+            ]
+        )
+        np.testing.assert_allclose(
+            jobs[0].teacher(tags), np.log(p / (1 - p)).mean(axis=0), atol=1e-5
+        )

@@ -40,3 +40,9 @@ def test_extreme_logits_stay_finite():
     )
     assert value == pytest.approx(2e4)
     np.testing.assert_allclose(gradient, [1, -1])
+
+
+def test_smoothing_matches_a_hand_calculation_and_invents_no_label():
+    expected = -(0.1 * math.log(0.2) + 0.9 * math.log(0.8))
+    assert losses.hard_loss(STUDENT, jnp.array(1), 0.2) == pytest.approx(expected)
+    assert losses.hard_loss(STUDENT, jnp.array(-1), 0.2) == 0

@@ -1,0 +1,42 @@
+"""How well a privacy classifier's probabilities match how often it is right."""
+
+import dataclasses
+
+import numpy as np
+
+from tagkd.core import metrics
+
+BINS = 10
+
+
+@dataclasses.dataclass(frozen=True)
+class Reliability:
+    """For each of ten equal bins of confidence in the likelier class: a count and two sums."""
+
+    counts: np.ndarray
+    confidence: np.ndarray
+    correct: np.ndarray
+
+    @classmethod
+    def of(cls, labels: np.ndarray, p_private: np.ndarray) -> "Reliability":
+        """A bin includes its lower edge, and the last includes 1.0 too. At 0.5 we say private."""
+        confidence = np.maximum(p_private, 1 - p_private)
+        # The rounding keeps 1 - 0.3 in the bin that 0.7 starts.
+        bins = np.minimum(np.round(confidence * BINS, 9).astype(int), BINS - 1)
+        sums = (np.ones(len(bins)), confidence, (p_private >= 0.5) == labels)
+        return cls(*(np.bincount(bins, weights, BINS) for weights in sums))
+
+    @property
+    def expected_calibration_error(self) -> float:
+        """The mean gap between confidence and accuracy, with bins weighted by their counts."""
+        return float(np.abs(self.confidence - self.correct).sum() / self.counts.sum())
+
+
+def calibration_scores(labels: np.ndarray, log_odds: np.ndarray) -> dict[str, float]:
+    """The expected calibration error, the Brier score and the negative log-likelihood."""
+    p = metrics.probabilities(log_odds)
+    return {
+        "ece": Reliability.of(labels, p).expected_calibration_error,
+        "brier": float(np.square(p - labels).mean()),
+        "nll": metrics.negative_log_likelihood(labels, log_odds),
+    }

@@ -1,0 +1,76 @@
+"""Opens an experiment that trains privacy models: checks every input, then takes the folder."""
+
+import contextlib
+import dataclasses
+import hashlib
+from collections.abc import Callable, Collection, Iterator
+
+from tagkd.core import files
+from tagkd.core.console import log
+from tagkd.core.errors import require_choice
+from tagkd.core.runs import Run, open_run
+from tagkd.data import datasets
+from tagkd.data.photos import Photos
+from tagkd.data.splits import Split
+from tagkd.privacy import networks
+from tagkd.privacy.families import FAMILIES, family_of
+from tagkd.privacy.jobs import Pretrained
+from tagkd.privacy.settings import Settings
+from tagkd.privacy.stages import SplitRun
+from tagkd.training import parallel
+
+
+@dataclasses.dataclass(frozen=True)
+class Study:
+    """An open run, with a part for each of its splits."""
+
+    run: Run
+    dataset: str
+    parts: list[SplitRun]
+
+
+def _digests(
+    settings: Settings, families: Collection[str], photos: Photos, pretrained: Pretrained
+) -> dict[str, str]:
+    """Loads what the models will need, so that a fault shows before any training."""
+    digests, from_file = {"data": photos.digest()}, bool(settings.tagcnn.vectors)
+    if "bert" in families or ("tagcnn" in families and not from_file):
+        digests["encoder"] = pretrained.encoder.digest
+    if "bert" in families:
+        networks.check_depth(settings.bert, pretrained.encoder.shape)
+    if "tagcnn" in families and from_file:
+        vectors = pretrained.tag_vectors(sorted({tag for tags in photos.tags for tag in tags}))
+        digests["file of word vectors"] = hashlib.sha256(vectors.tobytes()).hexdigest()
+    return digests
+
+
+@contextlib.contextmanager
+def open_study(
+    experiment: str,
+    settings: Settings,
+    workdir: files.PathLike,
+    check_split: Callable[[Photos, Split, int], object] = lambda photos, split, number: None,
+) -> Iterator[Study]:
+    """Creates or resumes a run. Nothing is written until every input has passed its checks."""
+    for model in settings.models:
+        family_of(model)
+    families = {model.removesuffix("_kd") for model in settings.models}
+    if any(model.endswith("_kd") for model in settings.models):
+        for teacher in settings.distill.teachers:
+            require_choice("teacher", teacher, FAMILIES)
+        families |= set(settings.distill.teachers)
+    dataset = datasets.load_dataset(settings.data)
+    data = files.with_absolute_paths(settings.data, "path", "labels_path", "more_tags")
+    settings = dataclasses.replace(settings, data=data)
+    splits = {k: datasets.make_split(dataset, k, data, settings.seed) for k in settings.splits}
+    for number, split in splits.items():
+        check_split(dataset.photos, split, number)
+    pretrained = Pretrained(settings, dataset.photos)
+    digests = _digests(settings, families, dataset.photos, pretrained)
+    with open_run(workdir, experiment, settings, digests, parallel.describe_devices()) as run:
+        log.info("%s", dataset.describe())
+        parts = [
+            SplitRun(run, k, dataset.photos, split, settings, pretrained)
+            for k, split in splits.items()
+        ]
+        yield Study(run, dataset.name, parts)

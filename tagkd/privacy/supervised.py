@@ -1,0 +1,38 @@
+"""Training on all of a split's labels: a model alone, or a student under its teachers."""
+
+from tagkd.core.runs import Row
+from tagkd.data.photos import Photos
+from tagkd.privacy.jobs import Teacher
+from tagkd.privacy.stages import SplitRun, remove_scratch
+
+
+def train_supervised(
+    part: SplitRun, model: str, temperatures: tuple[float, ...], prefix: str = ""
+) -> Row:
+    """Trains `model` as `prefix + model`; a student at the best of `temperatures` on validation."""
+    photos, distill = part.photos.take(part.split.train), part.settings.distill
+    if not model.endswith("_kd"):
+        temperature = temperatures[0] if model in distill.teachers else 1.0
+        return part.fit(prefix + model, {"model": model}, lambda: (photos, None), temperature)
+
+    def inputs() -> tuple[Photos, Teacher]:
+        for teacher in distill.teachers:
+            train_supervised(part, teacher, distill.temperatures, prefix)
+        return photos, part.teacher([prefix + name for name in distill.teachers], "train", photos)
+
+    def student(name: str, temperature: float) -> Row:
+        return part.fit(name, {"model": model, "temperature": temperature}, inputs, temperature)
+
+    if len(temperatures) == 1:
+        return student(prefix + model, temperatures[0])
+    candidates, measure = f"{prefix}candidates/{model}", "validation_average_precision"
+
+    def choose() -> Row:
+        tried = {t: student(f"{candidates}/T{t!r}", t) for t in temperatures}
+        best = max(tried, key=lambda temperature: tried[temperature][measure])
+        part.copy(f"{candidates}/T{best!r}", prefix + model)
+        return tried[best] | {f"{measure}_T{t:g}": row[measure] for t, row in tried.items()}
+
+    details = part.stage(prefix + model, choose)
+    remove_scratch(part.folder / candidates)
+    return details
