@@ -106,6 +106,9 @@ class TrainStep:
         gradient, sums = mean_gradient(self.objective, state.params, constants, batch, control)
         clip = self.max_gradient_norm / jnp.maximum(sums.gradient_norm, self.max_gradient_norm)
         gradient = jax.tree.map(lambda x: clip * x, gradient)
+        # `pmap` stores arrays under a leading axis of 1. Updating them in that shape lets XLA do it
+        # in place; otherwise it copies the parameters and both moments in every step.
+        gradient, state = jax.tree.map(lambda x: x[None], (gradient, state))
         direction, optimizer = self._direction().update(gradient, state.optimizer, state.params)
         params = jax.tree.map(lambda x, d: x + control.learning_rate * d, state.params, direction)
-        return State(params, optimizer), sums
+        return jax.tree.map(lambda x: x[0], State(params, optimizer)), sums
