@@ -21,6 +21,12 @@ def chunks(count: int, size: int = 8192) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, count, size))
 
 
+def _aligned(rows: int, columns: int) -> np.ndarray:
+    """An empty float32 array on a 64-byte boundary, which JAX on a CPU uses without a copy."""
+    spare = np.empty(rows * columns + 16, np.float32)
+    return spare[-spare.ctypes.data % 64 // 4 :][: rows * columns].reshape(rows, columns)
+
+
 @dataclasses.dataclass(frozen=True)
 class Embedding:
     """Centres features on the unit sphere, applies layers with ReLU between, and appends `BIAS`."""
@@ -38,7 +44,8 @@ class Embedding:
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         width = len(self.layers[-1][1] if self.layers else self.centre)
-        result = np.full((len(features), width + 1), BIAS, np.float32)
+        result = _aligned(len(features), width + 1)
+        result[:, -1] = BIAS
         for part in chunks(len(features)):
             x = unit(unit(features[part]) - self.centre)
             for depth, (kernel, bias) in enumerate(self.layers):

@@ -39,4 +39,13 @@ def take(local: jax.Array, indices: jax.Array) -> jax.Array:
 
 def correlate(local: jax.Array, values: jax.Array) -> jax.Array:
     """`rows.T @ values` over all photos, as [width, columns]."""
-    return jax.lax.psum(own_part(values, local).T @ local, AXIS).T
+    own, block = own_part(values, local), min(len(local), 1024)
+    whole = len(local) // block
+
+    def add(index: jax.Array, total: jax.Array) -> jax.Array:
+        x, y = (jax.lax.dynamic_slice_in_dim(a, index * block, block) for a in (local, own))
+        return total + y.T @ x
+
+    # In one product, XLA would make a transposed copy of the whole pool.
+    rest = own[whole * block :].T @ local[whole * block :]
+    return jax.lax.psum(jax.lax.fori_loop(0, whole, add, rest), AXIS).T

@@ -81,5 +81,7 @@ def attend(
     scores = jnp.einsum("rhnd,rhmd->rhnm", scaled, by_head(key)).astype(jnp.float32)
     if mask is not None:
         scores = jnp.where(mask[:, None], scores, -1e9)
-    weights = drop(jax.nn.softmax(scores).astype(value.dtype))
-    return (weights @ by_head(value)).swapaxes(1, 2).reshape(query.shape)
+    # The softmax's division comes last, where there are fewer numbers to divide.
+    weights = jnp.exp(scores - jax.lax.stop_gradient(scores.max(-1, keepdims=True)))
+    mixed = drop(weights.astype(value.dtype)) @ by_head(value) / weights.sum(-1, keepdims=True)
+    return mixed.astype(value.dtype).swapaxes(1, 2).reshape(query.shape)

@@ -2,7 +2,9 @@
 
 import contextlib
 import contextvars
+import dataclasses
 import functools
+import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -102,7 +104,26 @@ def unshard(tree: Tree, rows: int) -> Tree:
     return jax.tree.map(lambda x: np.asarray(x).reshape(-1, *x.shape[2:])[:rows], tree)
 
 
+@dataclasses.dataclass(frozen=True)
+class InHalves:
+    """`function(constants, batch)` for rows that are independent, on a CPU as two halves.
+
+    XLA then runs one half's operations in the gaps between the other's, in which cores would idle.
+    """
+
+    function: Callable[[Tree, Tree], jax.Array]
+
+    def __call__(self, constants: Tree, batch: Tree) -> jax.Array:
+        half = len(jax.tree.leaves(batch)[0]) // 2
+        if jax.default_backend() != "cpu" or not half:
+            return self.function(constants, batch)
+        parts = (
+            jax.tree.map(operator.itemgetter(at), batch) for at in (np.s_[:half], np.s_[half:])
+        )
+        return jnp.concatenate([self.function(constants, part) for part in parts])
+
+
 def map_rows(function: Callable[[Tree, Tree], Tree], replicated: Tree, batch: Tree) -> Tree:
     """`function(constants, batch)`, with the rows of `batch` divided among the devices."""
     rows = len(jax.tree.leaves(batch)[0])
-    return unshard(pmap(function)(replicated, shard(batch)), rows)
+    return unshard(pmap(InHalves(function))(replicated, shard(batch)), rows)

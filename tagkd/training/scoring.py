@@ -39,7 +39,7 @@ def score_sequences(
     They are packed into rows of `length` tokens and `slots` sequences. None is cut: longer ones
     get rows of a second shape, whose length is a power of two.
     """
-    apply = parallel.pmap(_Apply(module))
+    apply = parallel.pmap(parallel.InHalves(_Apply(module)))
     devices = len(parallel.devices())
     tokens = tokens_per_device()
     lengths = np.array([len(sequence) for sequence in sequences])

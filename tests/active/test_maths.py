@@ -6,9 +6,9 @@ import scipy.optimize
 import scipy.stats
 from scipy.special import softmax
 
-from tagkd.active import herding, paper, tag_prior, updates
+from tagkd.active import herding, paper, shards, tag_prior, updates
 from tagkd.active.criteria import CRITERIA
-from tagkd.training import losses
+from tagkd.training import losses, parallel
 
 RNG = np.random.default_rng(0)
 LOGITS = 2 * RNG.normal(size=(20, 5))
@@ -118,3 +118,10 @@ def test_the_vae_loss_matches_a_hand_calculation():
     decoded, target, mean, log_variance = jnp.array([[1, 2], [0, 0], [1, 0], [0, np.log(4)]])
     expected = 2.5 + 3 * (0.5 + 0.5 * (3 - np.log(4)))
     assert losses.vae_loss(decoded, target, mean, log_variance, 3) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("count", [5, 2500])
+def test_correlate_is_a_matrix_product(count):
+    rows, values = (RNG.normal(size=(count, width)).astype(np.float32) for width in (4, 3))
+    product = parallel.pmap(shards.correlate)(shards.divide(rows), parallel.replicate(values))
+    np.testing.assert_allclose(product[0], rows.T @ values, atol=1e-3)
