@@ -37,7 +37,7 @@ def random_attack(
         require(
             any(word not in tags for word in vocabulary), "the vocabulary is too small to attack"
         )
-        while (word := vocabulary[rng.integers(len(vocabulary))]) in tags:
+        while (word := vocabulary[int(rng.integers(len(vocabulary)))]) in tags:
             pass
         attacked.append(_replace(tags, int(rng.integers(len(tags))), word))
     return attacked

@@ -72,12 +72,13 @@ def test_labels_that_were_never_queried_change_nothing(context, world, name):
     np.testing.assert_array_equal(other.weights(), honest.weights())
 
 
-@pytest.mark.parametrize("name", BOTH)
-def test_tags_alone_give_a_classifier_and_labels_overrule_wrong_ones(world, name):
+# Matching needs labels from within the concepts, and the entropy criterion asks between them.
+@pytest.mark.parametrize(("name", "rounds"), [("default", 6), ("random", 12)])
+def test_tags_alone_give_a_classifier_and_labels_overrule_wrong_ones(world, name, rounds):
     assert world.accuracy(Learner(world.pool(), world.classes, name, world.settings)) > 0.85
     misled = Learner(world.pool((world.labels + 1) % 3), world.classes, name, world.settings)
     assert world.accuracy(misled) < 0.2
-    drive(misled, world, 6)
+    drive(misled, world, rounds)
     assert world.accuracy(misled) > 0.8
 
 
