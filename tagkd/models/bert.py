@@ -9,7 +9,7 @@ import jax.numpy as jnp
 
 from tagkd.data.packing import Packed
 from tagkd.models.dropout import RowDropout
-from tagkd.models.layers import Dense, LayerNorm, attend, gelu
+from tagkd.models.layers import Dense, LayerNorm, activation_type, attend, gelu
 
 POOLINGS = ("cls", "mean")
 
@@ -75,8 +75,8 @@ class BertEncoder(nn.Module):
         x = nn.Embed(shape.vocab_size, width, name="words")(batch.tokens)
         x += nn.Embed(shape.max_position_embeddings, width, name="positions")(batch.positions)
         x += self.param("token_type", nn.initializers.zeros, (width,))
-        x = LayerNorm(shape.layer_norm_eps, name="embedding_norm")(x).astype(self.dtype)
-        x = RowDropout(self.dropout)(x, keys)
+        x = LayerNorm(shape.layer_norm_eps, name="embedding_norm")(x)
+        x = RowDropout(self.dropout)(x.astype(activation_type(self.dtype)), keys)
 
         # Padding attends to padding, so no softmax is over an empty set.
         mask = batch.segments[:, :, None] == batch.segments[:, None, :]

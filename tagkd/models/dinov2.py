@@ -9,7 +9,7 @@ import numpy as np
 
 from tagkd.core.errors import require
 from tagkd.models.hub import Checkpoint
-from tagkd.models.layers import Dense, LayerNorm, attend, gelu
+from tagkd.models.layers import Dense, LayerNorm, activation_type, attend, gelu
 
 
 class Block(nn.Module):
@@ -23,7 +23,7 @@ class Block(nn.Module):
     @nn.compact
     def __call__(self, x: jax.Array, first_only: bool) -> jax.Array:
         width = x.shape[-1]
-        scales = self.param("scales", nn.initializers.ones, (2, width)).astype(self.dtype)
+        scales = self.param("scales", nn.initializers.ones, (2, width)).astype(x.dtype)
         normed = LayerNorm(self.epsilon, name="attention_norm")(x)
         project = Dense(3 * width, self.dtype, name="qkv")
         if first_only:
@@ -57,7 +57,7 @@ class Dinov2(nn.Module):
         first = self.param("cls", nn.initializers.zeros, (1, 1, self.width))
         x = jnp.concatenate([first.repeat(count, axis=0), x], axis=1)
         x += self.param("positions", nn.initializers.zeros, x.shape[1:])
-        x = x.astype(self.dtype)
+        x = x.astype(activation_type(self.dtype))
         for depth in range(self.depth):
             block = Block(self.heads, self.hidden, self.epsilon, self.dtype, name=f"layer_{depth}")
             x = block(x, first_only=depth == self.depth - 1)

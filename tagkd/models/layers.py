@@ -1,5 +1,6 @@
 """The pieces that our transformers share, in the forms that XLA compiles best."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -9,29 +10,45 @@ import jax
 import jax.numpy as jnp
 
 
-@jax.custom_vjp
-def matmul(x: jax.Array, kernel: jax.Array) -> jax.Array:
-    """`x @ kernel` for matrices, with a kernel gradient that is fast on a CPU."""
-    return x @ kernel
+def activation_type(dtype: Any) -> Any:
+    """The type of activations between products in `dtype`. A CPU has no other bfloat16 sums."""
+    return jnp.float32 if jax.default_backend() == "cpu" else dtype
+
+
+def _product(x: jax.Array, y: jax.Array, dtype: Any) -> jax.Array:
+    return jnp.dot(x.astype(dtype), y.astype(dtype), preferred_element_type=activation_type(dtype))
+
+
+def _transposed(x: jax.Array) -> jax.Array:
+    """`x.T`, which a CPU writes out: its fast kernels take only operands in row order."""
+    if jax.default_backend() != "cpu":
+        return x.T
+    return jax.lax.optimization_barrier(x.T.ravel()).reshape(x.T.shape)
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
+def matmul(x: jax.Array, kernel: jax.Array, dtype: Any) -> jax.Array:
+    """`x @ kernel` with both rounded to `dtype`, and with gradients that are fast on a CPU."""
+    return _product(x, kernel, dtype)
 
 
 def _matmul_backward(
-    inputs: tuple[jax.Array, jax.Array], cotangent: jax.Array
+    dtype: Any, inputs: tuple[jax.Array, jax.Array], cotangent: jax.Array
 ) -> tuple[jax.Array, jax.Array]:
     x, kernel = inputs
-    transposed = x.T
-    if jax.default_backend() == "cpu":
-        # XLA sends a product whose left side is transposed to a slower library. The barrier
-        # makes it write the transpose out, which costs less than it saves.
-        transposed = jax.lax.optimization_barrier(transposed)
-    return cotangent @ kernel.T, transposed @ cotangent
+    # In float32 a transposed right side is as fast as any.
+    turned = kernel.T if dtype == jnp.float32 else _transposed(kernel)
+    return (
+        _product(cotangent, turned, dtype).astype(x.dtype),
+        _product(_transposed(x), cotangent, dtype).astype(kernel.dtype),
+    )
 
 
-matmul.defvjp(lambda x, kernel: (x @ kernel, (x, kernel)), _matmul_backward)
+matmul.defvjp(lambda x, kernel, dtype: (_product(x, kernel, dtype), (x, kernel)), _matmul_backward)
 
 
 class Dense(nn.Module):
-    """An affine map that can compute a part of its outputs alone."""
+    """An affine map, multiplied in `dtype`, that can compute a part of its outputs alone."""
 
     features: int
     dtype: Any = jnp.float32
@@ -40,9 +57,8 @@ class Dense(nn.Module):
     def __call__(self, x: jax.Array, outputs: slice = slice(None)) -> jax.Array:
         kernel = self.param("kernel", nn.initializers.normal(0.02), (x.shape[-1], self.features))
         bias = self.param("bias", nn.initializers.zeros, (self.features,))
-        flat = x.reshape(-1, x.shape[-1]).astype(self.dtype)
-        y = matmul(flat, kernel[:, outputs].astype(self.dtype)) + bias[outputs].astype(self.dtype)
-        return y.reshape(*x.shape[:-1], -1)
+        y = matmul(x.reshape(-1, x.shape[-1]), kernel[:, outputs], self.dtype)
+        return (y + bias[outputs].astype(y.dtype)).reshape(*x.shape[:-1], -1)
 
 
 class LayerNorm(nn.Module):

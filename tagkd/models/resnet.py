@@ -1,5 +1,6 @@
 """ResNet, with its batch statistics fixed and folded into the convolutions."""
 
+import functools
 from typing import Any
 
 import flax.linen as nn
@@ -9,12 +10,12 @@ import numpy as np
 
 from tagkd.core.errors import require
 from tagkd.models.hub import Checkpoint
-from tagkd.models.layers import Dense
+from tagkd.models.layers import Dense, activation_type
 
 
-def _convolve(x: jax.Array, width: int, size: int, stride: int, name: str) -> jax.Array:
+def _convolve(x: jax.Array, width: int, size: int, stride: int, name: str, dtype: Any) -> jax.Array:
     if size == 1:  # A matrix product is faster than the same convolution on a CPU.
-        return Dense(width, x.dtype, name=name)(x[:, ::stride, ::stride])
+        return Dense(width, dtype, name=name)(x[:, ::stride, ::stride])
     return nn.Conv(width, (size, size), stride, padding=size // 2, dtype=x.dtype, name=name)(x)
 
 
@@ -29,7 +30,8 @@ class ResNet(nn.Module):
 
     @nn.compact
     def __call__(self, images: jax.Array) -> jax.Array:
-        x = nn.relu(_convolve(images.astype(self.dtype), self.stem, 7, 2, "stem"))
+        convolve = functools.partial(_convolve, dtype=self.dtype)
+        x = nn.relu(convolve(images.astype(activation_type(self.dtype)), self.stem, 7, 2, "stem"))
         x = nn.max_pool(x, (3, 3), (2, 2), padding=((1, 1), (1, 1)))
         for stage, (width, depth) in enumerate(zip(self.widths, self.depths, strict=True)):
             for block in range(depth):
@@ -40,9 +42,9 @@ class ResNet(nn.Module):
                     layers = [(width, 3, stride), (width, 3, 1)]
                 y = x
                 for index, layer in enumerate(layers):
-                    y = _convolve(nn.relu(y) if index else y, *layer, f"{name}_{index}")
+                    y = convolve(nn.relu(y) if index else y, *layer, f"{name}_{index}")
                 if x.shape != y.shape:
-                    x = _convolve(x, width, 1, stride, f"{name}_shortcut")
+                    x = convolve(x, width, 1, stride, f"{name}_shortcut")
                 x = nn.relu(x + y)
         return x.mean((1, 2), dtype=jnp.float32)
 

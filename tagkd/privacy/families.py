@@ -83,12 +83,15 @@ class PrivacyModel:
         model_files.save(folder, dataclasses.replace(stored, settings=stored.settings | more))
 
     @classmethod
-    def load(cls, folder: files.PathLike) -> "PrivacyModel":
-        """Opens a model folder such as `WORKDIR/split1/bert_kd`."""
+    def load(cls, folder: files.PathLike, precision: str = "float32") -> "PrivacyModel":
+        """Opens a model folder such as `WORKDIR/split1/bert_kd`. `precision` is for networks."""
         stored = model_files.load(folder)
         family = look_up("kind of privacy model", stored.kind, FAMILIES)
         require(
             stored.settings["cleaning"] <= cleaning.VERSION,
             f"the model in {folder} cleans tags in a newer way: upgrade tagkd",
         )
-        return cls(family.from_files(stored), Calibration(**stored.settings["calibration"]))
+        classifier = family.from_files(stored)
+        if isinstance(classifier, networks.Network):
+            classifier = classifier.in_precision(precision)
+        return cls(classifier, Calibration(**stored.settings["calibration"]))

@@ -39,6 +39,11 @@ class Network:
         """The tags in the order in which it reads them."""
         return [tuple(sorted(tags)) for tags in tag_lists] if self.sort_tags else tag_lists
 
+    def in_precision(self, precision: str) -> "Network":
+        """The same network, with its matrix products in another precision."""
+        module = self.module.clone(dtype=parallel.compute_dtype(precision))
+        return dataclasses.replace(self, module=module)
+
     @functools.cached_property
     def _replicated(self) -> Any:
         return parallel.replicate(self.params)

@@ -95,9 +95,9 @@ class SplitRun:
         remove_scratch(checkpoints)
         return details
 
-    def load(self, name: str) -> PrivacyModel:
+    def load(self, name: str, precision: str = "float32") -> PrivacyModel:
         """A saved model."""
-        return PrivacyModel.load(self.folder / name)
+        return PrivacyModel.load(self.folder / name, precision)
 
     def copy(self, name: str, new_name: str) -> None:
         """Saves a model under a second name."""
@@ -110,16 +110,19 @@ class SplitRun:
         content = model_files.encode_arrays({"log_odds": log_odds})
         files.write(self._scores_path(name, part), content)
 
-    def log_odds(self, name: str, part: str, photos: Photos | None = None) -> np.ndarray:
-        """A model's log-odds on a part, or on `photos` under that name. They are computed once."""
+    def _scores(self, name: str, part: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
         if not self._scores_path(name, part).exists():
-            tags = (photos or self.photos.take(getattr(self.split, part))).tags
-            self._write_scores(name, part, self.load(name).classifier.log_odds(tags))
+            self._write_scores(name, part, compute())
         return model_files.read_arrays(self._scores_path(name, part))["log_odds"]
+
+    def log_odds(self, name: str, part: str) -> np.ndarray:
+        """A model's log-odds on `validation` or `test`. They are computed once."""
+        tags = self.photos.take(getattr(self.split, part)).tags
+        return self._scores(name, part, lambda: self.load(name).classifier.log_odds(tags))
 
     def teacher(self, names: Sequence[str], part: str, photos: Photos) -> Teacher:
         """Saved models as one teacher of `photos`. Several are calibrated, then averaged."""
-        load = functools.cache(self.load)
+        load = functools.cache(lambda name: self.load(name, self.settings.precision))
 
         def combine(score: Callable[[str], np.ndarray]) -> np.ndarray:
             if len(names) == 1:
@@ -127,9 +130,12 @@ class SplitRun:
             return np.mean([score(name) / load(name).calibration.temperature for name in names], 0)
 
         def teach(tag_lists: Sequence[tuple[str, ...]]) -> np.ndarray:
-            if tuple(tag_lists) == photos.tags:
-                return combine(lambda name: self.log_odds(name, part, photos))
-            return combine(lambda name: load(name).classifier.log_odds(tag_lists))
+            def score(name: str) -> np.ndarray:
+                return load(name).classifier.log_odds(tag_lists)
+
+            if tuple(tag_lists) == photos.tags:  # Not augmented, so the next student can reuse it.
+                return combine(lambda name: self._scores(name, part, lambda: score(name)))
+            return combine(score)
 
         return teach
 

@@ -5,6 +5,7 @@ import contextvars
 import dataclasses
 import functools
 import operator
+import pathlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -42,9 +43,16 @@ def describe_devices() -> list[str]:
     return [device.device_kind for device in devices()]
 
 
+def _has_fast_bfloat16() -> bool:
+    if jax.default_backend() != "cpu":
+        return True
+    info = pathlib.Path("/proc/cpuinfo")
+    return info.exists() and "avx512_bf16" in info.read_text()
+
+
 def compute_dtype(precision: str) -> Any:
-    """The type of activations. `auto` is bfloat16 on an accelerator and float32 on a CPU."""
-    auto = jnp.float32 if jax.default_backend() == "cpu" else jnp.bfloat16
+    """The type of matrix products. `auto` is bfloat16 where the hardware has it, else float32."""
+    auto = jnp.bfloat16 if _has_fast_bfloat16() else jnp.float32
     table = {"auto": auto, "float32": jnp.float32, "bfloat16": jnp.bfloat16}
     return look_up("precision", precision, table)
 
