@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import html
 import http.server
 import pathlib
 import socket
@@ -9,6 +10,7 @@ import threading
 
 import jax
 import numpy as np
+from PIL import Image
 
 from tagkd.core.settings import from_config
 from tagkd.data import datasets
@@ -75,3 +77,27 @@ def dead_address():
     with socket.socket() as held:
         held.bind(("127.0.0.1", 0))
         yield f"http://127.0.0.1:{held.getsockname()[1]}"
+
+
+def xmp(subjects, paths=()):
+    """An XMP packet with keywords."""
+
+    def bag(words):
+        items = "".join(f"<rdf:li>{html.escape(word)}</rdf:li>" for word in words)
+        return f"<rdf:Bag>{items}</rdf:Bag>"
+
+    return (
+        '<x:xmpmeta xmlns:x="adobe:ns:meta/">'
+        '<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#"><rdf:Description'
+        ' xmlns:dc="http://purl.org/dc/elements/1.1/" xmlns:lr="http://ns.adobe.com/lightroom/1.0/">'
+        f"<dc:subject>{bag(subjects)}</dc:subject>"
+        f"<lr:hierarchicalSubject>{bag(paths)}</lr:hierarchicalSubject>"
+        "</rdf:Description></rdf:RDF></x:xmpmeta>"
+    ).encode()
+
+
+def photo_with(path, words=(), image=None):
+    """Writes a JPEG with those keywords."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    (image or Image.new("RGB", (8, 8))).save(path, "JPEG", **({"xmp": xmp(words)} if words else {}))
+    return path

@@ -1,20 +1,17 @@
 """Collections of photos to classify: class folders, a folder with metadata, or YFCC100M."""
 
 import dataclasses
-import os
 import pathlib
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 
 from tagkd.core.console import log, report_count
 from tagkd.core.errors import require, some
-from tagkd.data import images, labels
+from tagkd.data import flickr, folders, images, labels
 from tagkd.data.cleaning import Tags, clean_tag, clean_tags
 from tagkd.data.options import TableOptions
 from tagkd.data.reader import read_records
 from tagkd.data.yfcc import read_yfcc
-
-METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -29,67 +26,48 @@ class Photo:
 
 
 def _visible_folders(folder: pathlib.Path) -> list[pathlib.Path]:
-    return sorted(path for path in folder.iterdir() if path.is_dir() and not _is_hidden(path.name))
-
-
-def _is_hidden(name: str) -> bool:
-    return name.startswith(".") or name in ("__MACOSX", "@eaDir", "Thumbs.db", "desktop.ini")
-
-
-def photo_files(folder: pathlib.Path) -> Iterator[pathlib.Path]:
-    """Every photo under `folder`, in the order of their paths."""
-    return filter(images.is_photo, _files(folder))
-
-
-def _files(folder: pathlib.Path) -> Iterator[pathlib.Path]:
-    seen = set()  # Linked folders are followed, each once.
-    for root, folders, names in os.walk(folder, followlinks=True):
-        if os.path.realpath(root) in seen:
-            folders.clear()
-            continue
-        seen.add(os.path.realpath(root))
-        folders[:] = sorted(name for name in folders if not _is_hidden(name))
-        yield from (pathlib.Path(root, name) for name in sorted(names) if not _is_hidden(name))
-
-
-def _identifier(path: pathlib.Path, root: pathlib.Path) -> str:
-    # A name that is not valid UTF-8 could not be written to a results file.
-    return (
-        os.fsencode(os.path.relpath(path, root))
-        .decode(errors="backslashreplace")
-        .replace(os.sep, "/")
-    )
+    children = sorted(folder.iterdir())
+    return [path for path in children if path.is_dir() and not folders.is_hidden(path.name)]
 
 
 def _from_class_folders(
     folder: pathlib.Path, root: pathlib.Path, part: str, classes: Collection[str]
 ) -> list[Photo]:
-    loose = [
-        (path, "")
-        for path in sorted(folder.iterdir())
-        if images.is_photo(path) and not path.is_dir()
-    ]
-    filed = [
-        (path, child.name)
+    """Photos with the keywords of their files, each labelled by the top folder that it is in."""
+    loose = (x for x in sorted(folder.iterdir()) if x.is_file() and not folders.is_hidden(x.name))
+    labelled = dict.fromkeys(loose, "") | {
+        path: child.name
         for child in _visible_folders(folder)
         if not classes or child.name in classes
-        for path in _files(child)
-    ]
-    others = [_identifier(path, root) for path, _ in loose + filed if not images.is_photo(path)]
-    report_count("files left out because their names are not those of photos", others)
-    photos = [(path, label) for path, label in loose + filed if images.is_photo(path)]
-    return [Photo(_identifier(path, root), path, (), label, part) for path, label in photos]
+        for path in folders.all_files(child)
+    }
+    found, photos, unread = folders.with_sidecars(labelled), [], []
+    others = [folders.identifier(x.path, root) for x in found if not images.is_photo(x.path)]
+    report_count("raw files and lone sidecars left out, for want of pixels to read", others)
+    for file in found:
+        if images.is_photo(file.path):
+            name, tags = folders.identifier(file.path, root), []
+            try:
+                tags = file.keywords()
+            except images.BadImageError:
+                unread.append(name)
+            photos.append(Photo(name, file.path, clean_tags(tags), labelled[file.path], part))
+    report_count("photos whose keywords cannot be read", unread)
+    return photos
 
 
 def _from_metadata(
     table: pathlib.Path, root: pathlib.Path, part: str, options: TableOptions, need_files: bool
 ) -> list[Photo]:
+    """The photos that a table or a Flickr export lists."""
     photos: dict[str, Photo] = {}
+    home = table if table.is_dir() else table.parent
+    find = folders.Finder(home)
     for record in read_records(str(table), options, required=("id",), ids_are_files=True):
-        path = table.parent / record.id.replace("\\", "/")
+        path = find(record.id) if need_files or not record.id.isdigit() else None
         new = Photo(
-            _identifier(path, root),
-            path if os.path.isfile(path) else None,
+            folders.identifier(path or home / record.id.replace("\\", "/"), root),
+            path,
             clean_tags(record.tags),
             record.label,
             labels.part_name(record) or part,
@@ -107,20 +85,12 @@ def _from_metadata(
         len(absent) < len(photos), f"none of the photos that {table} names is there: {some(absent)}"
     )
     report_count(f"photos that {table} names and the folder lacks", absent)
-    present = (_identifier(path, root) for path in photo_files(table.parent))
+    present = (folders.identifier(path, root) for path in folders.photo_files(home))
     report_count(
         f"photos left out because {table} does not name them",
         [i for i in present if i not in photos],
     )
     return _with_folder_facts([photo for photo in photos.values() if photo.path], table)
-
-
-def _metadata_in(folder: pathlib.Path) -> pathlib.Path | None:
-    found = [path for path in sorted(folder.iterdir()) if path.name.lower() in METADATA]
-    require(
-        len(found) < 2, f"{folder} has {some(path.name for path in found)}; give one as the path"
-    )
-    return found[0] if found else None
 
 
 def _split_folders(root: pathlib.Path) -> dict[pathlib.Path, str]:
@@ -130,7 +100,8 @@ def _split_folders(root: pathlib.Path) -> dict[pathlib.Path, str]:
     parts = {
         child: part
         for child in children
-        if (part := _part_of(child.name)) and (_visible_folders(child) or _metadata_in(child))
+        if (part := _part_of(child.name))
+        and (_visible_folders(child) or folders.metadata_in(child))
     }
     if parts:
         parts |= {child: part for child in children if (part := _part_of(child.name))}
@@ -147,12 +118,12 @@ def _part_of(folder_name: str) -> str:
 
 def _with_folder_facts(photos: list[Photo], table: pathlib.Path) -> list[Photo]:
     """Takes parts and labels from paths of the form `[split/][class/]photo`, if it has none."""
-    folders = [photo.id.split("/")[:-1] for photo in photos]
-    parts = [_part_of(names[0]) if names else "" for names in folders]
+    above = [photo.id.split("/")[:-1] for photo in photos]
+    parts = [_part_of(names[0]) if names else "" for names in above]
     if all(parts) and not any(photo.part for photo in photos):
         log.info("%s has no splits, so they are taken from the folders' names", table)
         photos = [dataclasses.replace(p, part=x) for p, x in zip(photos, parts, strict=True)]
-    classes = ["".join(names[all(parts) :][:1]) for names in folders]
+    classes = ["".join(names[all(parts) :][:1]) for names in above]
     if len(set(classes) - {""}) > 1 and not any(photo.label for photo in photos):
         log.info("%s has no labels, so they are taken from the folders' names", table)
         photos = [dataclasses.replace(p, label=x) for p, x in zip(photos, classes, strict=True)]
@@ -172,28 +143,53 @@ def _one_spelling(photos: Iterable[Photo]) -> list[Photo]:
     return result
 
 
+def _everything(path: str, root: pathlib.Path, options: TableOptions) -> list[Photo]:
+    files = {folders.identifier(file, root): file for file in folders.photo_files(root)}
+    require(files, f"{path} has no photos")
+    tags: dict[str, list[str]] = {name: [] for name in files}
+    find, absent = folders.Finder(root), []
+    for record in read_records(path, options, required=("id",)):
+        file = None if record.id in files else find(record.id)
+        name = folders.identifier(file, root) if file else record.id
+        if name in files:
+            tags[name] += record.tags
+        else:
+            absent.append(name)
+    report_count(
+        f"photos left out because {path} lacks them, or has them only as raw files", absent
+    )
+    return [Photo(name, file, clean_tags(tags[name])) for name, file in files.items()]
+
+
 def read_album(
     path: str,
     options: TableOptions | None = None,
     classes: Collection[str] = (),
     need_files: bool = True,
+    everything: bool = False,
 ) -> list[Photo]:
     """The photos of a folder, or of a metadata table whose file names are relative to it.
 
     Args:
-        path: A table; a folder with `[split/]metadata.csv`; or one of `[split/]class/photo`.
+        path: A table; a Flickr export; a folder with `[split/]metadata.csv`; or one of
+            `[split/][class/]photo`, whose keywords are the tags.
         options: Settles what is ambiguous in a table.
         classes: If given, class folders of other names are not searched.
         need_files: False if the photos' features come from elsewhere, so that files may be absent.
+        everything: Take each photo under the folder, listed or not, and leave labels and parts out.
     """
     root, options = pathlib.Path(path).expanduser().absolute(), options or TableOptions()
     require(root.exists(), f"no such file or folder: {path}")
     if not root.is_dir():
         return _one_spelling(_from_metadata(root, root.parent, "", options, need_files))
-    parts = {root: ""} if _metadata_in(root) else _split_folders(root)
+    if everything:
+        return _everything(path, root, options)
+    if any(flickr.EXPORT_NAME.fullmatch(path.name) for path in folders.all_files(root)):
+        return _from_metadata(root, root, "", options, need_files)
+    parts = {root: ""} if folders.metadata_in(root) else _split_folders(root)
     photos = []
     for folder, part in parts.items():
-        if table := _metadata_in(folder):
+        if table := folders.metadata_in(folder):
             photos += _from_metadata(table, root, part, options, need_files)
         else:
             photos += _from_class_folders(folder, root, part, classes)
@@ -205,9 +201,8 @@ def read_yfcc_album(folder: str, metadata: str, keyword: str) -> list[Photo]:
     """The photos in `folder`, each named by its Flickr id, that YFCC100M tags with `keyword`."""
     root, keyword = pathlib.Path(folder).expanduser().absolute(), clean_tag(keyword)
     require(root.is_dir(), f"no such folder: {folder}")
-    # Flickr's own file names are `<id>_<secret>.jpg`.
-    files = {path.stem.split("_")[0]: path for path in photo_files(root)}
-    require(files, f"{folder} has no photos")
+    files = folders.Finder(root).by_flickr_id
+    require(files, f"{folder} has no photos that are named by a Flickr id")
     photos, absent = {}, []
     for record in read_yfcc(metadata):
         tags = clean_tags(record.tags)
@@ -219,5 +214,6 @@ def read_yfcc_album(folder: str, metadata: str, keyword: str) -> list[Photo]:
                 absent.append(record.id)
     require(photos, f"no photo in {folder} is listed in {metadata} with the tag {keyword!r}")
     report_count(f"photos that {metadata} names and the folder lacks", absent)
-    log.info("%s of the %s photos in %s are used", f"{len(photos):,}", f"{len(files):,}", folder)
+    there = len(set(files.values()))
+    log.info("%s of the %s photos in %s are used", f"{len(photos):,}", f"{there:,}", folder)
     return list(photos.values())

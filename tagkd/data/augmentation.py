@@ -18,3 +18,10 @@ def augment(
         least = min(drop, draws.max())
         augmented.append(tuple(tags[index] for index in order if draws[index] >= least))
     return augmented
+
+
+def mix(tag_lists: Sequence[Tags], drop: float, rng: np.random.Generator) -> list[Tags]:
+    """Joins a part of each list to a part of another. Tags then meet in new company."""
+    first, second = (augment(tag_lists, False, drop, rng) for _ in range(2))
+    partners = rng.permutation(len(tag_lists))
+    return [tuple(dict.fromkeys(a + second[b])) for a, b in zip(first, partners, strict=True)]

@@ -10,6 +10,7 @@ from typing import Any
 
 from tagkd.core.console import log
 from tagkd.core.errors import UserError, require
+from tagkd.data import flickr
 from tagkd.data.options import TableOptions
 
 Splitter = Callable[[str], list[str]]
@@ -22,6 +23,8 @@ _NAMED = {name.removesuffix("s"): mark for mark, name in (_SEPARATORS | {" ": "s
 
 def text(value: Any) -> str:
     """A scalar cell as text. A missing value is empty."""
+    if isinstance(value, str) and value.isascii():
+        return value.strip()
     if isinstance(value, list | dict | bytes):
         raise UserError(f"expected text, found {str(value)[:40]!r}")
     if value is None or value != value:  # Only NaN differs from itself.
@@ -29,6 +32,10 @@ def text(value: Any) -> str:
     whole = isinstance(value, float) and value.is_integer()
     # JSON can spell half of a surrogate pair, which no encoding can write.
     return str(int(value) if whole else value).strip().encode(errors="replace").decode()
+
+
+def _narrow(cell: str) -> str:
+    return cell if cell.isascii() else cell.translate(_WIDE)
 
 
 def _is_list(cell: str) -> bool:
@@ -52,15 +59,16 @@ def _split_list(cell: str) -> list[str]:
     return [_unquote(item.strip()) for item in _LIST_ITEM.findall(inside)]
 
 
-def _split_hashtags(cell: str) -> list[str]:
-    return re.split(r"[#,;|]", cell.translate(_WIDE))
+def split_anywhere(cell: str) -> list[str]:
+    """Splits at every comma, semicolon, bar and hash sign."""
+    return re.split(r"[#,;|]", _narrow(cell))
 
 
-def _split_on(separator: str) -> Splitter:
+def split_on(separator: str) -> Splitter:
     """Splits at `separator`; at any white space if that is a space, and nowhere if it is empty."""
     if separator in ("", " "):
         return str.split if separator else lambda cell: [cell]
-    return lambda cell: cell.translate(_WIDE).split(separator.translate(_WIDE))
+    return lambda cell: _narrow(cell).split(_narrow(separator))
 
 
 def _given_splitter(options: TableOptions) -> Splitter:
@@ -71,7 +79,7 @@ def _given_splitter(options: TableOptions) -> Splitter:
         f"{options.flag('tag_separator')} must be punctuation, none, "
         f"or one of {', '.join(_NAMED)}; not {given!r}",
     )
-    return _split_on(separator)
+    return split_on(separator)
 
 
 def choose_splitter(
@@ -86,10 +94,11 @@ def choose_splitter(
     counts: collections.Counter[str] = collections.Counter()
     first: dict[str, int] = {}
     for number, cell in column:
-        if isinstance(cell, list):
+        if isinstance(cell, list | dict):
             spaces_may_join = False  # Beside real lists, a bare text is one tag.
         elif isinstance(cell, str) and cell:
-            marks = [mark for mark in _SEPARATORS if mark in cell.translate(_WIDE)]
+            narrow = _narrow(cell)
+            marks = [mark for mark in _SEPARATORS if mark in narrow]
             marks = marks or [" "] * (" " in cell)
             for kind in ("cell", *marks, "list" * _is_list(cell), "hash" * cell.startswith("#")):
                 counts[kind] += 1
@@ -98,9 +107,9 @@ def choose_splitter(
     if counts["list"] > min(counts["cell"] / 2, max(counts[best] - 1, counts["cell"] / 50)):
         return _split_list
     if counts["hash"] > counts["cell"] / 2:
-        return _split_hashtags
+        return split_anywhere
     if not counts[best]:
-        return _split_on(" " if spaces_may_join else "")
+        return split_on(" " if spaces_may_join else "")
     if spaces_may_join and counts[" "] > 10 * counts[best]:
         rival = " "
     names, flag = {**_SEPARATORS, " ": "spaces"}, options.flag("tag_separator")
@@ -115,13 +124,13 @@ def choose_splitter(
             "%s: tags are split at %s, and not at the %s in %d rows; %s overrides that",
             *(place(first[rival]), names[best], names[rival], counts[rival], flag),
         )
-    return _split_on(best)
+    return split_on(best)
 
 
 def split_tags(cell: Any, splitter: Splitter) -> list[str]:
     """The tags of a cell of any type."""
-    if isinstance(cell, list):
-        tags = ["null" if item is None else text(item) for item in cell]
+    if isinstance(cell, list | dict) and isinstance(items := flickr.tag_list(cell), list):
+        tags = ["null" if item is None else text(item) for item in items]
     else:
         tags = splitter(text(cell))
     return [tag for tag in map(str.strip, tags) if tag]

@@ -14,14 +14,14 @@ NAMES: dict[str, tuple[tuple[str, ...], ...]] = {
     "id": (
         ("id",),
         ("photoid", "imageid"),
-        ("filename",),
         ("sourcefile",),
+        ("filename",),
         ("file", "path", "filepath", "imagepath"),
         ("photo", "image"),
     ),
     "tags": (
         ("tags", "usertags", "taglist"),
-        ("keywords", "subject"),
+        ("keywords", "subject", "xpkeywords", "hierarchicalsubject"),
         ("hashtags", "tag", "keyword", "deeptags"),
     ),
     "label": (
@@ -35,7 +35,7 @@ NAMES: dict[str, tuple[tuple[str, ...], ...]] = {
 def simplify(name: Any) -> str:
     """A column's name without case, spaces, punctuation or exiftool's group prefix."""
     text = unicodedata.normalize("NFKC", str(name)).casefold().strip()
-    return re.sub(r"^(xmp|iptc|exif|xmp-dc|dc):|[\W_]+", "", text)
+    return re.sub(r"^(xmp|iptc|exif|ifd0|xmp-dc|xmp-lr|dc):|[\W_]+", "", text)
 
 
 def _groups(role: str, options: TableOptions) -> tuple[tuple[str, ...], ...]:

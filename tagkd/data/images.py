@@ -5,29 +5,17 @@ import functools
 import importlib
 import io
 import pathlib
+from collections.abc import Iterator
 
 import numpy as np
 from PIL import Image, ImageOps
 
 from tagkd.core.errors import UserError, first_line
 
-EXTENSIONS = frozenset(
-    {
-        ".jpg",
-        ".jpeg",
-        ".jpe",
-        ".jfif",
-        ".avif",
-        ".png",
-        ".webp",
-        ".tif",
-        ".tiff",
-        ".heic",
-        ".heif",
-        ".bmp",
-        ".gif",
-    }
-)
+EXTENSIONS = frozenset({
+    ".jpg", ".jpeg", ".jpe", ".jfif", ".avif", ".png", ".webp", ".tif", ".tiff", ".heic", ".heif",
+    ".bmp", ".gif",
+})  # fmt: skip
 MAX_PIXELS = 170_000_000  # Just under the size at which Pillow itself refuses.
 MAX_FILE_BYTES = 1 << 30
 
@@ -50,22 +38,45 @@ def _formats() -> list[str]:
     return [name for name in wanted if name in Image.OPEN]
 
 
-def read_bytes(path: pathlib.Path) -> bytes:
+def read_bytes(path: pathlib.Path, limit: int = MAX_FILE_BYTES) -> bytes:
     """The content of a photo file."""
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise BadImageError(f"it is larger than {MAX_FILE_BYTES >> 20} MB")
+        if path.stat().st_size > limit:
+            raise BadImageError(f"it is larger than {limit >> 20} MB")
         return path.read_bytes()
     except OSError as error:
         raise BadImageError(error.strerror or first_line(error)) from error
 
 
-def decode(content: bytes) -> Image.Image:
-    """An upright 8-bit RGB image, with any transparency laid over white."""
+@contextlib.contextmanager
+def opened(source: pathlib.Path | bytes) -> Iterator[Image.Image]:
+    """An image whose pixels are yet to be read. Any failure in the block is a `BadImageError`."""
+    start = b""
     try:
-        image: Image.Image = Image.open(io.BytesIO(content), formats=_formats())
-        if image.width * image.height > MAX_PIXELS:
-            raise BadImageError(f"it has more than {MAX_PIXELS:,} pixels")
+        with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
+            start = file.read(10)
+            file.seek(0)
+            image = Image.open(file, formats=_formats())
+            if image.width * image.height > MAX_PIXELS:
+                raise BadImageError(f"it has more than {MAX_PIXELS:,} pixels")
+            yield image
+    except Image.UnidentifiedImageError as error:
+        hint = "; for HEIC, install pillow-heif" if start[4:] == b"ftyphe" else ""
+        raise BadImageError(f"it is not an image in a known format{hint}") from error
+    except BadImageError:
+        raise
+    except Exception as error:  # Pillow's decoders raise many types on damaged files.
+        raise BadImageError(getattr(error, "strerror", "") or first_line(error)) from error
+
+
+def decode(content: bytes, least_side: int = 0) -> Image.Image:
+    """An upright 8-bit RGB image, with any transparency laid over white.
+
+    With `least_side`, a JPEG may be decoded at a smaller size, which is much quicker.
+    """
+    with opened(content) as image:
+        if least_side:
+            image.draft(None, (least_side, least_side))
         image = ImageOps.exif_transpose(image)
         if image.mode.startswith("I"):  # Pillow would clip 16 bits to 8, and not scale them.
             image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
@@ -73,13 +84,15 @@ def decode(content: bytes) -> Image.Image:
             white = Image.new("RGBA", image.size, "white")
             image = Image.alpha_composite(white, image.convert("RGBA"))
         return image.convert("RGB")
-    except Image.UnidentifiedImageError as error:
-        hint = "; for HEIC, install pillow-heif" if content[4:10] == b"ftyphe" else ""
-        raise BadImageError(f"it is not an image in a known format{hint}") from error
-    except BadImageError:
-        raise
-    except Exception as error:  # Pillow's decoders raise many types on damaged files.
-        raise BadImageError(first_line(error)) from error
+
+
+def thumbnail(path: pathlib.Path, side: int) -> bytes:
+    """A JPEG of the photo that fits in a square, without any of its metadata."""
+    image, content = decode(read_bytes(path), side), io.BytesIO()
+    image.thumbnail((side, side))
+    image.info = {}
+    image.save(content, "JPEG", quality=85)
+    return content.getvalue()
 
 
 def centre_crop(image: Image.Image, shortest: int, size: int) -> np.ndarray:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from tagkd.core.errors import UserError, require, some
 from tagkd.data.options import TableOptions
-from tagkd.data.reader import Record
+from tagkd.data.records import Record
 
 PUBLIC, PRIVATE, UNLABELLED = 0, 1, -1
 LABEL_NAMES = ("public", "private")

@@ -28,8 +28,9 @@ def read_lexicon(path: str) -> dict[str, frozenset[str]]:
     """
     lexicon: dict[str, frozenset[str]] = {}
     started = False
-    with streams.open_bytes(path) as stream:
-        lines = streams.lines(stream, path, streams.find_encoding(stream, path, _Options()))
+    with streams.open_seekable(path) as file, streams.unpacked(file, path) as stream:
+        encoding = streams.find_encoding(stream, path, _Options())
+        lines = streams.lines(stream, path, encoding, _Options())
         for number, line in enumerate(lines, 1):
             row = _ROW.fullmatch(line.strip())
             if row and row[3] == "1":

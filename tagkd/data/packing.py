@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-Tokens = Sequence[int]
+Tokens = Sequence[int] | np.ndarray
 Plan = list[list[int]]  # For each row, the indices of the sequences in it.
 
 
@@ -85,7 +85,8 @@ def pack(sequences: Sequence[Tokens], plan: Plan, layout: Layout) -> Packed:
         for slot, index in enumerate(members):
             sequence = sequences[index][: layout.length]
             span = np.s_[row, start : start + len(sequence)]
-            tokens[span], segments[span], positions[span] = sequence, slot, range(len(sequence))
+            tokens[span], segments[span] = sequence, slot
+            positions[span] = np.arange(len(sequence))
             starts[row, slot], indices[row, slot] = start, index
             start += len(sequence)
     return Packed(tokens, segments, positions, starts, indices)

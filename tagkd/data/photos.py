@@ -13,7 +13,8 @@ from tagkd.data import labels as label_reading
 from tagkd.data.cleaning import Tags, clean_tags
 from tagkd.data.labels import LABEL_NAMES, UNLABELLED
 from tagkd.data.options import TableOptions
-from tagkd.data.reader import Record, read_records
+from tagkd.data.reader import read_records
+from tagkd.data.records import Record
 
 
 @dataclasses.dataclass(frozen=True)

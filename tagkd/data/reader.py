@@ -1,27 +1,15 @@
-"""The one path from a user's table to records of photos."""
+"""The one path from whatever a user has to records of photos."""
 
 import dataclasses
-from collections.abc import Collection, Iterator
-from typing import Any
+import pathlib
+from collections.abc import Collection, Iterable, Iterator
 
-from tagkd.core.console import log
-from tagkd.core.errors import UserError, require, some
-from tagkd.data import cells, columns, tables
+from tagkd.core.console import log, progress, report_count
+from tagkd.core.errors import UserError, require
+from tagkd.data import flickr, folders, labels, rows, streams, tables, yfcc
+from tagkd.data.images import BadImageError
 from tagkd.data.options import TableOptions
-
-MAX_TAGS = 10_000  # In one row.
-
-
-@dataclasses.dataclass(frozen=True, slots=True)
-class Record:
-    """One row, as its file gives it. Whatever the row lacks is empty."""
-
-    id: str
-    tags: tuple[str, ...]
-    label: str
-    split: str
-    place: str  # The file and line, for messages.
-    label_column: str = ""
+from tagkd.data.records import MAX_TAGS, Record
 
 
 def read_records(
@@ -30,99 +18,112 @@ def read_records(
     required: Collection[str] = ("tags",),
     ids_are_files: bool = False,
 ) -> Iterator[Record]:
-    """Streams the rows of a table, which must have a column for each `required` role.
+    """Streams the photos of a table, a folder, a photo file, or standard input for `-`.
 
-    The roles are `id`, `tags`, `label` and `split`. Without an id column, rows are numbered from 1.
-    With `ids_are_files`, a column of file names is preferred to one named `id`.
+    A table must have a column for each `required` role: `id`, `tags`, `label` or `split`. Without
+    an id column, its rows are numbered from 1. With `ids_are_files`, a column of file names is
+    preferred to one named `id`. In a folder, a photo's id is its path within the folder.
     """
-    options = options or TableOptions()
-    with tables.open_table(path, options) as table:
-        if table.header is None:
-            require(
-                set(required) <= {"id", "tags"},
-                f"{table.name} has no header; it needs the columns {', '.join(required)}",
-            )
-            records = _ragged_records(table)
-        else:
-            if ids_are_files and not options.id_column:
-                options = dataclasses.replace(options, id_column=columns.file_column(table.header))
-            records = _named_records(table, table.header, options, required)
-        found = False
-        for record in records:
-            found = True
-            if len(record.tags) > MAX_TAGS:
-                raise UserError(f"{record.place}: more than {MAX_TAGS:,} tags")
+    require(path, "a path is empty")
+    options, file = options or TableOptions(), pathlib.Path(path).expanduser()
+    if path != "-" and file.is_dir():
+        records = _from_folder(file, options, required)
+    elif folders.holds_keywords(file):
+        require(file.exists(), f"no such file: {path}")
+        yield from _from_photos([folders.single(file)], None, options)
+        return
+    else:
+        records = _from_table(path, options, required, ids_are_files)
+    found = False
+    for record in records:
+        found = True
+        if len(record.tags) <= MAX_TAGS:
             yield record
-        require(found, f"{table.name} is empty: it has a header and no rows")
+        else:
+            options.reject(f"{record.place}: more than {MAX_TAGS:,} tags")
+    require(
+        found, f"{streams.display_name(path)} is empty: it has no row or photo that can be read"
+    )
 
 
-def _ragged_records(table: tables.Table) -> Iterator[Record]:
-    for number, row in table.rows():
-        require(row[0], f"{table.place(number)}: the id is empty")
-        yield Record(row[0], tuple(filter(None, row[1:])), "", "", table.place(number))
-
-
-def _named_records(
-    table: tables.Table, header: list[str], options: TableOptions, required: Collection[str]
+def _from_table(
+    path: str, options: TableOptions, required: Collection[str], ids_are_files: bool = False
 ) -> Iterator[Record]:
-    roles = {role: columns.find(header, role, table.name, options) for role in columns.NAMES}
-    for role in required:
-        also = f", or set {options.flag('headerless')} for rows of id,tag,tag" * (role == "tags")
-        require(
-            roles[role],
-            f"{table.name} has no {role.removesuffix('s')} column among {some(header, 12)}; "
-            f"name it with {options.flag(role + '_column')}{also}",
-        )
+    name = streams.display_name(path)
+    with streams.open_seekable(path) as file:
+        if not options.headerless and yfcc.recognises(file, name):
+            require(set(required) <= {"id", "tags"}, f"{name} is YFCC100M's, which has no labels")
+            yield from yfcc.records(file, name, options)
+        else:
+            with tables.open_table(file, name, options) as table:
+                yield from rows.records(table, options, required, ids_are_files)
 
-    def cell(row: list[Any], column: int) -> Any:
-        return row[column] if column < len(row) else None
 
-    def scalar(row: list[Any], role: str) -> str:
-        return cells.text(cell(row, roles[role][0])) if roles[role] else ""
+def _from_photos(
+    photos: Collection[folders.PhotoFile], root: pathlib.Path | None, options: TableOptions
+) -> Iterator[Record]:
+    """Folders named `private` and `public` give labels, and `train` and the like give splits."""
+    with progress("reading keywords", len(photos), "photos") as bar:
+        for photo in photos:
+            place = folders.as_text(photo.path)
+            name = folders.identifier(photo.path, root) if root else place
+            above = name.casefold().split("/")[:-1] if root else []
+            label = next((x for x in reversed(above) if x in labels.LABEL_NAMES), "")
+            split = above[0] if label and above[0] in labels.PART_NAMES else ""
+            try:
+                yield Record(name, tuple(photo.keywords()), label, split, place)
+            except BadImageError as error:
+                options.reject(f"{place}: {error}")
+            bar.update()
 
-    names = [columns.simplify(name) for name in header]
-    # Where tags come last and are not quoted together, they may run on past the header.
-    may_run_on = roles["tags"][-1:] == [len(header) - 1]
-    runs_on = may_run_on and any(len(row) > len(header) for _, row in table.rows())
-    # exiftool never joins keywords by spaces, and neither does a column of single tags.
-    splitters = {
-        column: cells.choose_splitter(
-            ((number, cell(row, column)) for number, row in table.rows()),
-            table.place,
-            options,
-            spaces_may_join=not runs_on
-            and "sourcefile" not in names
-            and names[column].rstrip("0123456789") not in ("tag", "keyword")
-            and all(names[at] for at in roles["tags"]),
-        )
-        for column in roles["tags"]
-    }
-    label_column = names[roles["label"][0]] if roles["label"] else ""
-    count = repeated_headers = run_on = 0
-    for number, row in table.rows():
-        if row == header:
-            repeated_headers += 1
-            continue
-        count += 1
+
+def _from_export(paths: Iterable[pathlib.Path], options: TableOptions) -> Iterator[Record]:
+    restricted = 0
+    for path in paths:
         try:
-            extra = row[len(header) :]
-            if extra and not runs_on:
-                raise UserError(
-                    f"{len(row)} cells under {len(header)} columns; "
-                    "put quotes around a cell that holds the delimiter"
-                )
-            run_on += bool(extra)
-            tags = [
-                t for at, how in splitters.items() for t in cells.split_tags(cell(row, at), how)
-            ]
-            identifier = scalar(row, "id") if roles["id"] else str(count)
-            require(identifier, "the id is empty")
-            label, split = scalar(row, "label"), scalar(row, "split")
+            records = list(_from_table(str(path), options, ("id", "tags")))
         except UserError as error:
-            raise UserError(f"{table.place(number)}: {error}") from None
-        all_tags = (*tags, *filter(None, extra))
-        yield Record(identifier, all_tags, label, split, table.place(number), label_column)
-    if repeated_headers:
-        log.warning("%s: passed over %d repeats of the header", table.name, repeated_headers)
-    if run_on:
-        log.warning("%s: %d rows run past the header; read the rest as tags", table.name, run_on)
+            options.reject(str(error))
+            continue
+        for record in records:
+            if record.label and record.label.casefold() not in labels.LABEL_NAMES:
+                record.label, restricted = "private", restricted + 1
+            yield record
+    if restricted:
+        log.info("%d photos for friends or family only count as private", restricted)
+
+
+def _from_metadata(
+    table: pathlib.Path, root: pathlib.Path, options: TableOptions, required: Collection[str]
+) -> Iterator[Record]:
+    part = labels.PART_NAMES.get(table.parent.name.casefold(), "") if table.parent != root else ""
+    for record in _from_table(str(table), options, required, ids_are_files=True):
+        name = folders.identifier(table.parent / record.id.replace("\\", "/"), root)
+        yield dataclasses.replace(record, id=name, split=record.split or part)
+
+
+def _from_folder(
+    root: pathlib.Path, options: TableOptions, required: Collection[str]
+) -> Iterator[Record]:
+    """A Flickr export; or else photos, described by a metadata table above them or by keywords."""
+    paths = list(folders.all_files(root))
+    exported = [path for path in paths if flickr.EXPORT_NAME.fullmatch(path.name)]
+    homes = dict.fromkeys(path.parent for path in paths if path.name.lower() in folders.METADATA)
+    listed = set()
+    if exported:
+        log.info("%s is read as a Flickr export, of %d photos", root, len(exported))
+        yield from _from_export(exported, options)
+        found = map(folders.Finder(root), (path.stem.partition("_")[2] for path in exported))
+        listed |= {folders.identifier(path, root) for path in found if path}
+    for table in filter(None, map(folders.metadata_in, homes)):
+        for record in _from_metadata(table, root, options, required):
+            listed.add(record.id)
+            yield record
+    described = bool(exported or homes)
+    photos = folders.with_sidecars(filter(folders.holds_keywords, paths) if described else paths)
+    require(described or photos, f"{root} has no photos")
+    others = {folders.identifier(photo.path, root): photo for photo in photos}
+    others = {name: photo for name, photo in others.items() if name not in listed}
+    if described:
+        report_count(f"photos that nothing in {root} lists, read for their keywords", list(others))
+    yield from _from_photos(others.values(), root, options)

@@ -20,6 +20,8 @@ from tagkd.data.options import TableOptions
 MAX_LINE = 1 << 20  # Characters.
 MAX_UNPACKED = 8 << 30  # Bytes.
 
+UNDECODED = re.compile("[\udc80-\udcff]")  # What `open_text` makes of invalid bytes.
+
 _CHUNK = 1 << 20
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
@@ -62,27 +64,33 @@ def decompressed(stream: IO[bytes]) -> IO[bytes]:
 
 
 @contextlib.contextmanager
-def open_bytes(path: str) -> Iterator[IO[bytes]]:
-    """The decompressed content of `path`, or of standard input for `-`, as a seekable stream."""
-    name = display_name(path)
+def _spooled(source: IO[bytes], name: str) -> Iterator[IO[bytes]]:
+    with tempfile.TemporaryFile() as copy:
+        try:
+            while chunk := source.read(_CHUNK):
+                copy.write(chunk)
+                within = copy.tell() <= MAX_UNPACKED
+                require(within, f"{name} unpacks to more than {MAX_UNPACKED >> 30} GB")
+        except (OSError, EOFError, zlib.error) as error:
+            raise UserError(f"cannot unpack {name}: {first_line(error)}") from error
+        yield copy
+
+
+@contextlib.contextmanager
+def open_seekable(path: str) -> Iterator[IO[bytes]]:
+    """The content of `path`, or of standard input for `-`, as a seekable stream."""
     with contextlib.ExitStack() as stack:
-
-        def spool(source: IO[bytes]) -> IO[bytes]:
-            copy = stack.enter_context(tempfile.TemporaryFile())
-            try:
-                while chunk := source.read(_CHUNK):
-                    copy.write(chunk)
-                    within = copy.tell() <= MAX_UNPACKED
-                    require(within, f"{name} unpacks to more than {MAX_UNPACKED >> 30} GB")
-            except (OSError, EOFError, zlib.error) as error:
-                raise UserError(f"cannot unpack {name}: {first_line(error)}") from error
-            return copy
-
         stream = sys.stdin.buffer if path == "-" else stack.enter_context(open_file(path))
         if path == "-" or not stream.seekable():
-            stream = spool(stream)
-        if (unpacked := decompressed(stream)) is not stream:
-            stream = spool(unpacked)
+            stream = stack.enter_context(_spooled(stream, display_name(path)))
+        yield stream
+
+
+@contextlib.contextmanager
+def unpacked(file: IO[bytes], name: str) -> Iterator[IO[bytes]]:
+    """The decompressed content of `file`, which is not empty and is quick to read again."""
+    inner = decompressed(file)
+    with contextlib.nullcontext(file) if inner is file else _spooled(inner, name) as stream:
         require(head(stream, 1), f"{name} is empty")
         yield stream
 
@@ -99,8 +107,11 @@ def _first_bad_line(stream: IO[bytes], encoding: str) -> int | None:
     return None
 
 
-def _could_be_western(stream: IO[bytes]) -> bool:
-    """False for damaged UTF-8, and for scripts in which whole words lie outside ASCII."""
+def _likely_encoding(stream: IO[bytes]) -> str:
+    """For text that is not valid UTF-8: Windows-1252, damaged UTF-8, or nothing.
+
+    It is neither where whole words lie outside ASCII, as they do in other scripts' code pages.
+    """
     stream.seek(0)
     utf8 = runs = long_runs = 0
     while chunk := stream.read(_CHUNK):
@@ -108,11 +119,21 @@ def _could_be_western(stream: IO[bytes]) -> bool:
             runs += 1
             long_runs += len(run) >= 4
             utf8 += "\ufffd" not in run.decode(errors="replace")
-    return utf8 <= runs / 50 and long_runs <= runs / 5 and not _first_bad_line(stream, "cp1252")
+    if utf8 <= runs / 50 and long_runs <= runs / 5 and not _first_bad_line(stream, "cp1252"):
+        return "cp1252"
+    return "utf-8" if utf8 >= runs / 2 or runs == 1 else ""
+
+
+def not_valid(name: str, line: int, encoding: str, options: TableOptions) -> str:
+    """The message for a line that cannot be decoded."""
+    return (
+        f"{name}, line {line}: not valid {encoding.replace('utf', 'UTF')}; save the file as UTF-8, "
+        f"or name its encoding with {options.flag('encoding')}"
+    )
 
 
 def find_encoding(stream: IO[bytes], name: str, options: TableOptions) -> str:
-    """An encoding in which all of `stream` is valid: UTF-8, UTF-16, UTF-32 or Windows-1252."""
+    """The encoding of `stream`: UTF-8, UTF-16, UTF-32 or Windows-1252."""
     start = head(stream, 4096)
     encoding = options.encoding or next((e for m, e in _MARKS.items() if start.startswith(m)), "")
     if not encoding and b"\0" in start:
@@ -127,24 +148,25 @@ def find_encoding(stream: IO[bytes], name: str, options: TableOptions) -> str:
     line = _first_bad_line(stream, encoding or "utf-8")
     if line is None:
         return encoding or "utf-8"
-    if not encoding and _could_be_western(stream):
+    likely = "" if encoding else _likely_encoding(stream)
+    if likely == "cp1252":
         log.warning(
             "%s is not UTF-8: reading it as Windows-1252; %s names another encoding",
             name,
             options.flag("encoding"),
         )
-        return "cp1252"
-    raise UserError(
-        f"{name}, line {line}: not valid {encoding or 'UTF-8'}; save the file as UTF-8, "
-        f"or name its encoding with {options.flag('encoding')}"
-    )
+        return likely
+    message = not_valid(name, line, encoding or "utf-8", options)
+    require(likely, message)
+    options.reject(message)
+    return likely
 
 
 @contextlib.contextmanager
 def open_text(stream: IO[bytes], encoding: str) -> Iterator[IO[str]]:
     """`stream` as text from its start, with every line ending read as a newline."""
     stream.seek(0)
-    text = io.TextIOWrapper(stream, encoding)
+    text = io.TextIOWrapper(stream, encoding, errors="surrogateescape")
     try:
         yield text
     finally:
@@ -152,10 +174,20 @@ def open_text(stream: IO[bytes], encoding: str) -> Iterator[IO[str]]:
             text.detach()
 
 
-def lines(stream: IO[bytes], name: str, encoding: str) -> Iterator[str]:
-    """The lines of `stream`, without byte-order marks, which joined files have in the middle."""
+def lines(stream: IO[bytes], name: str, encoding: str, options: TableOptions) -> Iterator[str]:
+    """The lines of `stream`, without byte-order marks, which joined files have in the middle.
+
+    A line that is rejected is given as a blank one, so that the others keep their numbers.
+    """
     with open_text(stream, encoding) as text:
         for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), ""), 1):
             if len(line) > MAX_LINE:
-                raise UserError(f"{name}, line {number}: longer than {MAX_LINE:,} characters")
-            yield line.lstrip("\ufeff").removesuffix("\x1a")
+                options.reject(f"{name}, line {number}: longer than {MAX_LINE:,} characters")
+                while line and not line.endswith("\n"):
+                    line = text.readline(MAX_LINE)
+                yield "\n"
+            elif not line.isascii() and UNDECODED.search(line):
+                options.reject(not_valid(name, number, encoding, options))
+                yield "\n"
+            else:
+                yield line.lstrip("\ufeff").removesuffix("\x1a")

@@ -1,5 +1,6 @@
 """Opens CSV, TSV, JSON, JSON Lines, xlsx and Parquet files as one kind of table."""
 
+import collections
 import contextlib
 import csv
 import dataclasses
@@ -18,7 +19,10 @@ from tagkd.data.options import TableOptions
 Rows = Iterator[tuple[int, list[Any]]]  # Each row's line number and cells.
 
 # A comment or a code fence above JSON is an error in JSON, and is reported as one.
-_JSON_START = re.compile(r"""[\ufeff\s]*(?:(?://|#|```).*\n\s*)?(?:\{\s*["}']|\[\s*[\[{\]"])""")
+_JSON_START = re.compile(
+    r"""[\ufeff\s]*(?:(?://|#|```).*\n\s*)?(?:\{\s*["}']|\[\s*[\[{\]"]|jsonFlickrApi\()"""
+)
+_SEPARATOR_LINE = re.compile(r'(?i)"?sep=([^\n"])')
 _HEADER_WITHIN = 50  # Rows that are not blank.
 
 
@@ -30,6 +34,7 @@ class Table:
     header: list[str] | None  # None for rows of the form `id,tag,tag,...`.
     rows: Callable[[], Rows]  # Each call starts again at the first row under the header.
     unit: str = "line"
+    has_lists: bool = False  # Whether the format can hold a list in a cell.
 
     def place(self, number: int) -> str:
         """How messages refer to a row."""
@@ -74,43 +79,59 @@ def _from_grid(name: str, grid: Callable[[], Rows], options: TableOptions, unit:
     return Table(name, header, lambda: (row for row in grid() if row[0] > -line), unit)
 
 
-def _delimited(lines: Callable[[], Iterator[str]], name: str, delimiter: str, strict: bool) -> Rows:
+def _delimited(
+    lines: Callable[[], Iterator[str]], name: str, delimiter: str, options: TableOptions | None
+) -> Rows:
+    """With `options`, a row with a stray quote is rejected, and its next line starts a row."""
+
     def rows() -> Iterator[tuple[int, list[str]]]:
-        # A `sep=` line and Excel's stray spaces after a closing quote carry no data.
-        text = (
-            "\n" if re.match(r'(?i)"?sep=.', line) else line.rstrip(" \n") + "\n"
-            for line in lines()
-        )
-        reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True, strict=strict)
-        start = 1
-        try:
-            for row in reader:
-                yield start, row
-                start = reader.line_num + 1
-        except csv.Error as error:
-            if strict:
-                raise UserError(
+        source, start, taken = lines(), 1, list[str]()
+        again: collections.deque[str] = collections.deque()
+
+        def feed() -> Iterator[str]:
+            while (line := again.popleft() if again else next(source, None)) is not None:
+                taken.append(line)
+                # A `sep=` line and Excel's stray spaces after a closing quote carry no data.
+                yield "\n" if _SEPARATOR_LINE.match(line) else line.rstrip(" \n") + "\n"
+
+        while True:
+            reader = csv.reader(
+                feed(), delimiter=delimiter, skipinitialspace=True, strict=bool(options)
+            )
+            try:
+                for row in reader:
+                    yield start, row
+                    start += len(taken)
+                    taken.clear()
+                return
+            except csv.Error as error:
+                if not options:
+                    return
+                options.reject(
                     f"{name}, line {start}: a quote is misplaced or never closed ({error})"
-                ) from error
+                )
+            again.extendleft(reversed(taken[1:]))
+            taken.clear()
+            start += 1
 
     return _trimmed(rows())
 
 
 def _read_delimited(stream: IO[bytes], name: str, encoding: str, options: TableOptions) -> Table:
-    lines = functools.partial(streams.lines, stream, name, encoding)
+    lines = functools.partial(streams.lines, stream, name, encoding, options)
     csv.field_size_limit(max(csv.field_size_limit(), streams.MAX_LINE))
     start = list(itertools.islice((line for line in lines() if line.strip()), _HEADER_WITHIN))
     require(start, f"{name} is empty")
 
     def evidence(delimiter: str) -> tuple[int, ...]:
-        score, width, *_ = _find_header(_delimited(lines, name, delimiter, False), options)
+        score, width, *_ = _find_header(_delimited(lines, name, delimiter, None), options)
         # Without a header, the delimiter is whatever follows the id.
         first = sum(re.findall("[,;\t|]", line)[:1] == [delimiter] for line in start)
         return (first,) if options.headerless else (score, width, 0 if score else first)
 
-    declared = re.match(r'(?i)"?sep=([^\n"])', start[0])
+    declared = _SEPARATOR_LINE.match(start[0])
     delimiter = declared[1] if declared else max(",;\t|", key=evidence)
-    grid = functools.partial(_delimited, lines, name, delimiter, True)
+    grid = functools.partial(_delimited, lines, name, delimiter, options)
     if delimiter == "\t" and len({line.count("\t") for line in lines() if line.strip()}) == 1:
         grid = functools.partial(_tab_separated, lines)
     elif not declared and not options.headerless and evidence(delimiter)[:2] == (1, 1):
@@ -177,7 +198,7 @@ def _read_parquet(stream: IO[bytes], name: str, options: TableOptions) -> Table:
             records = (row for batch in file.iter_batches(4096) for row in batch.to_pylist())
             yield from enumerate((list(record.values()) for record in records), 1)
 
-    return Table(name, header, rows, "row")
+    return Table(name, header, rows, "row", has_lists=True)
 
 
 def _read_json(stream: IO[bytes], name: str, encoding: str, options: TableOptions) -> Table:
@@ -192,7 +213,7 @@ def _read_json(stream: IO[bytes], name: str, encoding: str, options: TableOption
             cells = {simplify(key): value for key, value in record.items()}
             yield number, [cells.get(key) for key in keys]
 
-    return Table(name, list(keys.values()), rows, unit)
+    return Table(name, list(keys.values()), rows, unit, has_lists=True)
 
 
 @contextlib.contextmanager
@@ -213,10 +234,9 @@ BINARY_FORMATS: dict[bytes, Callable[[IO[bytes], str, TableOptions], Table]] = {
 
 
 @contextlib.contextmanager
-def open_table(path: str, options: TableOptions) -> Iterator[Table]:
-    """Opens a table, or standard input for `-`. Its content decides its format, not its name."""
-    name = streams.display_name(path)
-    with streams.open_bytes(path) as stream:
+def open_table(file: IO[bytes], name: str, options: TableOptions) -> Iterator[Table]:
+    """Opens a table. Its content decides its format, not its name."""
+    with streams.unpacked(file, name) as stream:
         magic = streams.head(stream, 4)
         require(
             magic != b"\xd0\xcf\x11\xe0", f"{name} is an old Excel file; save it as xlsx or CSV"
@@ -226,5 +246,6 @@ def open_table(path: str, options: TableOptions) -> Iterator[Table]:
             return
         encoding = streams.find_encoding(stream, name, options)
         with streams.open_text(stream, encoding) as text:
-            is_json = _JSON_START.match(text.read(4096))
+            is_json = bool(_JSON_START.match(text.read(4096)))
+        is_json = is_json or json_records.is_json_lines(stream, encoding)
         yield (_read_json if is_json else _read_delimited)(stream, name, encoding, options)

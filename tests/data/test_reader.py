@@ -137,7 +137,7 @@ def test_tags_of_other_shapes(read, content, options, tags):
     [
         ("", "is empty"),
         ("\n \n", "is empty"),
-        ("id,tags\n", "header and no rows"),
+        ("id,tags\n", "has no row"),
         ("[]", "is empty"),
         ("id,caption,label\n1,a,public\n", "no tag column among 'id', 'caption'.*tags_column"),
         ("id,tags,Tags\n1,a,b\n", "several tags columns"),
