@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-slow lint bench clean
+.PHONY: run test test-slow lint bench compact clean
 
 run: .venv/.installed  ## Train a teacher and its students on the bundled sample.
 	$(BIN)/python -m tagkd.launch.kd --config=configs/kd.py
@@ -19,6 +19,11 @@ lint: .venv/.installed-dev  ## ruff on everything, mypy on the source.
 
 bench: .venv/.installed-bench  ## BERT's rates beside PyTorch's. Needs PicAlert and an idle machine.
 	$(BIN)/python -m benchmarks.bert
+
+compact: .venv/.installed  ## Distil the bundled model anew, from PicAlert.
+	$(BIN)/python -m tagkd.launch.kd --config=configs/kd.py:compact --workdir=runs/kd-compact
+	cp runs/kd-compact/split1/compact_kd/* tagkd/inference/compact/
+	cp runs/kd-compact/results.json results/kd_compact.json
 
 clean:  ## Remove the environment and the tools' caches. Run folders stay.
 	rm -rf .venv build *.egg-info .mypy_cache .pytest_cache .ruff_cache .hypothesis

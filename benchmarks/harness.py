@@ -39,7 +39,8 @@ def machine() -> dict[str, Any]:
     info = pathlib.Path("/proc/cpuinfo")
     text = info.read_text() if info.exists() else ""
     names = re.findall(r"model name\s*: (.*)", text) or [platform.processor()]
-    peers = {name: importlib.metadata.version(name) for name in ("torch", "scikit-activeml")}
+    installed = {found.name: found.version for found in importlib.metadata.distributions()}
+    peers = {name: installed[name] for name in ("torch", "scikit-activeml") if name in installed}
     return {
         "processor": names[0],
         "cores": os.cpu_count(),

@@ -4,6 +4,8 @@ python -m tagkd.launch.kd --config=configs/kd.py
     MiniLM-L6 on the bundled sample. About three minutes on two CPU cores.
 python -m tagkd.launch.kd --config=configs/kd.py:picalert
     The paper's method on PicAlert's five splits, sized for a CPU. About 80 minutes on two cores.
+python -m tagkd.launch.kd --config=configs/kd.py:compact
+    The bundled model and its teacher, on PicAlert's first split. About 20 minutes on two cores.
 python -m tagkd.launch.kd --config=configs/kd.py:paper
     The paper's settings, with BERT-base. Meant for a GPU or a TPU.
 """
@@ -29,6 +31,14 @@ def _picalert(config: ConfigDict) -> None:
     config.distill.choose_once = True
 
 
+def _compact(config: ConfigDict) -> None:
+    _picalert(config)
+    config.splits = (1,)
+    config.models = ("ngram", "bert", "ensemble", "compact", "compact_kd")
+    config.distill.teachers = ("bert", "tagcnn", "bot")
+    config.distill.temperatures = (1.0,)
+
+
 def _paper(config: ConfigDict) -> None:
     config.data.name = "picalert"
     config.splits = (1, 2, 3, 4, 5)
@@ -40,7 +50,7 @@ def _paper(config: ConfigDict) -> None:
     config.bert.epochs = 4  # The paper gives no number. Validation picks the best epoch.
 
 
-VARIANTS = {"sample": _sample, "picalert": _picalert, "paper": _paper}
+VARIANTS = {"sample": _sample, "picalert": _picalert, "compact": _compact, "paper": _paper}
 
 
 def get_config(variant: str = "sample") -> ConfigDict:

@@ -9,10 +9,13 @@ from tagkd.core.errors import require_choice
 from tagkd.launch import common
 
 COMMANDS = {
+    "predict": "say which photos look private, or apply any saved model",
     "kd": "train privacy classifiers on tags, with knowledge distillation",
     "semi": "train them from few labels, by self-training",
     "analyze": "measure a kd run's calibration and robustness, and its tags' emotions",
+    "export": "write a trained BERT as a folder for transformers",
     "active": "simulate active learning from tagged photos",
+    "label": "label photos in a browser, and get a classifier",
 }
 
 

@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from tagkd.core import metrics
+from tagkd.core import metrics, odds
 
 BINS = 10
 
@@ -34,7 +34,7 @@ class Reliability:
 
 def calibration_scores(labels: np.ndarray, log_odds: np.ndarray) -> dict[str, float]:
     """The expected calibration error, the Brier score and the negative log-likelihood."""
-    p = metrics.probabilities(log_odds)
+    p = odds.probabilities(log_odds)
     return {
         "ece": Reliability.of(labels, p).expected_calibration_error,
         "brier": float(np.square(p - labels).mean()),

@@ -87,8 +87,18 @@ def csv_cell(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
 
-def write_csv(path: epath.Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Writes a UTF-8 table in which users' text stays text."""
+def plain_cell(text: str) -> str:
+    """Undoes `csv_cell`."""
+    return text[1:] if text.startswith("'") and _FORMULA.match(text[1:]) else text
+
+
+def csv_text(rows: Iterable[Sequence[object]]) -> str:
+    """A table in which users' text stays text."""
     text = io.StringIO()
-    csv.writer(text).writerows([csv_cell(value) for value in row] for row in (header, *rows))
-    write(path, text.getvalue())
+    csv.writer(text).writerows([csv_cell(value) for value in row] for row in rows)
+    return text.getvalue()
+
+
+def write_csv(path: epath.Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Writes such a table in UTF-8."""
+    write(path, csv_text((header, *rows)))

@@ -5,14 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 import scipy.optimize
-import scipy.special
 import scipy.stats
 import sklearn.metrics
-
-
-def probabilities(log_odds: np.ndarray) -> np.ndarray:
-    """The probability of private."""
-    return scipy.special.expit(np.asarray(log_odds, np.float64))
 
 
 def f1_scores(labels: np.ndarray, decisions: np.ndarray) -> dict[str, float]:

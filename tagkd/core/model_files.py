@@ -10,7 +10,7 @@ import safetensors.numpy
 from etils import epath
 
 from tagkd.core import files
-from tagkd.core.errors import require
+from tagkd.core.errors import UserError, require
 
 FORMAT = 1
 _WEIGHTS = "weights.safetensors"
@@ -48,13 +48,23 @@ def save(folder: files.PathLike, model: ModelFiles) -> None:
     files.write_json(path / "model.json", {"format": FORMAT, **description})
 
 
+def describe(folder: files.PathLike) -> dict[str, Any]:
+    """The content of `model.json`, if it is whole and of a format that is known."""
+    path = files.absolute(folder)
+    if not (path / "model.json").exists():
+        inside = sorted(str(found.parent) for found in path.glob("*/*/model.json"))
+        advice = f"; it holds {', '.join(inside[:6])}" * bool(inside)
+        raise UserError(f"{path} is not a model folder: it has no model.json{advice}")
+    description = files.read_json(path / "model.json", FORMAT)
+    kinds = {"kind": str, "settings": dict, "files": dict}
+    complete = all(isinstance(description.get(key), kind) for key, kind in kinds.items())
+    require(complete and _WEIGHTS in description["files"], f"{path / 'model.json'} is damaged")
+    return description
+
+
 def load(folder: files.PathLike) -> ModelFiles:
     """Reads a model, refusing one that is damaged or of a newer format."""
-    path = files.absolute(folder)
-    require((path / "model.json").exists(), f"{path} is not a model folder: it has no model.json")
-    description = files.read_json(path / "model.json", FORMAT)
-    complete = {"kind", "settings", "files"} <= description.keys()
-    require(complete and _WEIGHTS in description["files"], f"{path / 'model.json'} is damaged")
+    path, description = files.absolute(folder), describe(folder)
     contents = {}
     for name, checksum in description["files"].items():
         present = name == epath.Path(name).name and (path / name).exists()

@@ -21,6 +21,7 @@ Row = dict[str, Any]
 
 _LIBRARIES = ("jax", "flax", "optax", "orbax-checkpoint", "transformers", "numpy", "scikit-learn")
 _LOCK = ".lock"
+_FIX = "choose another --workdir"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -92,7 +93,7 @@ def open_run(
     run = Run(files.absolute(workdir))
     _check_owner(run, experiment, settings, digests)
     run.path.mkdir(parents=True, exist_ok=True)
-    with _lock(run.path):
+    with lock(run.path):
         if (run.path / "config.json").exists():
             _check_owner(run, experiment, settings, digests)  # Another job may have got in first.
         else:
@@ -113,19 +114,23 @@ def check_run(workdir: files.PathLike, experiment: str, settings: Any) -> None:
     _check_owner(Run(files.absolute(workdir)), experiment, settings, {})
 
 
+def require_unused(folder: epath.Path, unless: str) -> None:
+    """Requires a folder to be absent or empty, unless it has the file that marks it as ours."""
+    if folder.exists():
+        require(folder.is_dir(), f"{folder} is a file, not a folder; {_FIX}")
+        strangers = [path.name for path in folder.iterdir() if not path.name.startswith(".")]
+        ours = unless in strangers or not strangers
+        require(ours, f"{folder} is not empty and is not a run's folder of this kind; {_FIX}")
+
+
 def _check_owner(run: Run, experiment: str, settings: Any, digests: Mapping[str, str]) -> None:
-    fix = "choose another --workdir"
-    if not run.path.exists():
-        return
-    require(run.path.is_dir(), f"{run.path} is a file, not a folder; {fix}")
+    require_unused(run.path, unless="config.json")
     if not (run.path / "config.json").exists():
-        strangers = [path for path in run.path.iterdir() if not path.name.startswith(".")]
-        require(not strangers, f"{run.path} is not empty and is not a run's folder; {fix}")
         return
     stored = run.description()
     require(
         stored.get("experiment") == experiment,
-        f"{run.path} belongs to a {stored.get('experiment')!r} run; {fix}",
+        f"{run.path} belongs to a {stored.get('experiment')!r} run; {_FIX}",
     )
     # Read through the dataclass, so that keys newer than the folder take their defaults.
     theirs = flatten(dataclasses.asdict(from_config(type(settings), stored["config"])))
@@ -136,20 +141,21 @@ def _check_owner(run: Run, experiment: str, settings: Any, digests: Mapping[str,
         for name, digest in digests.items()
         if stored["digests"].get(name, digest) != digest
     ]
-    require(not changes, f"{run.path} belongs to another config: {'; '.join(changes)}; {fix}")
+    require(not changes, f"{run.path} belongs to another config: {'; '.join(changes)}; {_FIX}")
 
 
 @contextlib.contextmanager
-def _lock(folder: epath.Path) -> Iterator[None]:
+def lock(folder: epath.Path) -> Iterator[None]:
+    """Keeps other jobs out of `folder` until the block or the process ends."""
     if not files.is_local(folder):  # Object stores have no lock that ends with its process.
         yield
         return
-    lock = filelock.FileLock(str(folder / _LOCK))
+    held = filelock.FileLock(str(folder / _LOCK))
     try:
-        lock.acquire(timeout=0)
+        held.acquire(timeout=0)
     except filelock.Timeout as error:
         raise UserError(f"another job is running in {folder}") from error
     try:
         yield
     finally:
-        lock.release()
+        held.release()

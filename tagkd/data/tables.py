@@ -13,7 +13,7 @@ from typing import IO, Any
 
 from tagkd.core.console import report_count
 from tagkd.core.errors import UserError, first_line, require, some
-from tagkd.data import columns, json_records, streams
+from tagkd.data import columns, json_records, streams, yfcc
 from tagkd.data.options import TableOptions
 
 Rows = Iterator[tuple[int, list[Any]]]  # Each row's line number and cells.
@@ -70,6 +70,12 @@ def _from_grid(name: str, grid: Callable[[], Rows], options: TableOptions, unit:
     ragged = all(columns.looks_like_id(row[0]) for row in sample) and (
         uneven or not columns.roles_named(sample[0], options)
     )
+    if ragged and not score and not options.headerless:
+        require(
+            not yfcc.has_shape(sample),
+            f"{name} looks like YFCC100M after a spreadsheet has saved it; give the original, "
+            f"or set {options.flag('headerless')} for rows of id,tag,tag",
+        )
     if options.headerless or (ragged and not score):
         return Table(name, None, grid, unit)
     if not score:

@@ -3,7 +3,7 @@
 import itertools
 import urllib.parse
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import IO
 
 from tagkd.core.console import log
@@ -25,12 +25,15 @@ def _rows(file: IO[bytes], name: str) -> Iterator[tuple[int, list[str]]]:
         raise UserError(f"cannot unpack {name}: {first_line(error)}") from error
 
 
+def has_shape(rows: Iterable[Sequence[str]]) -> bool:
+    """Whether all rows have YFCC100M's columns, of which the last marks videos."""
+    return all(len(row) in _LAYOUTS and row[-1].strip() in ("0", "1") for row in rows)
+
+
 def recognises(file: IO[bytes], name: str) -> bool:
-    """Whether the first line, or most of the first few, have YFCC100M's shape."""
+    """Whether the first line, or most of the first few, are YFCC100M's."""
     shaped = [
-        len(fields) in _LAYOUTS
-        and fields[-1].strip() in ("0", "1")
-        and fields[_LAYOUTS[len(fields)][0]].strip().isdigit()
+        has_shape([fields]) and fields[_LAYOUTS[len(fields)][0]].strip().isdigit()
         for _, fields in itertools.islice(_rows(file, name), 9)
     ]
     # Under a header, such lines are an ordinary table: its first line is as wide, and is not one.

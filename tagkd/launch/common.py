@@ -1,5 +1,6 @@
 """What the launchers share: flags, packaged configs, and errors as one line."""
 
+import functools
 import importlib
 import io
 import logging
@@ -13,7 +14,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from absl import flags
-from ml_collections import config_flags
 
 import tagkd
 from tagkd.core import console
@@ -50,7 +50,57 @@ def wants_help(arguments: Sequence[str]) -> bool:
     return bool({"-h", "--help", "-help", "--helpfull", "--helpshort"} & set(arguments))
 
 
+def definers(values: flags.FlagValues) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    """The functions that add a text flag and a switch to `values`."""
+    kinds = (flags.DEFINE_string, flags.DEFINE_boolean)
+    text, switch = (functools.partial(kind, flag_values=values) for kind in kinds)
+    return text, switch
+
+
+_TABLE_OPTIONS = {
+    "id_column": "The column of a table that holds ids.",
+    "tags_column": "The column that holds tags.",
+    "tag_separator": "What joins the tags in a cell: punctuation, space or none.",
+    "encoding": "A table's encoding, if it is not UTF-8, UTF-16 or Windows-1252.",
+    "sheet": "The sheet of a workbook.",
+}
+
+
+def define_table_options(values: flags.FlagValues) -> None:
+    """Adds the flags that settle what is ambiguous in a table."""
+    text, switch = definers(values)
+    for name, about in _TABLE_OPTIONS.items():
+        text(name, "", about)
+    switch("headerless", False, "The rows are id,tag,tag,...")
+
+
+def table_options(values: flags.FlagValues) -> dict[str, Any]:
+    """The values of those flags."""
+    return {name: values[name].value for name in (*_TABLE_OPTIONS, "headerless")}
+
+
+def parse_flags(values: flags.FlagValues, usage: str, arguments: Sequence[str]) -> list[str] | None:
+    """Sets `values`, and gives the other arguments. With `--help`, prints it and gives None."""
+    if wants_help(arguments):
+        print(usage)
+        for flag in (values[name] for name in values):
+            name = f"[no]{flag.name}" if flag.boolean and flag.default else flag.name
+            default = f" Default: {flag.default}." if flag.default and not flag.boolean else ""
+            print(f"  --{name:17}{flag.help.partition(chr(10))[0].rstrip(';')}{default}")
+        return None
+    try:
+        others = values(["", *arguments])[1:]
+    except flags.Error as error:
+        raise UserError(f"{first_line(error)}; see --help") from error
+    for flag in (values[name] for name in values):
+        # An unset shell variable must not mean the default.
+        require(not flag.present or flag.value != "", f"--{flag.name} has no value")
+    return others
+
+
 def _load(argument: str, overrides: Sequence[str]) -> flags.FlagValues:
+    from ml_collections import config_flags  # `predict` starts sooner without it.
+
     values, argv = flags.FlagValues(), ["", f"--config={argument}", *overrides]
     config_flags.DEFINE_config_file("config", flag_values=values, sys_argv=argv)
     flags.DEFINE_string("workdir", "", "The run's folder.", flag_values=values)

@@ -2,7 +2,7 @@
 
 usage: tagkd kd [--config=FILE[:VARIANT]] [--workdir=DIR] [--config.KEY=VALUE ...]
 
-  --config   configs/kd.py unless given. Its variants are picalert and paper.
+  --config   configs/kd.py unless given. Its variants are picalert, compact and paper.
   --workdir  The run's folder, by default under runs/. The same command resumes it.
 """
 

@@ -33,6 +33,10 @@ class WordPieces:
             for tags in tag_lists
         ]
 
+    def reads(self, tag: str) -> bool:
+        """Whether `tag` has any token but the unknown one."""
+        return bool(set(self([(tag,)])[0][1:-1]) - set(self._unknown))
+
     def cut(self, sequence: list[int], limit: int) -> list[int]:
         """At most `limit` tokens, still closed by `[SEP]`."""
         return sequence if len(sequence) <= limit else [*sequence[: limit - 1], self._last]
@@ -48,6 +52,10 @@ class WholeTags:
     def __call__(self, tag_lists: Sequence[Tags]) -> list[list[int]]:
         unknown = self._ids[UNKNOWN]
         return [[self._ids.get(tag, unknown) for tag in tags] or [unknown] for tags in tag_lists]
+
+    def reads(self, tag: str) -> bool:
+        """Whether `tag` has a token of its own."""
+        return tag in self._ids
 
     def cut(self, sequence: list[int], limit: int) -> list[int]:
         """At most `limit` tokens."""

@@ -13,7 +13,7 @@ from tagkd.core import files
 from tagkd.core.calibration import Reliability, calibration_scores
 from tagkd.core.console import log
 from tagkd.core.errors import require
-from tagkd.core.metrics import probabilities
+from tagkd.core.odds import probabilities
 from tagkd.core.runs import Row, Run, open_run
 from tagkd.core.settings import from_config
 from tagkd.data import cleaning, datasets, nrc, wordnet

@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import functools
 import json
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -70,6 +71,14 @@ class BagOfTags:
             for start in range(0, len(tag_lists), 256)
         ]
         return np.concatenate([np.zeros(0), *margins]) + arrays["bias"]
+
+    @functools.cached_property
+    def _known(self) -> frozenset[str]:
+        return frozenset(self.vocabulary)
+
+    def reads(self, tag: str) -> bool:
+        """Whether `tag` is in its vocabulary."""
+        return tag in self._known
 
     def to_files(self) -> ModelFiles:
         """What to store of it."""
@@ -144,6 +153,14 @@ class Ngrams:
             return np.zeros(0)
         blocks = [self.vectorisers[name].transform(_texts(tag_lists)) for name in _ANALYSERS]
         return scipy.sparse.hstack(blocks) @ self.weights + self.bias
+
+    def reads(self, tag: str) -> bool:
+        """Whether it has a weight for any word or n-gram of `tag`."""
+        return any(
+            term in vectoriser.vocabulary_
+            for vectoriser in self.vectorisers.values()
+            for term in vectoriser.build_analyzer()(tag)
+        )
 
     def to_files(self) -> ModelFiles:
         """What to store of it."""

@@ -18,7 +18,7 @@ from tagkd.data import packing
 from tagkd.data.augmentation import augment
 from tagkd.data.cleaning import Tags
 from tagkd.privacy.jobs import Job, Trained
-from tagkd.privacy.networks import Network, Start
+from tagkd.privacy.networks import Network, Start, start_bert, start_tagcnn
 from tagkd.training import loop, losses
 from tagkd.training.parallel import Tree
 
@@ -26,7 +26,8 @@ from tagkd.training.parallel import Tree
 class Batch(NamedTuple):
     """Packed photos, with the targets of each slot."""
 
-    inputs: packing.Packed
+    inputs: Tree
+    filled: Any  # [rows, slots]; whether the slot holds a photo.
     labels: Any  # [rows, slots]
     teacher_log_odds: Any  # [rows, slots]
 
@@ -90,13 +91,29 @@ class DistillationObjective:
             weights.temperature,
             weights.smoothing,
         )
-        return loss, batch.inputs.indices >= 0
+        return loss, batch.filled
+
+
+def undivided(params: Tree, divisor: np.ndarray) -> Tree:
+    """Parameters whose logits are those that the loss saw."""
+    return params | {"classifier": jax.tree.map(lambda x: x / divisor, params["classifier"])}
 
 
 def _with_params(network: Network, task_params: Tree, divisor: np.ndarray) -> Network:
     params = _merge(_flat(network.params), _flat(task_params))
-    params["classifier"] = jax.tree.map(lambda x: x / divisor, params["classifier"])
-    return dataclasses.replace(network, params=params)
+    return dataclasses.replace(network, params=undivided(params, divisor))
+
+
+def measure(job: Job, log_odds: np.ndarray) -> loop.Point:
+    """The score that selects an epoch, and the loss, from the validation photos' `log_odds`."""
+    if not np.isfinite(log_odds).all():
+        raise DivergedError(
+            f"{job.journal.name}: its outputs are not finite; try a lower learning rate"
+        )
+    return {
+        "score": metrics.average_precision(job.validation.labels, log_odds),
+        "loss": metrics.negative_log_likelihood(job.validation.labels, log_odds),
+    }
 
 
 def make_task(start: Start, job: Job) -> loop.Task:
@@ -123,7 +140,8 @@ def make_task(start: Start, job: Job) -> loop.Task:
 
         def batch(plan: packing.Plan) -> Batch:
             inputs = packing.pack(sequences, plan, layout)
-            return Batch(inputs, labels[inputs.indices], teacher[inputs.indices])
+            at = inputs.indices
+            return Batch(inputs, at >= 0, labels[at], teacher[at])
 
         lengths, rng = [len(ids) for ids in sequences], np.random.default_rng([job.seed, number])
         return [
@@ -131,15 +149,8 @@ def make_task(start: Start, job: Job) -> loop.Task:
         ]
 
     def validate(params: Tree) -> loop.Point:
-        log_odds = _with_params(network, params, weights.divisor).log_odds(job.validation.tags)
-        if not np.isfinite(log_odds).all():
-            raise DivergedError(
-                f"{job.journal.name}: its outputs are not finite; try a lower learning rate"
-            )
-        return {
-            "score": metrics.average_precision(job.validation.labels, log_odds),
-            "loss": metrics.negative_log_likelihood(job.validation.labels, log_odds),
-        }
+        trained = _with_params(network, params, weights.divisor)
+        return measure(job, trained.log_odds(job.validation.tags))
 
     flat, prefixes = _flat(network.params), tuple(f"{path}/" for path in start.frozen)
     frozen = {path: x for path, x in flat.items() if f"{path}/".startswith(prefixes)}
@@ -160,3 +171,13 @@ def train_network(start: Start, job: Job) -> Trained:
     details = {"best_epoch": history.best_epoch, "row_length": length, "photos_cut": cut}
     trained = _with_params(network, params, loss_weights(job, 0).divisor)
     return Trained(trained, history.examples_per_second, details)
+
+
+def train_bert(job: Job) -> Trained:
+    """Fine-tunes the configured encoder."""
+    return train_network(start_bert(job), job)
+
+
+def train_tagcnn(job: Job) -> Trained:
+    """Trains a new TagCNN."""
+    return train_network(start_tagcnn(job), job)

@@ -1,15 +1,20 @@
-"""The table of privacy models, and their saved form. A new model is one more entry here."""
+"""The table of privacy models, and their saved form. A new model is one more entry here.
+
+Entries are imported when they are used, so that only the models that need JAX load it.
+"""
 
 import dataclasses
-from collections.abc import Callable, Iterable
+import pkgutil
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
-from tagkd.core import files, metrics, model_files
-from tagkd.core.errors import look_up, require
+from tagkd.core import files, model_files, odds
+from tagkd.core.errors import UserError, first_line, look_up, require
+from tagkd.core.model_files import ModelFiles
 from tagkd.data import cleaning
-from tagkd.privacy import baselines, networks
-from tagkd.privacy.distillation import train_network
+from tagkd.data.cleaning import Tags
 from tagkd.privacy.jobs import Classifier, Job, Trained
 
 
@@ -18,23 +23,63 @@ class Family:
     """A kind of model. One that `distils` is also a student, under its name plus `_kd`."""
 
     train: Callable[[Job], Trained]
-    from_files: Callable[[model_files.ModelFiles], Classifier]
+    from_files: Callable[[ModelFiles], Classifier]
     distils: bool = False
 
 
+@dataclasses.dataclass(frozen=True)
+class Ensemble:
+    """The mean of several models' calibrated log-odds."""
+
+    members: Mapping[str, tuple[Classifier, float]]  # By kind, each with its temperature.
+
+    def log_odds(self, tag_lists: Sequence[Tags]) -> np.ndarray:
+        """The log-odds that each photo is private."""
+        return np.mean([m.log_odds(tag_lists) / scale for m, scale in self.members.values()], 0)
+
+    def reads(self, tag: str) -> bool:
+        """Whether any member does."""
+        return any(member.reads(tag) for member, _ in self.members.values())
+
+    def to_files(self) -> ModelFiles:
+        """The members' files, each under its kind."""
+        settings, arrays, texts = {}, dict[str, np.ndarray](), dict[str, str]()
+        for kind, (member, temperature) in self.members.items():
+            own = member.to_files()
+            settings[kind] = {"settings": own.settings, "temperature": temperature}
+            arrays |= {f"{kind}.{name}": array for name, array in own.arrays.items()}
+            texts |= {f"{kind}.{name}": text for name, text in own.texts.items()}
+        return ModelFiles("ensemble", {"members": settings}, arrays, texts)
+
+    @classmethod
+    def from_files(cls, stored: ModelFiles) -> "Ensemble":
+        """Undoes `to_files`."""
+
+        def under(kind: str, named: Mapping[str, Any]) -> dict[str, Any]:
+            return {k.partition(".")[2]: v for k, v in named.items() if k.startswith(f"{kind}.")}
+
+        members = {}
+        for kind, own in stored.settings["members"].items():
+            arrays, texts = under(kind, stored.arrays), under(kind, stored.texts)
+            member = family_of(kind).from_files(ModelFiles(kind, own["settings"], arrays, texts))
+            members[kind] = (member, own["temperature"])
+        return cls(members)
+
+
+def _lazy(name: str) -> Callable[[Any], Any]:
+    return lambda argument: pkgutil.resolve_name(f"tagkd.privacy.{name}")(argument)
+
+
+_NETWORK = _lazy("networks:Network.from_files")
 FAMILIES: dict[str, Family] = {
-    "bot": Family(baselines.train_bag_of_tags, baselines.BagOfTags.from_files),
-    "ngram": Family(baselines.train_ngrams, baselines.Ngrams.from_files),
-    "tagcnn": Family(
-        lambda job: train_network(networks.start_tagcnn(job), job),
-        networks.Network.from_files,
-        distils=True,
+    "bot": Family(_lazy("baselines:train_bag_of_tags"), _lazy("baselines:BagOfTags.from_files")),
+    "ngram": Family(_lazy("baselines:train_ngrams"), _lazy("baselines:Ngrams.from_files")),
+    "tagcnn": Family(_lazy("distillation:train_tagcnn"), _NETWORK, distils=True),
+    "bert": Family(_lazy("distillation:train_bert"), _NETWORK, distils=True),
+    "compact": Family(
+        _lazy("compact_training:train_compact"), _lazy("compact:Compact.from_files"), distils=True
     ),
-    "bert": Family(
-        lambda job: train_network(networks.start_bert(job), job),
-        networks.Network.from_files,
-        distils=True,
-    ),
+    "ensemble": Family(lambda job: Trained(Ensemble(job.members), None, {}), Ensemble.from_files),
 }
 
 
@@ -52,9 +97,16 @@ class Calibration:
     f1_threshold: float
     recall_thresholds: list[float]  # Entry k is reached by at least k% of the private photos.
 
+    def __post_init__(self) -> None:
+        finite = np.isfinite([self.temperature, self.f1_threshold, *self.recall_thresholds]).all()
+        if not finite or self.temperature <= 0 or len(self.recall_thresholds) != 101:
+            raise ValueError("its calibration is not valid")
+
     @classmethod
     def fit(cls, labels: np.ndarray, log_odds: np.ndarray) -> "Calibration":
         """Fits to validation photos."""
+        from tagkd.core import metrics  # It needs scikit-learn, which prediction does without.
+
         private = log_odds[labels == 1]
         return cls(
             metrics.fit_temperature(labels, log_odds),
@@ -74,7 +126,7 @@ class PrivacyModel:
         """The calibrated probability that each photo is private; NaN if it has no usable tag."""
         cleaned = [cleaning.clean_tags(tags) for tags in tag_lists]
         log_odds = self.classifier.log_odds(cleaned) / self.calibration.temperature
-        return np.where([bool(tags) for tags in cleaned], metrics.probabilities(log_odds), np.nan)
+        return np.where([bool(tags) for tags in cleaned], odds.probabilities(log_odds), np.nan)
 
     def save(self, folder: files.PathLike) -> None:
         """Writes a folder that `load` opens."""
@@ -87,11 +139,15 @@ class PrivacyModel:
         """Opens a model folder such as `WORKDIR/split1/bert_kd`. `precision` is for networks."""
         stored = model_files.load(folder)
         family = look_up("kind of privacy model", stored.kind, FAMILIES)
-        require(
-            stored.settings["cleaning"] <= cleaning.VERSION,
-            f"the model in {folder} cleans tags in a newer way: upgrade tagkd",
-        )
-        classifier = family.from_files(stored)
-        if isinstance(classifier, networks.Network):
+        try:
+            require(
+                stored.settings["cleaning"] <= cleaning.VERSION,
+                f"the model in {folder} cleans tags in a newer way: upgrade tagkd",
+            )
+            classifier: Any = family.from_files(stored)
+            calibration = Calibration(**stored.settings["calibration"])
+        except (KeyError, TypeError, ValueError) as error:
+            raise UserError(f"the model in {folder} is damaged: {first_line(error)}") from error
+        if hasattr(classifier, "in_precision"):
             classifier = classifier.in_precision(precision)
-        return cls(classifier, Calibration(**stored.settings["calibration"]))
+        return cls(classifier, calibration)

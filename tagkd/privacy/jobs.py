@@ -1,19 +1,21 @@
-"""What every family of privacy models is given to train on, and what it gives back."""
+"""What every family of privacy models is given to train on, and what it gives back. No JAX."""
 
 import dataclasses
 import functools
-from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
 from tagkd.core.model_files import ModelFiles
 from tagkd.data.cleaning import Tags
 from tagkd.data.photos import Photos
-from tagkd.features.tags import EncoderVectors, FileVectors, TagVectors
-from tagkd.models.encoders import Encoder, load_encoder
 from tagkd.privacy.settings import Settings
-from tagkd.training.loop import Journal
+from tagkd.training.journal import Journal
+
+if TYPE_CHECKING:
+    from tagkd.features.tags import TagVectors
+    from tagkd.models.encoders import Encoder
 
 Teacher = Callable[[Sequence[Tags]], np.ndarray]  # From tag lists to log-odds.
 
@@ -23,6 +25,9 @@ class Classifier(Protocol):
 
     def log_odds(self, tag_lists: Sequence[Tags]) -> np.ndarray:
         """The uncalibrated log-odds that each photo is private, from its cleaned tags."""
+
+    def reads(self, tag: str) -> bool:
+        """Whether a cleaned tag is more to it than an unknown token."""
 
     def to_files(self) -> ModelFiles:
         """What to store of it."""
@@ -35,13 +40,17 @@ class Pretrained:
         self._settings, self._photos = settings, photos
 
     @functools.cached_property
-    def encoder(self) -> Encoder:
+    def encoder(self) -> "Encoder":
         """The configured BERT."""
+        from tagkd.models.encoders import load_encoder
+
         return load_encoder(self._settings.encoder)
 
     @functools.cached_property
-    def tag_vectors(self) -> TagVectors:
+    def tag_vectors(self) -> "TagVectors":
         """TagCNN's vectors, for the tags of the experiment's photos."""
+        from tagkd.features.tags import EncoderVectors, FileVectors
+
         if path := self._settings.tagcnn.vectors:
             return FileVectors(path, [tag for tags in self._photos.tags for tag in tags])
         return EncoderVectors(self.encoder)
@@ -59,6 +68,8 @@ class Job:
     journal: Journal = dataclasses.field(default_factory=Journal)
     teacher: Teacher | None = None
     temperature: float = 1.0
+    # For an ensemble: its trained members by name, each with the temperature that calibrates it.
+    members: Mapping[str, tuple[Classifier, float]] = dataclasses.field(default_factory=dict)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -49,7 +49,7 @@ def _differences(parts: Sequence[SplitRun], rows: Sequence[Row]) -> list[Row]:
         for student in models
         if student.endswith("_kd")
         for other in dict.fromkeys(
-            [*parts[0].settings.distill.teachers, student.removesuffix("_kd")]
+            [*parts[0].settings.distill.teachers, "ensemble", student.removesuffix("_kd")]
         )
         if other in models
     ]

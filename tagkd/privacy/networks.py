@@ -60,6 +60,10 @@ class Network:
         logits = score_sequences(self.module, self._replicated, sequences, length, slots)
         return logits[:, 1] - logits[:, 0]
 
+    def reads(self, tag: str) -> bool:
+        """Whether `tag` is more to it than an unknown token."""
+        return self.tokens.reads(tag)
+
     def to_files(self) -> ModelFiles:
         """What to store of it."""
         texts = {"vocabulary.json": json.dumps(self.tokens.vocabulary)}
@@ -116,8 +120,11 @@ class Start:
     frozen: tuple[str, ...]  # Paths of the parameters, or groups of them, that stay as they are.
 
 
-def _fresh_dense(inputs: int, outputs: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
-    kernel = rng.normal(0, 0.02, (inputs, outputs)).astype(np.float32)
+def fresh_dense(
+    inputs: int, outputs: int, rng: np.random.Generator, deviation: float = 0.02
+) -> dict[str, np.ndarray]:
+    """The parameters of a new linear layer."""
+    kernel = rng.normal(0, deviation, (inputs, outputs)).astype(np.float32)
     return {"kernel": kernel, "bias": np.zeros(outputs, np.float32)}
 
 
@@ -142,11 +149,11 @@ def start_bert(job: Job) -> Start:
     settings, encoder = job.settings.bert, job.pretrained.encoder
     shape, rng = encoder.shape, np.random.default_rng(job.seed)
     check_depth(settings, shape)
-    params = {"encoder": encoder.params, "classifier": _fresh_dense(shape.hidden_size, 2, rng)}
+    params = {"encoder": encoder.params, "classifier": fresh_dense(shape.hidden_size, 2, rng)}
     if settings.pooling == "cls":
         if encoder.pooler is None:
             log.warning("the encoder's checkpoint has no pooler, so a new one is trained")
-        params["pooler"] = encoder.pooler or _fresh_dense(shape.hidden_size, shape.hidden_size, rng)
+        params["pooler"] = encoder.pooler or fresh_dense(shape.hidden_size, shape.hidden_size, rng)
 
     frozen = [f"layer_{depth}" for depth in range(settings.frozen_layers)]
     frozen += ["positions", "token_type", "embedding_norm"] * bool(frozen)
@@ -187,10 +194,10 @@ def start_tagcnn(job: Job) -> Start:
     params = {
         "words": {"embedding": table},
         **{
-            f"width_{w}": _fresh_dense(w * table.shape[1], settings.filters, rng)
+            f"width_{w}": fresh_dense(w * table.shape[1], settings.filters, rng)
             for w in settings.widths
         },
-        "classifier": _fresh_dense(len(settings.widths) * settings.filters, 2, rng),
+        "classifier": fresh_dense(len(settings.widths) * settings.filters, 2, rng),
     }
     dtype = parallel.compute_dtype(job.settings.precision)
     size, width = table.shape

@@ -65,6 +65,28 @@ class TagCNNSettings(NetworkSettings):
 
 
 @dataclasses.dataclass(frozen=True)
+class CompactSettings(TrainSettings):
+    """The models `compact` and `compact_kd`. They take `buckets · width` bytes."""
+
+    learning_rate: float = 1e-2
+    epochs: int = 6
+    batch_size: int = 256
+    buckets: int = 1 << 18
+    width: int = 16
+    hidden: int = 64
+    dropout: float = 0.3  # Of single features.
+    # With a teacher, it also learns from each tag alone, and from these:
+    copies: int = 1  # Thinned and mixed copies of each photo's list.
+    encoder_words: bool = True  # Each word of the encoder's vocabulary.
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_range(self, "buckets", "width", "hidden", least=1)
+        check_range(self, "dropout", below=1)
+        check_range(self, "copies")
+
+
+@dataclasses.dataclass(frozen=True)
 class BagOfTagsSettings:
     """The SVM `bot`. Validation chooses among these values of C, and so between the kernels."""
 
@@ -125,6 +147,7 @@ class Settings:
     data: DataSettings = DataSettings()
     bert: BertSettings = BertSettings()
     tagcnn: TagCNNSettings = TagCNNSettings()
+    compact: CompactSettings = CompactSettings()
     bot: BagOfTagsSettings = BagOfTagsSettings()
     ngram: NgramSettings = NgramSettings()
     distill: DistillSettings = DistillSettings()
@@ -157,6 +180,7 @@ class SemiSettings(Settings):
         check_distinct(self, "budgets")
         check_range(self, "budgets")
         check_range(self, "rounds", least=1)
+        require("ensemble" not in self.models, "self-training cannot train an ensemble")
         require(1 not in self.budgets, "a budget needs two labels, one of each class")
         require_choice("pseudo_labels", self.pseudo_labels, ("soft", "hard"))
         require(

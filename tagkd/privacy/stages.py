@@ -2,13 +2,15 @@
 
 import dataclasses
 import functools
+import hashlib
+import json
 import zlib
 from collections.abc import Callable, Sequence
 
 import numpy as np
 from etils import epath
 
-from tagkd.core import files, metrics, model_files
+from tagkd.core import files, metrics, model_files, odds
 from tagkd.core.console import log
 from tagkd.core.runs import Row, Run
 from tagkd.data.labels import LABEL_NAMES
@@ -17,7 +19,7 @@ from tagkd.data.splits import Split
 from tagkd.privacy.families import Calibration, PrivacyModel, family_of
 from tagkd.privacy.jobs import Job, Pretrained, Teacher
 from tagkd.privacy.settings import Settings
-from tagkd.training.loop import Journal
+from tagkd.training.journal import Journal
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,6 +48,7 @@ class SplitRun:
         identity: Row,
         inputs: Callable[[], tuple[Photos, Teacher | None]],
         temperature: float,
+        members: Sequence[str] = (),
     ) -> Row:
         """Trains, calibrates and saves a model, unless that is done. Returns its details.
 
@@ -54,6 +57,7 @@ class SplitRun:
             identity: Its `model`, and whatever else tells its curve and its row from others'.
             inputs: Gives the photos to train on, and any teacher.
             temperature: Of distillation.
+            members: The saved models that an ensemble is made of.
         """
         model, owner = identity["model"], identity | {"split": self.number}
         checkpoints = self.folder / "checkpoints" / name.replace("/", "-")
@@ -74,6 +78,10 @@ class SplitRun:
                 journal=Journal(title, checkpoints, functools.partial(self.run.write_curve, owner)),
                 teacher=teacher,
                 temperature=temperature,
+                members={
+                    member: (saved.classifier, saved.calibration.temperature)
+                    for member, saved in zip(members, map(self.load, members), strict=True)
+                },
             )
             family = family_of(model)
             trained = family.train(job)
@@ -124,18 +132,17 @@ class SplitRun:
         """Saved models as one teacher of `photos`. Several are calibrated, then averaged."""
         load = functools.cache(lambda name: self.load(name, self.settings.precision))
 
-        def combine(score: Callable[[str], np.ndarray]) -> np.ndarray:
+        def teach(tag_lists: Sequence[tuple[str, ...]]) -> np.ndarray:
+            # Scores are stored, so that the next student of the same lists has them at once.
+            digest = hashlib.sha256(json.dumps(list(tag_lists)).encode()).hexdigest()[:16]
+            key = part if tuple(tag_lists) == photos.tags else f"{part}-{digest}"
+
+            def score(name: str) -> np.ndarray:
+                return self._scores(name, key, lambda: load(name).classifier.log_odds(tag_lists))
+
             if len(names) == 1:
                 return score(names[0])
             return np.mean([score(name) / load(name).calibration.temperature for name in names], 0)
-
-        def teach(tag_lists: Sequence[tuple[str, ...]]) -> np.ndarray:
-            def score(name: str) -> np.ndarray:
-                return load(name).classifier.log_odds(tag_lists)
-
-            if tuple(tag_lists) == photos.tags:  # Not augmented, so the next student can reuse it.
-                return combine(lambda name: self._scores(name, part, lambda: score(name)))
-            return combine(score)
 
         return teach
 
@@ -153,9 +160,7 @@ class SplitRun:
         """Writes `predictions.csv`, with a column `p_<key>` for each model in `names`."""
         rows = []
         for part in ("validation", "test"):
-            columns = [
-                metrics.probabilities(self.log_odds(n, part)).tolist() for n in names.values()
-            ]
+            columns = [odds.probabilities(self.log_odds(n, part)).tolist() for n in names.values()]
             for index, *values in zip(getattr(self.split, part), *columns, strict=True):
                 label = LABEL_NAMES[self.photos.labels[index]]
                 rows.append([self.photos.ids[index], part, label, *values])

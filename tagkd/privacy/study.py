@@ -34,7 +34,8 @@ def _digests(
 ) -> dict[str, str]:
     """Loads what the models will need, so that a fault shows before any training."""
     digests, from_file = {"data": photos.digest()}, bool(settings.tagcnn.vectors)
-    if "bert" in families or ("tagcnn" in families and not from_file):
+    for_words = "compact_kd" in settings.models and settings.compact.encoder_words
+    if "bert" in families or ("tagcnn" in families and not from_file) or for_words:
         digests["encoder"] = pretrained.encoder.digest
     if "bert" in families:
         networks.check_depth(settings.bert, pretrained.encoder.shape)
@@ -55,9 +56,9 @@ def open_study(
     for model in settings.models:
         family_of(model)
     families = {model.removesuffix("_kd") for model in settings.models}
-    if any(model.endswith("_kd") for model in settings.models):
+    if any(model.endswith("_kd") or model == "ensemble" for model in settings.models):
         for teacher in settings.distill.teachers:
-            require_choice("teacher", teacher, FAMILIES)
+            require_choice("teacher", teacher, [name for name in FAMILIES if name != "ensemble"])
         families |= set(settings.distill.teachers)
     dataset = datasets.load_dataset(settings.data)
     data = files.with_absolute_paths(settings.data, "path", "labels_path", "more_tags")

@@ -11,14 +11,20 @@ def train_supervised(
 ) -> Row:
     """Trains `model` as `prefix + model`; a student at the best of `temperatures` on validation."""
     photos, distill = part.photos.take(part.split.train), part.settings.distill
+
+    def teachers() -> list[str]:
+        for teacher in distill.teachers:
+            train_supervised(part, teacher, distill.temperatures, prefix)
+        return [prefix + name for name in distill.teachers]
+
+    if model == "ensemble":
+        return part.fit(prefix + model, {"model": model}, lambda: (photos, None), 1.0, teachers())
     if not model.endswith("_kd"):
         temperature = temperatures[0] if model in distill.teachers else 1.0
         return part.fit(prefix + model, {"model": model}, lambda: (photos, None), temperature)
 
     def inputs() -> tuple[Photos, Teacher]:
-        for teacher in distill.teachers:
-            train_supervised(part, teacher, distill.temperatures, prefix)
-        return photos, part.teacher([prefix + name for name in distill.teachers], "train", photos)
+        return photos, part.teacher(teachers(), "train", photos)
 
     def student(name: str, temperature: float) -> Row:
         return part.fit(name, {"model": model, "temperature": temperature}, inputs, temperature)

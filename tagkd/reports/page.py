@@ -7,12 +7,12 @@ import json
 import warnings
 from collections.abc import Sequence
 
-import jinja2
 from matplotlib.figure import Figure
 
 from tagkd.core import files
 from tagkd.core.runs import Run
 from tagkd.reports.tables import Table
+from tagkd.reports.templates import render
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart, and two greys.
 COLOURS = (
@@ -66,9 +66,6 @@ def plot_picture(figure: Figure, caption: str) -> Picture:
 
 def write_page(run: Run, title: str, notes: Sequence[str], sections: Sequence[Section]) -> None:
     """Writes the run's `report.html`. All text is escaped."""
-    templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
     config = json.dumps(run.description(), indent=1, ensure_ascii=False)
-    page = templates.get_template("page.html").render(
-        title=title, notes=notes, sections=sections, config=config
-    )
+    page = render("page.html", title=title, notes=notes, sections=sections, config=config)
     files.write(run.path / "report.html", page)

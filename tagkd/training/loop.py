@@ -9,16 +9,15 @@ from typing import Any
 
 import jax
 import numpy as np
-from etils import epath
 
 from tagkd.core.console import log, progress
 from tagkd.core.errors import DivergedError, Interrupted
 from tagkd.training import checkpoints, parallel, signals
+from tagkd.training.journal import Journal, Point
 from tagkd.training.parallel import Tree
 from tagkd.training.settings import TrainSettings
 from tagkd.training.steps import Control, Objective, State, Sums, TrainStep
 
-Point = dict[str, float]
 Batches = Sequence[Callable[[], Tree]]  # Each builds arrays [rows, ...] when its turn comes.
 
 _POINTS_PER_EPOCH = 10
@@ -52,15 +51,6 @@ def shuffled_epochs(
         return [functools.partial(make_batch, indices) for indices in order.reshape(-1, size)]
 
     return epoch
-
-
-@dataclasses.dataclass(frozen=True)
-class Journal:
-    """Where a training keeps its record."""
-
-    name: str = "training"
-    checkpoints: epath.Path | None = None
-    write_curve: Callable[[list[Point]], None] = lambda curve: None
 
 
 @dataclasses.dataclass

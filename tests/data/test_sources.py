@@ -186,6 +186,8 @@ def test_yfcc_is_recognised_by_its_shape(read):
     expected = {"12": ["tank top", "a,b"]}
     assert read(bz2.compress(line.encode())) == expected
     assert read("cut off\n" + line * 2, Lenient()) == expected
+    with pytest.raises(UserError, match="after a spreadsheet has saved it"):
+        read(line.replace('"', "").replace("\t", ";") * 2)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import sklearn.metrics
 
-from tagkd.core import metrics
+from tagkd.core import metrics, odds
 from tagkd.core.errors import UserError
 from tagkd.data.datasets import SAMPLE
 from tagkd.data.photos import read_photos
@@ -94,7 +94,7 @@ def test_a_saved_model_gives_the_runs_predictions(config, folder, model):
     tags = [[tag.upper() for tag in photos.tags[photos.ids.index(row["id"])]] for row in rows]
     saved, p = PrivacyModel.load(folder / "split2" / model), column(rows, model)
     *calibrated, untagged = saved.probabilities([*tags, ["!"]])
-    expected = metrics.probabilities(np.log(p / (1 - p)) / saved.calibration.temperature)
+    expected = odds.probabilities(np.log(p / (1 - p)) / saved.calibration.temperature)
     np.testing.assert_allclose(calibrated, expected, atol=1e-4)
     assert np.isnan(untagged)
 

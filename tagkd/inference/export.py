@@ -1,0 +1,121 @@
+"""Writes a trained BERT as a folder that transformers loads. It needs no PyTorch."""
+
+import dataclasses
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from tagkd.core import files, model_files
+from tagkd.core.errors import require
+from tagkd.data import cleaning
+from tagkd.data.labels import LABEL_NAMES
+from tagkd.privacy.families import PrivacyModel
+
+FORMAT = 1
+_README = """\
+# A privacy classifier of photo tags, exported from tagkd
+
+`transformers.AutoModelForSequenceClassification` and `AutoTokenizer` load this folder. Label 0 is
+`public`, and label 1 is `private`.
+
+It reads a photo's tags as one text, which `tagkd.inference.export.join_tags` makes like this:
+
+1. Normalise each tag (NFKC) and fold its case. Turn hyphens, underscores and slashes into spaces,
+   and delete all else that is not a letter or a digit. Keep each tag once.
+2. If `sort_tags` is true, sort them.
+3. If there is a list of `known_tags`, replace every other tag by `[UNK]`.
+4. Join them with spaces, and tokenise with `truncation=True`.
+
+Those two settings are under `tagkd` in `config.json`, beside `temperature` and `threshold`. With
+`z = logits[1] - logits[0]`, the calibrated probability of private is `sigmoid(z / temperature)`,
+and `z >= threshold` had the best F1 on validation. A photo with no tags should not be scored.
+"""
+
+
+def join_tags(tags: Iterable[str], rules: Mapping[str, Any]) -> str:
+    """The text that an exported model reads. `rules` is its `config.tagkd`."""
+    cleaned = cleaning.clean_tags(tags)
+    ordered, known = sorted(cleaned) if rules["sort_tags"] else cleaned, rules["known_tags"]
+    return " ".join(x if known is None or x in known else cleaning.UNKNOWN for x in ordered)
+
+
+def _tensors(params: Mapping[str, Any], depth: int) -> Iterator[tuple[str, np.ndarray]]:
+    """Our parameters under transformers' names, and the way round that PyTorch has them."""
+    encoder = params["encoder"]
+    yield "bert.embeddings.word_embeddings.weight", encoder["words"]["embedding"]
+    yield "bert.embeddings.position_embeddings.weight", encoder["positions"]["embedding"]
+    yield "bert.embeddings.token_type_embeddings.weight", encoder["token_type"][None]
+    groups = {
+        "bert.embeddings.LayerNorm": encoder["embedding_norm"],
+        "bert.pooler.dense": params["pooler"],
+        "classifier": params["classifier"],
+    }
+    for index in range(depth):
+        layer, at = encoder[f"layer_{index}"], f"bert.encoder.layer.{index}"
+        for third, name in enumerate(("query", "key", "value")):
+            own = {key: np.split(x, 3, axis=-1)[third] for key, x in layer["qkv"].items()}
+            groups[f"{at}.attention.self.{name}"] = own
+        groups |= {
+            f"{at}.attention.output.dense": layer["attention_output"],
+            f"{at}.attention.output.LayerNorm": layer["attention_norm"],
+            f"{at}.intermediate.dense": layer["intermediate"],
+            f"{at}.output.dense": layer["output"],
+            f"{at}.output.LayerNorm": layer["output_norm"],
+        }
+    for name, group in groups.items():
+        yield f"{name}.weight", group["kernel"].T if "kernel" in group else group["scale"]
+        yield f"{name}.bias", group["bias"]
+
+
+def _tokenizer_config(tokenizer: str, max_tokens: int) -> dict[str, Any]:
+    normaliser = json.loads(tokenizer).get("normalizer") or {}
+    return {
+        "tokenizer_class": "BertTokenizer",
+        "do_lower_case": normaliser.get("lowercase", True),
+        "strip_accents": normaliser.get("strip_accents"),
+        "tokenize_chinese_chars": normaliser.get("handle_chinese_chars", True),
+        "model_max_length": max_tokens,
+    }
+
+
+def export_bert(model: files.PathLike, output: files.PathLike) -> None:
+    """Writes the BERT in the folder `model` to the folder `output`, which must be new or empty."""
+    kind, folder = model_files.describe(model)["kind"], files.absolute(output)
+    require(kind == "bert", f"{model} holds a {kind} model; only a BERT can be exported")
+    free = not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
+    require(free, f"{output} is in use; choose a new folder")
+    saved = PrivacyModel.load(model)
+    network: Any = saved.classifier
+    require(
+        network.module.pooling == "cls",
+        f"{model} pools by the mean, which transformers cannot; train with bert.pooling=cls",
+    )
+    shape, tokenizer = network.module.shape, network.tokens.tokenizer.to_str()
+    tensors = _tensors(network.params, shape.num_hidden_layers)
+    contiguous = {name: np.ascontiguousarray(tensor) for name, tensor in tensors}
+    files.write(folder / "model.safetensors", safetensors.numpy.save(contiguous, {"format": "pt"}))
+    files.write(folder / "tokenizer.json", tokenizer)
+    files.write(folder / "README.md", _README)
+    files.write_json(
+        folder / "tokenizer_config.json", _tokenizer_config(tokenizer, network.max_tokens)
+    )
+    config = {
+        "model_type": "bert",
+        "architectures": ["BertForSequenceClassification"],
+        **dataclasses.asdict(shape),
+        "hidden_act": "gelu",
+        "type_vocab_size": 1,
+        "id2label": dict(enumerate(LABEL_NAMES)),
+        "label2id": {name: index for index, name in enumerate(LABEL_NAMES)},
+        "tagkd": {
+            "format": FORMAT,
+            "sort_tags": network.sort_tags,
+            "known_tags": network.tokens.vocabulary,
+            "temperature": saved.calibration.temperature,
+            "threshold": saved.calibration.f1_threshold,
+        },
+    }
+    files.write_json(folder / "config.json", config)

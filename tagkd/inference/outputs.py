@@ -1,0 +1,50 @@
+"""Writes predictions as they come: a table for people, or JSON Lines or CSV for programs."""
+
+import csv
+import itertools
+import json
+from collections.abc import Callable, Iterable, Sequence
+from typing import IO, Any
+
+from tagkd.core import files
+from tagkd.core.console import printable
+
+Rows = Iterable[Sequence[Any]]  # Cells are text, a probability, None or a list of tags.
+
+
+def _shown(cell: Any) -> str:
+    if isinstance(cell, float):
+        return f"{cell:.3f}"
+    return "-" if cell is None else printable(", ".join(cell) if isinstance(cell, list) else cell)
+
+
+def _table(header: Sequence[str], rows: Rows, output: IO[str]) -> None:
+    lines = (list(map(_shown, row)) for row in itertools.chain([header], rows))
+    first = list(itertools.islice(lines, 1000))  # They set the widths.
+    widths = [min(60, max(map(len, column))) for column in zip(*first, strict=True)]
+    for line in itertools.chain(first, lines):
+        output.write("  ".join(map(str.ljust, line, widths)).rstrip() + "\n")
+
+
+def _json_lines(header: Sequence[str], rows: Rows, output: IO[str]) -> None:
+    # Escapes keep it valid in any terminal's encoding, and keep control codes out of it.
+    output.writelines(json.dumps(dict(zip(header, row, strict=True))) + "\n" for row in rows)
+
+
+def _csv_cell(cell: Any) -> object:
+    text = ";".join(cell) if isinstance(cell, list) else cell
+    return files.csv_cell(printable(text)) if isinstance(text, str) else text
+
+
+def _csv(header: Sequence[str], rows: Rows, output: IO[str]) -> None:
+    lines = iter(rows)
+    first = list(itertools.islice(lines, 1))  # A source that is refused leaves no header behind.
+    writer = csv.writer(output, lineterminator="\n")
+    writer.writerows(map(_csv_cell, row) for row in itertools.chain([header], first, lines))
+
+
+FORMATS: dict[str, Callable[[Sequence[str], Rows, IO[str]], None]] = {
+    "table": _table,
+    "jsonl": _json_lines,
+    "csv": _csv,
+}
