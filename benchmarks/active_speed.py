@@ -1,6 +1,6 @@
 """The time of a round, and how `default` grows with the pool: python -m benchmarks.active_speed
 
-The features are synthetic: ten Gaussian classes in 384 dimensions, as wide as DINOv2-small's.
+The features are synthetic.
 """
 
 import time
@@ -10,22 +10,14 @@ import numpy as np
 from absl import app, flags
 
 from benchmarks import harness
+from benchmarks.synthetic import CLASSES, WIDTH, class_vectors, synthetic
 from tagkd.reports.tables import Table
 
 _PHOTOS = flags.DEFINE_integer("photos", 60_000, "The pool on which rounds are compared.")
 _SIZES = flags.DEFINE_list("sizes", ["60000", "200000", "600000"], "Pools for `default` alone.")
 _OUTPUT = flags.DEFINE_string("output", "", "A JSON file for the measurements.")
 
-_CLASSES, _WIDTH, _LABELLED, _ROUNDS = [f"class{index}" for index in range(10)], 384, 200, 7
-
-
-def _synthetic(count: int) -> tuple[np.ndarray, np.ndarray]:
-    rng = np.random.default_rng(0)
-    labels = rng.integers(len(_CLASSES), size=count)
-    features = rng.standard_normal((count, _WIDTH), np.float32)
-    for label, centre in enumerate(0.2 * rng.standard_normal((len(_CLASSES), _WIDTH), np.float32)):
-        features[labels == label] += centre
-    return features, labels
+_LABELLED, _ROUNDS = 200, 7
 
 
 def _median_seconds(one_round: Callable[[], None]) -> float:
@@ -43,20 +35,17 @@ def _ours(method: str, count: int, batch: int) -> dict:
     from tagkd.training import runtime
 
     runtime.prepare()
-    features, labels = _synthetic(count)
+    features, labels = synthetic(count)
     start = time.perf_counter()
-    tags = [[_CLASSES[label]] for label in labels]
-    vectors = dict(zip(_CLASSES, np.eye(len(_CLASSES), dtype=np.float32), strict=True))
-    pool = Pool.create(
-        map(str, range(count)), features, tags, lambda names: np.stack([vectors[n] for n in names])
-    )
-    learner = Learner(pool, _CLASSES, method, {"semantic": {"epochs": 1}})
-    learner.tell({str(index): _CLASSES[labels[index]] for index in range(_LABELLED)})
+    tags = [[CLASSES[label]] for label in labels]
+    pool = Pool.create(map(str, range(count)), features, tags, class_vectors)
+    learner = Learner(pool, CLASSES, method, {"semantic": {"epochs": 1}})
+    learner.tell({str(index): CLASSES[labels[index]] for index in range(_LABELLED)})
     learner.classifier()
     set_up = time.perf_counter() - start
 
     def one_round() -> None:
-        learner.tell({name: _CLASSES[labels[int(name)]] for name in learner.ask(batch)})
+        learner.tell({name: CLASSES[labels[int(name)]] for name in learner.ask(batch)})
         learner.classifier()  # Waits for the update.
 
     seconds = _median_seconds(one_round)
@@ -72,11 +61,11 @@ def _peer(width: int, count: int, batch: int) -> dict:
     from skactiveml.pool import UncertaintySampling
     from sklearn.linear_model import LogisticRegression
 
-    features, labels = _synthetic(count)
+    features, labels = synthetic(count)
     features = np.ascontiguousarray(features[:, :width])
     known = np.where(np.arange(count) < _LABELLED, labels, -1)
     classifier = SklearnClassifier(
-        LogisticRegression(), classes=range(len(_CLASSES)), missing_label=-1
+        LogisticRegression(), classes=range(len(CLASSES)), missing_label=-1
     )
     strategy = UncertaintySampling("entropy", missing_label=-1, random_state=0)
 
@@ -91,7 +80,7 @@ def main(_: Sequence[str]) -> None:
     """Measures, prints and saves."""
     photos = _PHOTOS.value
     cases: list[tuple[str, Callable[..., dict], object, int, int]] = [
-        ("scikit-activeml, entropy", _peer, _WIDTH, photos, 1),
+        ("scikit-activeml, entropy", _peer, WIDTH, photos, 1),
         ("the same on 60 features", _peer, 60, photos, 1),
         ("entropy", _ours, "entropy", photos, 1),
         ("default", _ours, "default", photos, 1),

@@ -19,18 +19,19 @@ _PRIOR_STEPS = 300  # The problem is convex, and this many steps solve it at any
 
 
 @dataclasses.dataclass(frozen=True)
-class Concepts:
+class Clusters:
     """The clusters of one pool."""
 
     embedding: Embedding
     members: np.ndarray  # [photos]; each one's concept.
-    weights: np.ndarray  # [width, concepts]; the softmax prior.
+    count: int
 
     def top_tags(self, pool: Pool, count: int = 10) -> list[list[str]]:
-        """The most frequent tags of each concept."""
-        lists = []
-        for concept in range(self.weights.shape[1]):
-            totals = pool.incidence()[np.flatnonzero(self.members == concept)].sum(axis=0)
+        """Each concept's most telling tags: those that are frequent in it and rare outside it."""
+        lists, incidence = [], pool.incidence()
+        for concept in range(self.count):
+            inside = incidence[np.flatnonzero(self.members == concept)].sum(axis=0)
+            totals = np.square(inside) / incidence.sum(axis=0).clip(1)
             frequent = (at for at in np.argsort(-totals, kind="stable") if totals[at])
             lists.append(list(dict.fromkeys(pool.tag_names[at] for at in frequent))[:count])
         return lists
@@ -38,13 +39,20 @@ class Concepts:
     def typical_photos(self, pool: Pool, count: int) -> list[list[int]]:
         """For each concept, the indices of the members that lie nearest to its centre."""
         theta, lists = self.embedding(pool.features), []
-        for concept in range(self.weights.shape[1]):
+        for concept in range(self.count):
             own = np.flatnonzero(self.members == concept)
             distances = np.square(theta[own] - theta[own].sum(axis=0) / max(len(own), 1)).sum(
                 axis=1
             )
             lists.append(own[np.argsort(distances)[:count]].tolist())
         return lists
+
+
+@dataclasses.dataclass(frozen=True)
+class Concepts(Clusters):
+    """Clusters, and the softmax prior that has learnt them."""
+
+    weights: np.ndarray  # [width, concepts]
 
 
 def softmax_objective(
@@ -56,16 +64,22 @@ def softmax_objective(
     return loss + 0.5 * penalty * jnp.square(params["kernel"]).sum(), jnp.ones(len(theta), bool)
 
 
-def find_concepts(
-    pool: Pool, embedding: Embedding, count: int, penalty: float, seed: int
-) -> Concepts:
-    """Clusters the pool into `count` concepts by k-means, and trains the prior on them."""
+def find_clusters(pool: Pool, embedding: Embedding, count: int, seed: int) -> Clusters:
+    """Clusters the pool by k-means."""
     theta, count = embedding(pool.features), min(count, len(pool))
     with warnings.catch_warnings():
         # With many duplicates some concepts stay empty, which does no harm.
         warnings.simplefilter("ignore", sklearn.exceptions.ConvergenceWarning)
         members = sklearn.cluster.KMeans(count, n_init=3, random_state=seed).fit_predict(theta)
-    members, size = members.astype(np.int32), min(len(pool), 256)
+    return Clusters(embedding, members.astype(np.int32), count)
+
+
+def find_concepts(
+    pool: Pool, embedding: Embedding, count: int, penalty: float, seed: int
+) -> Concepts:
+    """Clusters the pool into `count` concepts, and trains the prior on them."""
+    clusters, theta = find_clusters(pool, embedding, count, seed), embedding(pool.features)
+    members, count, size = clusters.members, clusters.count, min(len(pool), 256)
     rng = np.random.default_rng(seed)
     draws = rng.integers(len(pool), size=_PRIOR_STEPS * size)
     epoch = loop.shuffled_epochs(
@@ -75,4 +89,4 @@ def find_concepts(
     task = loop.Task(softmax_objective, params, np.float32(penalty), epoch, len(draws))
     settings = TrainSettings(learning_rate=1 / theta.shape[1] ** 0.5, epochs=1, weight_decay=0)
     params, _ = loop.fit(task, settings, seed, loop.Journal("prior"))
-    return Concepts(embedding, members, params["kernel"])
+    return Concepts(embedding, members, count, params["kernel"])

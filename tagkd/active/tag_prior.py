@@ -140,12 +140,22 @@ def build(
     weigh_by_uncertainty: bool = True,
 ) -> Method:
     """The method for `pool`."""
+    similarity = pool.class_similarity(classes) if use_tags else np.zeros((len(pool), len(classes)))
+    return from_similarity(pool, similarity, settings, weigh_by_uncertainty)
+
+
+def from_similarity(
+    pool: Pool,
+    similarity: np.ndarray,
+    settings: TagPriorSettings,
+    weigh_by_uncertainty: bool = True,
+) -> Method:
+    """The method with any prior: `similarity` [photos, classes] is on the scale of a cosine."""
     embedding = _projection(pool.features, settings.max_width)
     gram = embedding.gram(pool.features)
-    similarity = pool.class_similarity(classes) if use_tags else np.zeros((len(pool), len(classes)))
     soft_labels = scipy.special.softmax(similarity / settings.tag_temperature, axis=1)
     model = Model(
-        weights=np.zeros((len(gram), len(classes)), np.float32),
+        weights=np.zeros((len(gram), similarity.shape[1]), np.float32),
         trust=np.float32(0),
         gram=np.zeros_like(gram),
         nearest=np.full(len(pool), -np.inf, np.float32),

@@ -25,6 +25,7 @@ class Extracted:
     features: np.ndarray  # [len(kept), width]
     kept: np.ndarray  # Their places in the list of paths.
     skipped: dict[pathlib.Path, str]  # Why each other file was left out.
+    digests: list[str]  # Of the content of each photo that was kept.
 
 
 def load_pixels(path: pathlib.Path, backbone: Backbone) -> np.ndarray:
@@ -98,5 +99,5 @@ def extract_features(paths: Sequence[pathlib.Path], backbone: Backbone) -> Extra
         log.warning("skipped %s: %s", path, reason)
     kept = [index for index, path in enumerate(paths) if path not in skipped]
     require(kept, f"none of the {len(paths)} photos could be read")
-    features = np.stack([vectors[digests[paths[index]]] for index in kept])
-    return Extracted(features, np.array(kept), skipped)
+    own = [digests[paths[index]] for index in kept]
+    return Extracted(np.stack([vectors[digest] for digest in own]), np.array(kept), skipped, own)

@@ -1,0 +1,210 @@
+"""The labels of a project, in one SQLite file. A method returns once its change is on disk."""
+
+import contextlib
+import hashlib
+import pathlib
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from tagkd.core.console import report_count
+from tagkd.core.errors import UserError, require
+
+FORMAT = 1
+NONE, SKIP = 0, -1  # The answers that are not the id of a class.
+
+_APPLICATION = int.from_bytes(b"tgkd")
+_CHECK_SHARE, _MOST_CHECKS = 0.1, 200
+_SCHEMA = (
+    "CREATE TABLE facts (name TEXT PRIMARY KEY, value NOT NULL)",
+    # A photo's draw is uniform from 0 to 1. Its hint is the class of its concept.
+    "CREATE TABLE photos (id INTEGER PRIMARY KEY, path TEXT NOT NULL, digest TEXT NOT NULL,"
+    " draw REAL NOT NULL, hint INTEGER REFERENCES classes)",
+    "CREATE TABLE classes (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, first_name TEXT)",
+    # Nothing is deleted. A photo's answer is that of its last action that is not undone.
+    "CREATE TABLE actions (id INTEGER PRIMARY KEY, source TEXT NOT NULL,"
+    " undone INTEGER NOT NULL DEFAULT 0, made TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP)",
+    "CREATE TABLE answers (action INTEGER REFERENCES actions, photo INTEGER REFERENCES photos,"
+    " answer INTEGER NOT NULL, PRIMARY KEY (action, photo))",
+    f"PRAGMA application_id = {_APPLICATION}",
+    f"PRAGMA user_version = {FORMAT}",
+)
+
+
+class StorageError(UserError):
+    """The store could not be read or written. A change that raises it has not been made."""
+
+
+class Entry(NamedTuple):
+    """What the store knows of a photo that is in the folder."""
+
+    id: int
+    check_draw: float | None  # For a check photo, its place in their random order.
+
+
+def _draw(path: str, digest: str) -> float:
+    return int.from_bytes(hashlib.sha256(f"{path} {digest}".encode()).digest()[:6]) / 2**48
+
+
+def _match(stored: Sequence[Any], files: Sequence[tuple[str, str]]) -> dict[int, int]:
+    """For places in `files`, the id of the same photo: unchanged, moved, or edited in place."""
+    matched: dict[int, int] = {}
+    for key in (slice(0, 2), slice(1, 2), slice(0, 1)):
+        taken, free = set(matched.values()), dict[Any, list[int]]()
+        for number, *facts in stored:
+            if number not in taken:
+                free.setdefault(tuple(facts[key]), []).append(number)
+        for place, file in enumerate(files):
+            if place not in matched and free.get(file[key]):
+                matched[place] = free[file[key]].pop(0)
+    return matched
+
+
+class Store:
+    """Photos, classes and answers. Callers take turns; it has no lock of its own."""
+
+    def __init__(self, path: pathlib.Path):
+        self.path = path
+        with self._errors():
+            self._database = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+            # The default journal leaves one whole file at rest, which is safe to copy.
+            self._database.execute("PRAGMA synchronous = EXTRA")
+            self._database.execute("PRAGMA foreign_keys = ON")
+        if not self._rows("SELECT 1 FROM sqlite_master"):
+            with self.transaction():
+                for statement in _SCHEMA:
+                    self._database.execute(statement)
+        ours = self._rows("PRAGMA application_id") == [(_APPLICATION,)]
+        require(ours, f"{path} is not a tagkd label store")
+        [(version,)] = self._rows("PRAGMA user_version")
+        require(
+            version <= FORMAT,
+            f"{path} has format {version}, and this tagkd reads up to {FORMAT}: upgrade tagkd",
+        )
+
+    def close(self) -> None:
+        """Closes the file."""
+        self._database.close()
+
+    @contextlib.contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            raise StorageError(f"cannot use {self.path}: {error}") from error
+
+    def _rows(self, query: str, *values: Any) -> list[Any]:
+        with self._errors():
+            return self._database.execute(query, values).fetchall()
+
+    @contextlib.contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Makes all the changes in the block, or none. Blocks may be nested."""
+        if self._database.in_transaction:
+            yield
+            return
+        with self._errors(), self._database:
+            self._database.execute("BEGIN IMMEDIATE")
+            yield
+
+    def _fact(self, name: str, first: Any) -> Any:
+        self._rows("INSERT OR IGNORE INTO facts VALUES (?, ?)", name, first)
+        return self._rows("SELECT value FROM facts WHERE name = ?", name)[0][0]
+
+    def register(self, root: str, files: Sequence[tuple[str, str]]) -> list[Entry]:
+        """The entry of each path and digest. New photos join; those that are gone stay stored."""
+        with self.transaction():
+            stored = self._rows("SELECT id, path, digest FROM photos")
+            before, known = self._fact("root", root), {digest for _, _, digest in stored}
+            require(
+                before == root or any(digest in known for _, digest in files),
+                f"{self.path} holds labels of other photos, in {before}; choose another --workdir",
+            )
+            self._rows("UPDATE facts SET value = ? WHERE name = 'root'", root)
+            share = self._fact("check_share", min(_CHECK_SHARE, _MOST_CHECKS / len(files)))
+            ids, old = _match(stored, files), {row[0]: row[1:] for row in stored}
+            changed = [place for place, number in ids.items() if old[number] != files[place]]
+            for place in changed:
+                update = "UPDATE photos SET path = ?, digest = ? WHERE id = ?"
+                self._rows(update, *files[place], ids[place])
+            for place, file in enumerate(files):
+                if place not in ids:
+                    insert = "INSERT INTO photos (path, digest, draw) VALUES (?, ?, ?) RETURNING id"
+                    [(ids[place],)] = self._rows(insert, *file, _draw(*file))
+        answers, here = self.answers(), set(ids.values())
+        edited = [files[place][0] for place in changed if ids[place] in answers]
+        report_count("photos that were moved or edited, and keep their labels", edited)
+        gone = [old[number][0] for number in answers if number not in here]
+        report_count("labelled photos that are gone; their labels are kept", gone)
+        draws = dict(self._rows("SELECT id, draw FROM photos WHERE draw < ?", share))
+        return [Entry(ids[place], draws.get(ids[place])) for place in range(len(files))]
+
+    def paths(self) -> dict[int, str]:
+        """The last known path of each photo, by id."""
+        return dict(self._rows("SELECT id, path FROM photos"))
+
+    def classes(self) -> dict[int, str]:
+        """The names of the classes by id, the oldest first."""
+        return dict(self._rows("SELECT id, name FROM classes ORDER BY id"))
+
+    def first_names(self) -> list[str]:
+        """What each class was called before any renaming."""
+        return [name for (name,) in self._rows("SELECT first_name FROM classes")]
+
+    def add_class(self, name: str) -> int:
+        """Adds a class, and returns its id."""
+        with self.transaction():
+            insert = "INSERT INTO classes (name, first_name) VALUES (?, ?) RETURNING id"
+            return self._rows(insert, name, name)[0][0]
+
+    def rename_class(self, number: int, name: str) -> None:
+        """Changes a name. The class keeps its id and its photos."""
+        with self.transaction():
+            self._rows("UPDATE classes SET name = ? WHERE id = ?", name, number)
+
+    def hints(self) -> dict[int, int]:
+        """For each photo in a concept that was named, the class of that name."""
+        return dict(self._rows("SELECT id, hint FROM photos WHERE hint IS NOT NULL"))
+
+    def set_hints(self, hints: Mapping[int, int]) -> None:
+        """Stores such classes, by photo."""
+        with self.transaction():
+            self._database.executemany(
+                "UPDATE photos SET hint = ? WHERE id = ?",
+                ((c, photo) for photo, c in hints.items()),
+            )
+
+    def _standing(self, columns: str) -> list[Any]:
+        joined = "answers JOIN actions ON action = actions.id"
+        return self._rows(f"SELECT {columns} FROM {joined} WHERE NOT undone ORDER BY action")
+
+    def answers(self) -> dict[int, int]:
+        """Each answered photo's class, or `NONE` or `SKIP`."""
+        return dict(self._standing("photo, answer"))
+
+    def sources(self) -> dict[int, list[str]]:
+        """How each photo got its answers, the last one last."""
+        sources: dict[int, list[str]] = {}
+        for photo, source in self._standing("photo, source"):
+            sources.setdefault(photo, []).append(source)
+        return sources
+
+    def record(self, source: str, answers: Mapping[int, int]) -> None:
+        """Stores answers as one action."""
+        with self.transaction():
+            [(action,)] = self._rows("INSERT INTO actions (source) VALUES (?) RETURNING id", source)
+            rows = ((action, photo, answer) for photo, answer in answers.items())
+            self._database.executemany("INSERT INTO answers VALUES (?, ?, ?)", rows)
+
+    def last_action(self) -> int | None:
+        """The id of the newest action that is not undone."""
+        found = self._rows("SELECT id FROM actions WHERE NOT undone ORDER BY id DESC LIMIT 1")
+        return found[0][0] if found else None
+
+    def undo(self, action: int) -> list[int]:
+        """Takes an action back, and returns its photos. A second call changes nothing."""
+        with self.transaction():
+            update = "UPDATE actions SET undone = 1 WHERE id = ? AND NOT undone RETURNING id"
+            if not self._rows(update, action):
+                return []
+            return [x for (x,) in self._rows("SELECT photo FROM answers WHERE action = ?", action)]
