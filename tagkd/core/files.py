@@ -25,6 +25,11 @@ def is_local(path: PathLike) -> bool:
     return "://" not in str(path)
 
 
+def local(path: PathLike) -> pathlib.Path:
+    """`path` with `~` expanded. A name such as `~$photos.xlsx` stays as it is."""
+    return pathlib.Path(os.path.expanduser(path))
+
+
 def absolute(path: PathLike) -> epath.Path:
     """`path` with `~` expanded and, if it is local, made absolute."""
     return epath.Path(os.path.abspath(os.path.expanduser(path)) if is_local(path) else path)

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable
 
 from tagkd.core.console import log, report_count
 from tagkd.core.errors import require, some
+from tagkd.core.files import local
 from tagkd.data import flickr, folders, images, labels
 from tagkd.data.cleaning import Tags, clean_tag, clean_tags
 from tagkd.data.options import TableOptions
@@ -46,11 +47,8 @@ def _from_class_folders(
     report_count("raw files and lone sidecars left out, for want of pixels to read", others)
     for file in found:
         if images.is_photo(file.path):
-            name, tags = folders.identifier(file.path, root), []
-            try:
-                tags = file.keywords()
-            except images.BadImageError:
-                unread.append(name)
+            name, (tags, faults) = folders.identifier(file.path, root), file.keywords()
+            unread += [name] * bool(faults)
             photos.append(Photo(name, file.path, clean_tags(tags), labelled[file.path], part))
     report_count("photos whose keywords cannot be read", unread)
     return photos
@@ -178,7 +176,7 @@ def read_album(
         need_files: False if the photos' features come from elsewhere, so that files may be absent.
         everything: Take each photo under the folder, listed or not, and leave labels and parts out.
     """
-    root, options = pathlib.Path(path).expanduser().absolute(), options or TableOptions()
+    root, options = local(path).absolute(), options or TableOptions()
     require(root.exists(), f"no such file or folder: {path}")
     if not root.is_dir():
         return _one_spelling(_from_metadata(root, root.parent, "", options, need_files))
@@ -199,7 +197,7 @@ def read_album(
 
 def read_yfcc_album(folder: str, metadata: str, keyword: str) -> list[Photo]:
     """The photos in `folder`, each named by its Flickr id, that YFCC100M tags with `keyword`."""
-    root, keyword = pathlib.Path(folder).expanduser().absolute(), clean_tag(keyword)
+    root, keyword = local(folder).absolute(), clean_tag(keyword)
     require(root.is_dir(), f"no such folder: {folder}")
     files = folders.Finder(root).by_flickr_id
     require(files, f"{folder} has no photos that are named by a Flickr id")

@@ -30,12 +30,13 @@ NAMES: dict[str, tuple[tuple[str, ...], ...]] = {
     ),
     "split": (("split",), ("part", "partition", "subset")),
 }
+TAG_NAMES = frozenset(name for group in NAMES["tags"] for name in group)
 
 
 def simplify(name: Any) -> str:
     """A column's name without case, spaces, punctuation or exiftool's group prefix."""
     text = unicodedata.normalize("NFKC", str(name)).casefold().strip()
-    return re.sub(r"^(xmp|iptc|exif|ifd0|xmp-dc|xmp-lr|dc):|[\W_]+", "", text)
+    return re.sub(r"^(xmp|iptc|exif|ifd0|xmp-dc|xmp-lr|xmp-pdf|dc):|[\W_]+", "", text)
 
 
 def _groups(role: str, options: TableOptions) -> tuple[tuple[str, ...], ...]:
@@ -60,6 +61,12 @@ def roles_named(row: Sequence[Any], options: TableOptions) -> int:
     names = [simplify(cell) for cell in row]
     known = [{name for group in _groups(role, options) for name in group} for role in NAMES]
     return sum(not group.isdisjoint(names) for group in known)
+
+
+def surely_names_tags(row: Sequence[Any], options: TableOptions) -> bool:
+    """Whether `row` has a name of the tag column that is unlikely to be a tag itself."""
+    names = {name for group in _groups("tags", options) for name in group}
+    return not (names - {"tag", "keyword"}).isdisjoint(map(simplify, row))
 
 
 def file_column(header: Sequence[str]) -> str:
@@ -96,7 +103,6 @@ def _with_further_tags(found: list[int], header: Sequence[str], source: str) -> 
         continues = not name and index - 1 in columns
         if index in found or continues or re.fullmatch(r"(tags?|keywords?)\d+", name):
             columns.append(index)
-    known = {name for group in NAMES["tags"] for name in group}
-    unread = [header[i] for i, name in enumerate(names) if name in known and i not in columns]
+    unread = [header[i] for i, name in enumerate(names) if name in TAG_NAMES and i not in columns]
     report_count(f"{source}: columns that may hold tags, and are not read", unread)
     return columns

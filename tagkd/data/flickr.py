@@ -44,6 +44,9 @@ def photos_in(answer: dict[str, Any]) -> list[Any] | None:
     """The photos in an answer of the API, or None if this is not one."""
     if answer.get("stat") == "fail":
         raise UserError(f"it is an error from Flickr: {answer.get('message')}")
+    inner = answer.get("photo")
+    if "stat" not in answer and isinstance(inner, dict) and "tags" not in inner:
+        return None
     page = answer.get("photos") or answer.get("photoset") or answer
     photos = page.get("photo") if isinstance(page, dict) and "tags" not in answer else None
     if isinstance(photos, dict):

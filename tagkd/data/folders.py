@@ -12,7 +12,12 @@ from tagkd.data import images, keywords
 from tagkd.data.images import BadImageError
 
 METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
-RAW = frozenset(".3fr .arw .cr2 .cr3 .dng .nef .nrw .orf .pef .raf .raw .rw2 .srw".split())  # noqa: SIM905
+LABEL_STORE = "labels.sqlite"  # It marks a workdir, whose exports describe no photo within it.
+# Cameras' raw files, and other pictures that Pillow seldom opens. Their sidecars speak for them.
+OPAQUE = frozenset({
+    ".3fr", ".arw", ".cr2", ".cr3", ".dng", ".nef", ".nrw", ".orf", ".pef", ".raf", ".raw", ".rw2",
+    ".srw", ".heic", ".heif", ".hif", ".jp2", ".jxl", ".psd",
+})  # fmt: skip
 
 
 def is_hidden(name: str) -> bool:
@@ -28,7 +33,7 @@ def all_files(folder: pathlib.Path) -> Iterator[pathlib.Path]:
 
     seen = set()  # Linked folders are followed, each once.
     for root, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
-        if os.path.realpath(root) in seen:
+        if os.path.realpath(root) in seen or (LABEL_STORE in names and root != str(folder)):
             folders.clear()
             continue
         seen.add(os.path.realpath(root))
@@ -67,7 +72,7 @@ def is_sidecar(path: pathlib.Path) -> bool:
 
 def holds_keywords(path: pathlib.Path) -> bool:
     """Whether the name is that of a photo, a camera's raw file or a sidecar."""
-    return images.is_photo(path) or path.suffix.lower() in RAW or is_sidecar(path)
+    return images.is_photo(path) or path.suffix.lower() in OPAQUE or is_sidecar(path)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -77,23 +82,16 @@ class PhotoFile:
     path: pathlib.Path
     sidecars: tuple[pathlib.Path, ...] = ()
 
-    def keywords(self) -> list[str]:
-        """Those of all its files together. Raises `BadImageError` if one cannot be read."""
-        if is_sidecar(self.path):
-            return keywords.from_sidecar(self.path)
-        found = []
-        for sidecar in self.sidecars:
+    def keywords(self) -> tuple[list[str], list[str]]:
+        """Those of all its files together, and a message for each that cannot be read."""
+        found, faults = [], []
+        for path in (*self.sidecars, self.path):
             try:
-                found += keywords.from_sidecar(sidecar)
+                found += (keywords.from_sidecar if is_sidecar(path) else keywords.from_photo)(path)
             except BadImageError as error:
-                raise BadImageError(f"its sidecar {sidecar.name}: {error}") from error
-        try:
-            found += keywords.from_photo(self.path)
-        except BadImageError:
-            # Raw and HEIC files often cannot be opened, which is why they have sidecars.
-            if not self.sidecars or self.path.suffix.lower() not in {*RAW, ".heic", ".heif"}:
-                raise
-        return keywords.merge(found)
+                if not self.sidecars or path.suffix.lower() not in OPAQUE:
+                    faults.append(f"{as_text(path)}: {error}")
+        return keywords.merge(found), faults
 
 
 def with_sidecars(paths: Iterable[pathlib.Path]) -> list[PhotoFile]:

@@ -14,7 +14,7 @@ from tagkd.core.errors import UserError, first_line
 
 EXTENSIONS = frozenset({
     ".jpg", ".jpeg", ".jpe", ".jfif", ".avif", ".png", ".webp", ".tif", ".tiff", ".heic", ".heif",
-    ".bmp", ".gif",
+    ".hif", ".bmp", ".gif",
 })  # fmt: skip
 MAX_PIXELS = 170_000_000  # Just under the size at which Pillow itself refuses.
 MAX_FILE_BYTES = 1 << 30

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable, Iterator
 
 from tagkd.core.console import log, progress, report_count
 from tagkd.core.errors import UserError, require
+from tagkd.core.files import local
 from tagkd.data import flickr, folders, labels, rows, streams, tables, yfcc
-from tagkd.data.images import BadImageError
 from tagkd.data.options import TableOptions
 from tagkd.data.records import MAX_TAGS, Record
 
@@ -25,7 +25,7 @@ def read_records(
     preferred to one named `id`. In a folder, a photo's id is its path within the folder.
     """
     require(path, "a path is empty")
-    options, file = options or TableOptions(), pathlib.Path(path).expanduser()
+    options, file = options or TableOptions(), local(path)
     if path != "-" and file.is_dir():
         records = _from_folder(file, options, required)
     elif folders.holds_keywords(file):
@@ -70,10 +70,11 @@ def _from_photos(
             above = name.casefold().split("/")[:-1] if root else []
             label = next((x for x in reversed(above) if x in labels.LABEL_NAMES), "")
             split = above[0] if label and above[0] in labels.PART_NAMES else ""
-            try:
-                yield Record(name, tuple(photo.keywords()), label, split, place)
-            except BadImageError as error:
-                options.reject(f"{place}: {error}")
+            tags, faults = photo.keywords()
+            for fault in faults:
+                options.reject(fault)
+            if tags or not faults:
+                yield Record(name, tuple(tags), label, split, place)
             bar.update()
 
 
@@ -115,15 +116,19 @@ def _from_folder(
         yield from _from_export(exported, options)
         found = map(folders.Finder(root), (path.stem.partition("_")[2] for path in exported))
         listed |= {folders.identifier(path, root) for path in found if path}
-    for table in filter(None, map(folders.metadata_in, homes)):
-        for record in _from_metadata(table, root, options, required):
-            listed.add(record.id)
-            yield record
     described = bool(exported or homes)
-    photos = folders.with_sidecars(filter(folders.holds_keywords, paths) if described else paths)
-    require(described or photos, f"{root} has no photos")
-    others = {folders.identifier(photo.path, root): photo for photo in photos}
-    others = {name: photo for name, photo in others.items() if name not in listed}
+    tables_too = (".json", ".csv", ".jsonl", ".parquet") * described
+    found_files = folders.with_sidecars(x for x in paths if x.suffix.lower() not in tables_too)
+    require(described or found_files, f"{root} has no photos")
+    photos = {folders.identifier(photo.path, root): photo for photo in found_files}
+    for table in filter(None, map(folders.metadata_in, homes)):
+        # The table may hold only labels or captions, and leave the tags to the photos' keywords.
+        for record in _from_metadata(table, root, options, {"id", *required} - {"tags"}):
+            listed.add(record.id)
+            if not record.tags and record.id in photos:
+                record.tags = tuple(photos[record.id].keywords()[0])
+            yield record
+    others = {name: photo for name, photo in photos.items() if name not in listed}
     if described:
         report_count(f"photos that nothing in {root} lists, read for their keywords", list(others))
     yield from _from_photos(others.values(), root, options)

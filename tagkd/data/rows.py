@@ -21,17 +21,26 @@ def records(
             f"{table.name} has no header; it needs the columns {', '.join(required)}",
         )
         return _ragged_records(table, options)
-    if ids_are_files and not options.id_column:
+    from_exiftool = "sourcefile" in map(columns.simplify, table.header)  # Its `ID` is no photo's.
+    if (ids_are_files or from_exiftool) and not options.id_column:
         options = dataclasses.replace(options, id_column=columns.file_column(table.header))
     return _named_records(table, table.header, options, required)
 
 
 def _ragged_records(table: tables.Table, options: TableOptions) -> Iterator[Record]:
+    joined = 0
     for number, row in table.rows():
+        joined += ";" in "".join(row)
         if row[0]:
             yield Record(row[0], tuple(filter(None, row[1:])), "", "", table.place(number))
         else:
             options.reject(f"{table.place(number)}: the id is empty")
+    if joined:
+        log.warning(
+            "%s: %d rows have a semicolon in a cell, which is read as one tag; "
+            "if it joins tags, add the header id,tags",
+            *(table.name, joined),
+        )
 
 
 def _cell(row: list[Any], column: int) -> Any:

@@ -5,7 +5,6 @@ import codecs
 import contextlib
 import gzip
 import io
-import pathlib
 import re
 import sys
 import tempfile
@@ -15,6 +14,7 @@ from typing import IO
 
 from tagkd.core.console import log
 from tagkd.core.errors import UserError, first_line, require
+from tagkd.core.files import local
 from tagkd.data.options import TableOptions
 
 MAX_LINE = 1 << 20  # Characters.
@@ -38,7 +38,7 @@ def display_name(path: str) -> str:
 
 def open_file(path: str) -> IO[bytes]:
     """Opens a user's file for reading, or says why it cannot be."""
-    file = pathlib.Path(path).expanduser()
+    file = local(path)
     require(file.exists(), f"no such file: {path}")
     require(not file.is_dir(), f"{path} is a folder, where a file is needed")
     try:
@@ -142,8 +142,8 @@ def find_encoding(stream: IO[bytes], name: str, options: TableOptions) -> str:
         require(wide, f"{name} has NUL bytes: it is not text, nor an xlsx or Parquet table")
         encoding = "utf-16-be" if even > odd else "utf-16-le"
     try:
-        "".encode(encoding or "utf-8")
-    except LookupError as error:
+        "a".encode(encoding or "utf-8", errors="surrogateescape")
+    except (LookupError, UnicodeError) as error:
         raise UserError(f"unknown encoding {encoding!r}") from error
     line = _first_bad_line(stream, encoding or "utf-8")
     if line is None:

@@ -57,7 +57,8 @@ def _find_header(rows: Rows, options: TableOptions) -> tuple[int, int, int, list
     for number, row in itertools.islice(rows, _HEADER_WITHIN):
         score = columns.header_score(row, options)
         # A title may read "Tags", but a photo's tags do not displace the header above them.
-        if score > best[0] and (not best[0] or (best[0] < 2 and len(row) > best[1])):
+        displaces = best[0] == 1 and len(row) > best[1] and columns.surely_names_tags(row, options)
+        if score > best[0] and (not best[0] or displaces):
             best = (score, len(row), -number, row)
     return best
 
@@ -130,17 +131,19 @@ def _read_delimited(stream: IO[bytes], name: str, encoding: str, options: TableO
     require(start, f"{name} is empty")
 
     def evidence(delimiter: str) -> tuple[int, ...]:
-        score, width, *_ = _find_header(_delimited(lines, name, delimiter, None), options)
+        score, width, line, _ = _find_header(_delimited(lines, name, delimiter, None), options)
         # Without a header, the delimiter is whatever follows the id.
-        first = sum(re.findall("[,;\t|]", line)[:1] == [delimiter] for line in start)
-        return (first,) if options.headerless else (score, width, 0 if score else first)
+        first = sum(re.findall("[,;\t|]", text)[:1] == [delimiter] for text in start)
+        # The higher of two headers wins: the other is a photo with tags such as "photo".
+        ranks = (min(score, 2), line, score, width, 0 if score else first)
+        return (first,) if options.headerless else ranks
 
     declared = _SEPARATOR_LINE.match(start[0])
     delimiter = declared[1] if declared else max(",;\t|", key=evidence)
     grid = functools.partial(_delimited, lines, name, delimiter, options)
     if delimiter == "\t" and len({line.count("\t") for line in lines() if line.strip()}) == 1:
         grid = functools.partial(_tab_separated, lines)
-    elif not declared and not options.headerless and evidence(delimiter)[:2] == (1, 1):
+    elif not declared and not options.headerless and evidence(delimiter)[2:4] == (1, 1):
         # With one column, any delimiter in a row is part of its cell.
         grid = functools.partial(_whole_lines, lines, grid)
     return _from_grid(name, grid, options, "line")
@@ -217,6 +220,11 @@ def _read_json(stream: IO[bytes], name: str, encoding: str, options: TableOption
     def rows() -> Rows:
         for number, record in records():
             cells = {simplify(key): value for key, value in record.items()}
+            if len(cells) < len(record):  # Such as `IPTC:Keywords` beside `XMP:Keywords`.
+                for column in columns.TAG_NAMES & cells.keys():
+                    own = [value for key, value in record.items() if simplify(key) == column]
+                    lists = (value if isinstance(value, list) else [value] for value in own)
+                    cells[column] = list(itertools.chain(*lists)) if own[1:] else own[0]
             yield number, [cells.get(key) for key in keys]
 
     return Table(name, list(keys.values()), rows, unit, has_lists=True)

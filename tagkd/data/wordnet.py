@@ -2,12 +2,12 @@
 
 import collections
 import os
-import pathlib
 import re
 import sys
 import zipfile
 
 from tagkd.core.errors import require
+from tagkd.core.files import local
 from tagkd.data.cleaning import clean_tag
 
 ADVICE = "install Debian's wordnet-base, or NLTK's wordnet, or set --config.wordnet_path"
@@ -26,14 +26,14 @@ def find_wordnet() -> str:
     roots = [*os.environ.get("NLTK_DATA", "").split(os.pathsep), "~/nltk_data"]
     roots += [f"{sys.prefix}/nltk_data", "/usr/share/nltk_data", "/usr/local/share/nltk_data"]
     places = [f"{root}/corpora/wordnet{end}" for root in roots if root for end in ("", ".zip")]
-    paths = (pathlib.Path(place).expanduser() for place in ("/usr/share/wordnet", *places))
+    paths = (local(place) for place in ("/usr/share/wordnet", *places))
     return next(
         (str(path) for path in paths if path.is_file() or (path / "data.noun").exists()), ""
     )
 
 
 def _lines(path: str, name: str) -> list[str]:
-    root = pathlib.Path(path).expanduser()
+    root = local(path)
     folder = zipfile.Path(root, "wordnet/") if zipfile.is_zipfile(root) else root
     require((folder / name).exists(), f"{path} is not WordNet: it has no {name}")
     lines = (folder / name).read_bytes().decode(errors="replace").splitlines()

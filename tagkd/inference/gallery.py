@@ -4,12 +4,12 @@ import base64
 import heapq
 import itertools
 import os
-import pathlib
 from collections.abc import Mapping
 
 from tagkd.core import files
 from tagkd.core.errors import require
-from tagkd.data import folders, images
+from tagkd.data import images
+from tagkd.inference.inputs import Finder
 from tagkd.inference.predictor import Prediction
 from tagkd.reports.templates import render
 
@@ -17,10 +17,10 @@ MAX_PHOTOS = 500
 _SIDE = 220
 
 
-def _thumbnail(identifier: str, find: folders.Finder | None) -> str:
-    path = (find(identifier) if find else None) or pathlib.Path(identifier)
+def _thumbnail(identifier: str, find: Finder | None) -> str:
+    path = find(identifier) if find else None
     try:
-        content = images.thumbnail(path, _SIDE) if find and images.is_photo(path) else b""
+        content = images.thumbnail(path, _SIDE) if path and images.is_photo(path) else b""
     except (images.BadImageError, ValueError):  # The page then says that it has no picture.
         return ""
     return base64.b64encode(content).decode()
@@ -35,10 +35,10 @@ class Gallery:
         home = next(folder for folder in self._path.parents if folder.exists())
         writable = home.is_dir() and os.access(home, os.W_OK) and not self._path.is_dir()
         require(writable, f"cannot write the report {path}")
-        self._top: list[tuple[float, int, Prediction, folders.Finder | None]] = []
+        self._top: list[tuple[float, int, Prediction, Finder | None]] = []
         self._turn = itertools.count(0, -1)
 
-    def add(self, prediction: Prediction, find: folders.Finder | None) -> None:
+    def add(self, prediction: Prediction, find: Finder | None) -> None:
         """Considers a photo, whose file `find` may know."""
         p = -1 if prediction.decision == "unknown" else prediction.p_private
         push = heapq.heappush if len(self._top) < MAX_PHOTOS else heapq.heappushpop

@@ -3,15 +3,20 @@
 import array
 import os
 import pathlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from tagkd.core.console import log
-from tagkd.core.errors import require
+from tagkd.core.errors import UserError, require
+from tagkd.core.files import local
 from tagkd.data import folders, streams
 from tagkd.data.options import TableOptions
 from tagkd.data.reader import read_records
+
+Finder = Callable[[str], pathlib.Path | None]
+
+_TABLES = ("", ".csv", ".tsv", ".txt", ".json", ".jsonl", ".xlsx", ".parquet", ".gz", ".bz2")
 
 
 def check_paths(paths: Sequence[str]) -> None:
@@ -26,7 +31,7 @@ def read_source(path: str, options: TableOptions) -> Iterator[tuple[str, Sequenc
 
     In a folder, the id of a photo file is its path as the shell would spell it.
     """
-    root = pathlib.Path(path).expanduser()
+    root = local(path)
     in_folder = path != "-" and root.is_dir()
     identifier, tags, seen = None, list[str](), array.array("q")
     for record in read_records(path, options):
@@ -50,7 +55,25 @@ def read_source(path: str, options: TableOptions) -> Iterator[tuple[str, Sequenc
         )
 
 
-def finder(path: str) -> folders.Finder:
-    """Finds the files of the photos that the source at `path` gives."""
-    root = pathlib.Path(path).expanduser().absolute()
-    return folders.Finder(root if root.is_dir() else root.parent)
+def read_one_of_many(path: str, options: TableOptions) -> Iterator[tuple[str, Sequence[str]]]:
+    """The same, but skips a file such as a video, which `photos/*` brings along."""
+    try:
+        yield from read_source(path, options)
+    except UserError as error:
+        if local(path).suffix.lower() in _TABLES or local(path).is_dir():
+            raise
+        options.reject(str(error))
+
+
+def finder(path: str) -> Finder:
+    """Finds the files of the photos that `read_source` gives, for their thumbnails."""
+    root = local(path).absolute()
+    beside = folders.Finder(root if root.is_dir() else root.parent)
+
+    def find(identifier: str) -> pathlib.Path | None:
+        if identifier.isdigit():  # A short one is a row's number, and not a Flickr id.
+            return beside(identifier) if len(identifier) > 6 else None
+        in_table = not root.is_dir() and not folders.holds_keywords(root)
+        return (beside(identifier) if in_table else None) or pathlib.Path(identifier)
+
+    return find

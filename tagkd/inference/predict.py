@@ -1,13 +1,13 @@
 """The job of `tagkd predict`: from sources, through a model of either kind, to an output."""
 
 import dataclasses
-import pathlib
 from collections.abc import Iterator, Sequence
 from typing import IO, Any
 
 from tagkd.core import model_files
 from tagkd.core.console import log
 from tagkd.core.errors import look_up, require
+from tagkd.core.files import local
 from tagkd.data import cells, folders, images
 from tagkd.data.options import Lenient
 from tagkd.inference import inputs, outputs
@@ -41,8 +41,9 @@ def score_tags(request: Request, output: IO[str]) -> dict[str, int]:
     gallery = None if request.report is None else Gallery(request.report)
     predictor = Predictor(request.model, request.recall, request.explain)
     given = [(str(n), cells.split_anywhere(text)) for n, text in enumerate(request.tags, 1)]
-    sources: list[tuple[Any, folders.Finder | None]] = [(given, None)]
-    sources += [(inputs.read_source(x, request.options), inputs.finder(x)) for x in request.paths]
+    sources: list[tuple[Any, inputs.Finder | None]] = [(given, None)]
+    read = inputs.read_one_of_many if len(request.paths) > 1 else inputs.read_source
+    sources += [(read(x, request.options), inputs.finder(x)) for x in request.paths]
     counts = dict.fromkeys(DECISIONS, 0)
 
     def rows() -> Iterator[Sequence[Any]]:
@@ -72,7 +73,7 @@ def classify_images(request: Request, output: IO[str]) -> None:
     require(request.paths, "an image classifier takes photos and folders of photos, not --tags")
     inputs.check_paths(request.paths)
     paths = []
-    for path in (pathlib.Path(given).expanduser() for given in request.paths):
+    for path in (local(given) for given in request.paths):
         require(path.is_dir() or images.is_photo(path), f"{path} is not a photo or a folder")
         paths += list(folders.photo_files(path)) if path.is_dir() else [path]
     require(paths, f"{request.paths[0]} has no photos")

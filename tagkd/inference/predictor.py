@@ -100,12 +100,15 @@ class Predictor:
         return log_odds, without
 
     def _reasons(self, lists: Sequence[Tags]) -> tuple[np.ndarray, list[list[str]]]:
-        """The log-odds, and the tags without which each photo would move most towards the other
-        decision. The weightiest tag is always given, and the next ones if they weigh that way."""
+        """The log-odds, and the tags without which each photo would most nearly change sides.
+
+        The weightiest tag is always given, and the next ones if they weigh the same way.
+        """
         log_odds, without = self._leave_one_out(lists)
         counts = np.array([len(tags) for tags in lists])
         towards = np.where(log_odds.astype(float) >= self._review_from, 1, -1).repeat(counts)
         weights = towards * (log_odds.repeat(counts) - without)
+        weights[[not self._reads(tag) for tags in lists for tag in tags]] = -np.inf
         owners = np.arange(len(lists)).repeat(counts)
         order, starts = np.lexsort((-weights, owners)), (np.cumsum(counts) - counts)[owners]
         rank = np.arange(len(order)) - starts
@@ -125,7 +128,13 @@ class Predictor:
         levels = (log_odds < self._private_from).astype(int) + (log_odds < self._review_from)
         columns = (ids, lists, self._calibrated(log_odds), levels.tolist(), reasons)
         for identifier, tags, p, level, because in zip(*columns, strict=True):
-            if any(map(self._reads, tags)):
-                yield Prediction(identifier, p, DECISIONS[level], because)
-            else:
+            if not any(map(self._reads, tags)):
                 yield Prediction(identifier, p if tags else None, "unknown", [])
+            elif DECISIONS[level] == "public" and self._mostly_foreign(tags):
+                yield Prediction(identifier, p, "review", because)
+            else:
+                yield Prediction(identifier, p, DECISIONS[level], because)
+
+    def _mostly_foreign(self, tags: Tags) -> bool:
+        unread = [tag for tag in tags if not tag.isascii() and not self._reads(tag)]
+        return 2 * len(unread) > len(tags)

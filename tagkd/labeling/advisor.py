@@ -13,7 +13,8 @@ from tagkd.active.pool import Pool
 from tagkd.active.rounds import Method
 from tagkd.labeling.store import NONE, SKIP
 
-# Both are in units of the cosine between a photo's tags and the name of a class.
+# Both are in units of the cosine between a photo's tags and the name of a class. They were
+# checked on the training photos of flickr25.
 HINT = 0.15  # What being in a named concept adds.
 NONE_LEVEL = 0.6  # Where no class is this near to a photo's tags, they say "none of these".
 

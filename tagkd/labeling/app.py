@@ -32,9 +32,10 @@ def _concept_count(count: int) -> int:
     return count
 
 
-def _answer(project: Project) -> None:
-    replaces = _field("replaces", int, type(None))
-    project.answer(_field("photo", int), _field("answer", int), replaces)
+def _answer(project: Project) -> views.View:
+    photo, replaces = _field("photo", int), _field("replaces", int, type(None))
+    project.answer(photo, _field("answer", int), replaces)
+    return {"undo": project.store.last_action(photo)}  # Not what another tab has done since.
 
 
 def _name_concepts(project: Project) -> None:
@@ -43,25 +44,26 @@ def _name_concepts(project: Project) -> None:
     project.name_concepts(_concept_count(_field("count", int)), names)
 
 
-def _import(project: Project) -> str:
+def _import(project: Project) -> views.View:
     request = flask.request
     if request.mimetype != "application/octet-stream":
         flask.abort(415, "send the file as application/octet-stream")
     name = request.args.get("name", "the file")
-    return exchange.import_labels(project, io.BytesIO(request.get_data()), name)
+    return {"note": exchange.import_labels(project, io.BytesIO(request.get_data()), name)}
 
 
-def _save(project: Project) -> str:
+def _save(project: Project) -> views.View:
     flask.request.get_json()
-    return f"saved; use it with: tagkd predict --model={exchange.save(project)} PHOTOS"
+    return {"note": f"saved; use it with: tagkd predict --model={exchange.save(project)} PHOTOS"}
 
 
-# What `POST /api/<name>` does. Each may return a note for the person.
-CHANGES: dict[str, Callable[[Project], str | None]] = {
+# What `POST /api/<name>` does. The answer is the state, with whatever this returns.
+CHANGES: dict[str, Callable[[Project], views.View | None]] = {
     "answer": _answer,
-    "undo": lambda project: project.undo(_field("action", int)),
+    "undo": lambda project: {"note": project.undo(_field("action", int))},
     "add_class": lambda project: project.add_class(_field("name", str)),
     "rename_class": lambda project: project.rename_class(_field("id", int), _field("name", str)),
+    "remove_class": lambda project: project.remove_class(_field("id", int)),
     "name_concepts": _name_concepts,
     "import": _import,
     "save": _save,
@@ -131,9 +133,12 @@ def create_app(project: Project, access: guards.Access | None = None) -> flask.F
 
     @app.post(f"/api/<any({', '.join(map(repr, CHANGES))}):name>")
     def change(name: str) -> views.View:
+        # A tab may outlive its server, and the next project may take the same port.
+        if flask.request.headers.get("X-Project", project.identity) != project.identity:
+            flask.abort(412, "not saved: this tab belongs to another project; reload it")
         with turn:
-            note = CHANGES[name](project)
-            return views.state(project) | {"note": note}
+            more = CHANGES[name](project)
+            return views.state(project) | (more or {})
 
     @app.get(f"/export/<any({', '.join(map(repr, exchange.EXPORTS))}):name>")
     def export(name: str) -> flask.Response:

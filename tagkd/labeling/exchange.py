@@ -10,7 +10,7 @@ from tagkd.core.errors import UserError, require, some
 from tagkd.data import cells, columns, folders, tables
 from tagkd.data.options import TableOptions
 from tagkd.labeling.project import Project, name_key
-from tagkd.labeling.store import SKIP
+from tagkd.labeling.store import NONE, SKIP
 
 _AUTHOR = "labelled_by"
 
@@ -33,7 +33,7 @@ def _predictions(project: Project) -> Iterator[Sequence[Any]]:
     require(project.advisor, "there are no classes yet, and so no predictions")
     assert project.advisor
     yield "file_name", "label", _AUTHOR, "probability"
-    names = {number: project.name_of(number) for number in project.advisor.classes}
+    names = {number: project.name_of(number) for number in (*project.classes, NONE)}
     guesses = project.advisor.predictions().tolist(), project.advisor.confidence().tolist()
     for number, photo, guess, p in zip(
         project.places, project.library.photos, *guesses, strict=True
@@ -79,16 +79,17 @@ class _Options(TableOptions):
 
 
 def _rows(file: IO[bytes], name: str) -> Iterator[tuple[str, ...]]:
-    """The place, file name, label and author of each row."""
+    """Each row's place, file name and label, and its cells of `labelled_by` and `in_folder`."""
     with tables.open_table(file, name, _Options()) as table:
         header = table.header or []
         options = _Options(id_column=columns.file_column(header))
         ids, labels = (columns.find(header, role, name, options) for role in ("id", "label"))
         require(ids and labels, f"{name} needs the columns file_name and label")
-        authors = [at for at, x in enumerate(header) if columns.simplify(x) == "labelledby"]
+        names = [columns.simplify(x) for x in header]
+        ours = [names.index(x) if x in names else len(header) for x in ("labelledby", "infolder")]
         for number, row in table.rows():
             require(len(row) <= len(header), f"{table.place(number)}: more cells than columns")
-            wanted = (ids[0], labels[0], *authors, len(header))[:3]
+            wanted = (ids[0], labels[0], *ours)
             texts = (cells.text(row[at] if at < len(row) else None) for at in wanted)
             yield table.place(number), *map(files.plain_cell, texts)
 
@@ -99,14 +100,14 @@ def import_labels(project: Project, file: IO[bytes], name: str) -> str:
     by_path = {x.id: n for x, n in zip(project.library.photos, project.places, strict=True)}
     labels: dict[int, str] = {}
     absent, guesses, empty = [], 0, 0
-    for place, path, label, author in _rows(file, name):
+    for place, path, label, author, present in _rows(file, name):
         spelt = (find.by_flickr_id.get(path) if path.isdigit() else None) or path.replace("\\", "/")
         photo = by_path.get(path) or by_path.get(os.path.relpath(root / spelt, root))
         if author.casefold() == "model":
             guesses += 1
         elif not label:
             empty += 1
-        elif photo is None:
+        elif photo is None or present.casefold() == "false":  # Another may have its name now.
             absent.append(path)
         elif name_key(labels.setdefault(photo, label)) != name_key(label):
             raise UserError(f"{place}: {path!r} has two labels, {labels[photo]!r} and {label!r}")

@@ -13,6 +13,7 @@ from tagkd.active.pool import Pool
 from tagkd.core.console import printable
 from tagkd.core.errors import UserError, require
 from tagkd.data import folders
+from tagkd.labeling import identity
 from tagkd.labeling.advisor import Advisor
 from tagkd.labeling.discovery import Discovery
 from tagkd.labeling.library import Library
@@ -46,8 +47,10 @@ class Project:
 
     def __init__(self, library: Library, store: Store, classes: Iterable[str] = ()):
         self.library, self.store = library, store
-        files = [(x.id, digest) for x, digest in zip(library.photos, library.digests, strict=True)]
+        looks = map(identity.look_of, library.features)
+        files = list(map(identity.File, (x.id for x in library.photos), library.digests, looks))
         entries = store.register(folders.as_text(library.root), files)
+        self.identity = store.identity()
         self.places = {entry.id: place for place, entry in enumerate(entries)}
         draws = {x.id: x.check_draw for x in entries if x.check_draw is not None}
         # Check photos are never in the pool, so the learner neither chooses nor learns from them.
@@ -68,28 +71,35 @@ class Project:
         self._rebuild()
 
     def _wanted_classes(self) -> dict[int, str]:
-        """The classes, with `NONE` once it has been an answer, or beside a single class."""
-        rejects = len(self.classes) == 1 or NONE in self.answers.values()
+        """The classes, with `NONE` once a label teaches it, or beside a single class."""
+        rejected = {photo for photo, answer in self.answers.items() if answer == NONE}
+        rejects = len(self.classes) == 1 or rejected.difference(self.checks)
         return self.classes | ({NONE: NONE_NAME} if self.classes and rejects else {})
 
     def _rebuild(self) -> None:
         self.classes, self.answers = self.store.classes(), self.store.answers()
         self.drawn = {photo for photo, how in self.store.sources().items() if "check" in how}
+        self.advisor, self.queue = None, self.queue[: bool(self.classes)]  # The page's photo stays.
+        self._recent.clear()
         if self.classes:
             self.advisor = Advisor(
                 self._pool, self.library.features, self._wanted_classes(), self.store.hints()
             )
             self.advisor.learn(self.answers)
-            self.queue = self.queue[:1]  # The photo on the page stays there.
+            self._recent.append(self.advisor.predictions())
             self._advance()
 
     def _learn(self, photos: Iterable[int]) -> None:
         """Brings the learner and the queue up to date with the answers for `photos`."""
         if self.advisor is None or self.advisor.classes != self._wanted_classes():
             self._rebuild()
-        else:
-            self.advisor.learn({photo: self.answers.get(photo, SKIP) for photo in photos})
-            self._advance()
+            return
+        answers = {photo: self.answers.get(photo, SKIP) for photo in photos}
+        self.advisor.learn(answers)
+        # A skip or a check changes no prediction, and must not pass for a sign of being done.
+        if any(answer != SKIP and photo not in self.checks for photo, answer in answers.items()):
+            self._recent.append(self.advisor.predictions())
+        self._advance()
 
     def _advance(self) -> None:
         assert self.advisor
@@ -102,10 +112,9 @@ class Project:
                 break
             if photo not in self.queue:
                 self.queue.append(photo)
-        self._recent.append(self.advisor.predictions())
 
     def recent_change(self) -> tuple[int, float] | None:
-        """A number of latest steps, and the share of predictions that they have changed."""
+        """A number of latest labels, and the share of predictions that they have changed."""
         steps = len(self._recent) - 1
         return (steps, float((self._recent[0] != self._recent[-1]).mean())) if steps > 0 else None
 
@@ -139,8 +148,8 @@ class Project:
             self.drawn.add(photo)
         self._learn([photo])
 
-    def undo(self, action: int) -> None:
-        """Takes an action back. If it was the answer to a question, that is asked again."""
+    def undo(self, action: int) -> str:
+        """Takes an action back, and says what it was. A question that it answered comes again."""
         was = self.store.sources()
         photos = self.store.undo(action)
         self.answers = self.store.answers()
@@ -152,6 +161,9 @@ class Project:
             self._rebuild()  # Only a new learner would ask about the others.
         elif photos:
             self._learn(photos)
+        if len(photos) == 1:
+            return f"took back the answer for {self.store.paths()[photos[0]]}"
+        return f"took back an import of {len(photos):,} labels" if photos else "undone already"
 
     def _class_ids(self, names: Iterable[str]) -> list[int]:
         """The id of each name's class, which is added if it is new."""
@@ -175,6 +187,11 @@ class Project:
         others = [name_key(other) for at, other in self.classes.items() if at != number]
         require(name_key(clean_name(name)) not in others, f"there is a class {name!r} already")
         self.store.rename_class(number, clean_name(name))
+        self._rebuild()
+
+    def remove_class(self, number: int) -> None:
+        """Removes a class that no photo has been given."""
+        self.store.remove_class(number)
         self._rebuild()
 
     def name_concepts(self, count: int, names: Sequence[str]) -> None:

@@ -15,13 +15,13 @@ from tagkd.core import files, runs
 from tagkd.core.console import log
 from tagkd.core.errors import UserError, require
 from tagkd.data import streams
+from tagkd.data.folders import LABEL_STORE
 from tagkd.labeling import app, exchange, guards
 from tagkd.labeling.library import load_library
 from tagkd.labeling.project import Project, clean_name
 from tagkd.labeling.settings import Settings
 from tagkd.labeling.store import Store
 
-STORE = "labels.sqlite"
 _SHORTEST_TOKEN = 16
 
 
@@ -30,7 +30,7 @@ def open_project(settings: Settings) -> Iterator[Project]:
     """Creates or resumes the project in `settings.workdir`, and keeps other jobs out of it."""
     require(files.is_local(settings.workdir), "--workdir must be a local folder, for SQLite")
     folder, classes = files.absolute(settings.workdir), list(map(clean_name, settings.classes))
-    runs.require_unused(folder, unless=STORE)
+    runs.require_unused(folder, unless=LABEL_STORE)
     with contextlib.ExitStack() as stack:
         path = settings.import_labels
         labels = stack.enter_context(streams.open_seekable(path)) if path else None
@@ -38,10 +38,12 @@ def open_project(settings: Settings) -> Iterator[Project]:
         def open_store() -> Store:
             folder.mkdir(parents=True, exist_ok=True)
             stack.enter_context(runs.lock(folder))
-            return stack.enter_context(contextlib.closing(Store(pathlib.Path(folder / STORE))))
+            return stack.enter_context(
+                contextlib.closing(Store(pathlib.Path(folder / LABEL_STORE)))
+            )
 
         # A store is checked before the slow work, and is created only once the photos are read.
-        store = open_store() if (folder / STORE).exists() else None
+        store = open_store() if (folder / LABEL_STORE).exists() else None
         networks = (settings.backbone, settings.image_size, settings.encoder)
         library = load_library(settings.data, settings, *networks)
         project = Project(library, store or open_store(), classes)

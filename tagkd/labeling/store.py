@@ -3,12 +3,14 @@
 import contextlib
 import hashlib
 import pathlib
+import secrets
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tagkd.core.console import report_count
 from tagkd.core.errors import UserError, require
+from tagkd.labeling.identity import File, match
 
 FORMAT = 1
 NONE, SKIP = 0, -1  # The answers that are not the id of a class.
@@ -17,11 +19,13 @@ _APPLICATION = int.from_bytes(b"tgkd")
 _CHECK_SHARE, _MOST_CHECKS = 0.1, 200
 _SCHEMA = (
     "CREATE TABLE facts (name TEXT PRIMARY KEY, value NOT NULL)",
-    # A photo's draw is uniform from 0 to 1. Its hint is the class of its concept.
+    # A photo's look is some of its features, its draw is uniform from 0 to 1, and its hint is
+    # the class of its concept.
     "CREATE TABLE photos (id INTEGER PRIMARY KEY, path TEXT NOT NULL, digest TEXT NOT NULL,"
-    " draw REAL NOT NULL, hint INTEGER REFERENCES classes)",
-    "CREATE TABLE classes (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, first_name TEXT)",
-    # Nothing is deleted. A photo's answer is that of its last action that is not undone.
+    " look BLOB NOT NULL, draw REAL NOT NULL, hint INTEGER REFERENCES classes ON DELETE SET NULL)",
+    "CREATE TABLE classes (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE,"
+    " first_name TEXT NOT NULL)",
+    # No answer is deleted. A photo's answer is that of its last action that is not undone.
     "CREATE TABLE actions (id INTEGER PRIMARY KEY, source TEXT NOT NULL,"
     " undone INTEGER NOT NULL DEFAULT 0, made TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP)",
     "CREATE TABLE answers (action INTEGER REFERENCES actions, photo INTEGER REFERENCES photos,"
@@ -42,22 +46,10 @@ class Entry(NamedTuple):
     check_draw: float | None  # For a check photo, its place in their random order.
 
 
-def _draw(path: str, digest: str) -> float:
-    return int.from_bytes(hashlib.sha256(f"{path} {digest}".encode()).digest()[:6]) / 2**48
-
-
-def _match(stored: Sequence[Any], files: Sequence[tuple[str, str]]) -> dict[int, int]:
-    """For places in `files`, the id of the same photo: unchanged, moved, or edited in place."""
-    matched: dict[int, int] = {}
-    for key in (slice(0, 2), slice(1, 2), slice(0, 1)):
-        taken, free = set(matched.values()), dict[Any, list[int]]()
-        for number, *facts in stored:
-            if number not in taken:
-                free.setdefault(tuple(facts[key]), []).append(number)
-        for place, file in enumerate(files):
-            if place not in matched and free.get(file[key]):
-                matched[place] = free[file[key]].pop(0)
-    return matched
+def _draw(file: File) -> float:
+    return (
+        int.from_bytes(hashlib.sha256(f"{file.path} {file.digest}".encode()).digest()[:6]) / 2**48
+    )
 
 
 class Store:
@@ -107,34 +99,48 @@ class Store:
             self._database.execute("BEGIN IMMEDIATE")
             yield
 
-    def _fact(self, name: str, first: Any) -> Any:
-        self._rows("INSERT OR IGNORE INTO facts VALUES (?, ?)", name, first)
-        return self._rows("SELECT value FROM facts WHERE name = ?", name)[0][0]
+    def _fact(self, name: str) -> Any:
+        found = self._rows("SELECT value FROM facts WHERE name = ?", name)
+        return found[0][0] if found else None
 
-    def register(self, root: str, files: Sequence[tuple[str, str]]) -> list[Entry]:
-        """The entry of each path and digest. New photos join; those that are gone stay stored."""
+    def _set_fact(self, name: str, value: Any) -> None:
+        if self._fact(name) != value:
+            self._rows("INSERT OR REPLACE INTO facts VALUES (?, ?)", name, value)
+
+    def identity(self) -> str:
+        """A random text that tells this project from any other."""
+        return self._fact("identity")
+
+    def register(self, root: str, files: Sequence[File]) -> list[Entry]:
+        """The entry of each file. New photos join; those that are gone stay stored."""
         with self.transaction():
-            stored = self._rows("SELECT id, path, digest FROM photos")
-            before, known = self._fact("root", root), {digest for _, _, digest in stored}
+            stored = self._rows("SELECT id, path, digest, look FROM photos")
+            old, before = {row[0]: File(*row[1:]) for row in stored}, self._fact("root") or root
+            ids = match(old, files)
             require(
-                before == root or any(digest in known for _, digest in files),
+                ids or before == root,
                 f"{self.path} holds labels of other photos, in {before}; choose another --workdir",
             )
-            self._rows("UPDATE facts SET value = ? WHERE name = 'root'", root)
-            share = self._fact("check_share", min(_CHECK_SHARE, _MOST_CHECKS / len(files)))
-            ids, old = _match(stored, files), {row[0]: row[1:] for row in stored}
+            # The share never grows, so no photo that has been learnt from becomes a check photo.
+            share = min(self._fact("check_share") or _CHECK_SHARE, _MOST_CHECKS / len(files))
+            self._set_fact("check_share", share)
+            self._set_fact("root", root)
+            self._set_fact("identity", self.identity() or secrets.token_hex(8))
             changed = [place for place, number in ids.items() if old[number] != files[place]]
             for place in changed:
-                update = "UPDATE photos SET path = ?, digest = ? WHERE id = ?"
+                update = "UPDATE photos SET path = ?, digest = ?, look = ? WHERE id = ?"
                 self._rows(update, *files[place], ids[place])
+            insert = (
+                "INSERT INTO photos (path, digest, look, draw) VALUES (?, ?, ?, ?) RETURNING id"
+            )
             for place, file in enumerate(files):
                 if place not in ids:
-                    insert = "INSERT INTO photos (path, digest, draw) VALUES (?, ?, ?) RETURNING id"
-                    [(ids[place],)] = self._rows(insert, *file, _draw(*file))
+                    [(ids[place],)] = self._rows(insert, *file, _draw(file))
         answers, here = self.answers(), set(ids.values())
-        edited = [files[place][0] for place in changed if ids[place] in answers]
+        labelled = [(old[ids[place]], files[place]) for place in changed if ids[place] in answers]
+        edited = [new.path for was, new in labelled if was[:2] != new[:2]]
         report_count("photos that were moved or edited, and keep their labels", edited)
-        gone = [old[number][0] for number in answers if number not in here]
+        gone = [old[number].path for number in answers if number not in here]
         report_count("labelled photos that are gone; their labels are kept", gone)
         draws = dict(self._rows("SELECT id, draw FROM photos WHERE draw < ?", share))
         return [Entry(ids[place], draws.get(ids[place])) for place in range(len(files))]
@@ -161,6 +167,13 @@ class Store:
         """Changes a name. The class keeps its id and its photos."""
         with self.transaction():
             self._rows("UPDATE classes SET name = ? WHERE id = ?", name, number)
+
+    def remove_class(self, number: int) -> None:
+        """Removes a class, unless it is an answer, or would be one again after an undo."""
+        with self.transaction():
+            used = (number,) in self._standing("answer")
+            require(not used, "photos have or have had this class; undo those answers first")
+            self._rows("DELETE FROM classes WHERE id = ?", number)
 
     def hints(self) -> dict[int, int]:
         """For each photo in a concept that was named, the class of that name."""
@@ -196,9 +209,13 @@ class Store:
             rows = ((action, photo, answer) for photo, answer in answers.items())
             self._database.executemany("INSERT INTO answers VALUES (?, ?, ?)", rows)
 
-    def last_action(self) -> int | None:
-        """The id of the newest action that is not undone."""
-        found = self._rows("SELECT id FROM actions WHERE NOT undone ORDER BY id DESC LIMIT 1")
+    def last_action(self, photo: int | None = None) -> int | None:
+        """The id of the newest action that is not undone, of all or of one photo."""
+        query = "SELECT id FROM actions WHERE NOT undone ORDER BY id DESC LIMIT 1"
+        if photo is not None:
+            own = "EXISTS (SELECT 1 FROM answers WHERE action = id AND photo = ?)"
+            query = query.replace("WHERE", f"WHERE {own} AND")
+        found = self._rows(query, *([] if photo is None else [photo]))
         return found[0][0] if found else None
 
     def undo(self, action: int) -> list[int]:

@@ -78,6 +78,7 @@ def state(project: Project) -> View:
         return names | {"labelled": here[number], "predicted": total - here[number]}
 
     return {
+        "project": project.identity,
         "photos": len(project.places),
         "labelled": here.total() - here[SKIP],
         "skipped": here[SKIP],

@@ -11,13 +11,14 @@ import numpy as np
 import safetensors
 
 from tagkd.core.errors import UserError, first_line, require
+from tagkd.core.files import local
 
 WEIGHTS = "model.safetensors"
 
 
 def fetch(name: str, required: Sequence[str], optional: Sequence[str] = ()) -> pathlib.Path:
     """A folder with the `required` files of the model `name`. Downloads only what is not cached."""
-    folder = pathlib.Path(name).expanduser()
+    folder = local(name)
     if not folder.is_dir():
         require(not name.startswith((".", "/", "~")) and name, f"no such model folder: {name!r}")
         folder = _cached(name, required) or _download(name, [*required, *optional])
@@ -29,7 +30,7 @@ def fetch(name: str, required: Sequence[str], optional: Sequence[str] = ()) -> p
 
 def portable_name(name: str) -> str:
     """A hub name as it is, or a folder's absolute path."""
-    folder = pathlib.Path(name).expanduser()
+    folder = local(name)
     return str(folder.resolve()) if folder.is_dir() else name
 
 

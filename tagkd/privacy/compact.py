@@ -114,4 +114,4 @@ class Compact:
     @classmethod
     def from_files(cls, files: ModelFiles) -> "Compact":
         """Undoes `to_files`."""
-        return cls(dict(files.arrays), files.settings["alphabet"])
+        return cls(dict(files.arrays), "".join(files.settings["alphabet"]))

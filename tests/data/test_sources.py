@@ -100,6 +100,23 @@ def test_a_lone_keyword_from_exiftool_is_not_split(read):
         read([*rows, {"SourceFile": "c.jpg", "Error": "File is empty"}])
 
 
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("file_name,tags\na.jpg,a;b\nb.jpg,x y;tag;photo\n", [["a", "b"], ["x y", "tag", "photo"]]),
+        ("id,tags\n1,a;b\n2,x y;photo;public\n", [["a", "b"], ["x y", "photo", "public"]]),
+        ("tags\na, b\nx, tag, photo\n", [["a", "b"], ["x", "tag", "photo"]]),
+        (
+            [{"SourceFile": "a", "ID": "", "IPTC:Keywords": ["a"], "XMP:Keywords": "b"}],
+            [["a", "b"]],
+        ),
+        ([{"id": "1", "photo": {"url": "x"}, "keywords": ["a"]}], [["a"]]),
+    ],
+)
+def test_names_that_mean_something_else_elsewhere(read, content, expected):
+    assert list(read(content).values()) == expected
+
+
 def test_darktables_own_branch_is_dropped():
     packet = xmp(["darktable", "format", "jpg", "sea"], ["darktable|format|jpg", "Places|sea"])
     assert keywords.from_xmp(packet.replace(b"rdf:Bag", b"rdf:Seq")) == ["sea", "Places"]
@@ -113,7 +130,8 @@ def test_a_folder_is_read_past_what_is_broken(tmp_path, caplog):
     (tmp_path / "corrupt.jpg").write_bytes(b"\xff\xd8 not a photo")
     (tmp_path / "._good.jpg").write_bytes(b"macOS's own")
     options = Lenient()
-    assert tags_in(tmp_path, options) == {"good.jpg": ["sea"]} and len(options.skipped) == 3
+    assert tags_in(tmp_path, options) == {"doctype.jpg": ["sea"], "good.jpg": ["sea"]}
+    assert len(options.skipped) == 3
     assert all(name in caplog.text for name in ("corrupt.jpg", "has a DTD", "cut.xmp"))
     with pytest.raises(UserError, match=r"corrupt\.jpg"):
         tags_in(tmp_path)
@@ -175,10 +193,12 @@ def test_keywords_and_folder_names_feed_training_and_albums(tmp_path):
 
 
 def test_metadata_describes_its_photos_and_the_others_keep_their_keywords(tmp_path):
-    photo_with(tmp_path / "train/a.jpg", ["ignored"])
+    photo_with(tmp_path / "train/a.jpg", ["inside"])
     photo_with(tmp_path / "b.jpg", ["own"])
     (tmp_path / "train/metadata.csv").write_text("file_name,tags\na.jpg,sea;sand\n")
     assert tags_in(tmp_path) == {"train/a.jpg": ["sea", "sand"], "b.jpg": ["own"]}
+    (tmp_path / "train/metadata.csv").write_text("file_name,text\na.jpg,A caption\n")
+    assert tags_in(tmp_path)["train/a.jpg"] == ["inside"]
 
 
 def test_yfcc_is_recognised_by_its_shape(read):

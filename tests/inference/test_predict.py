@@ -65,6 +65,8 @@ def test_decisions_reasons_and_photos_without_usable_tags():
     assert found[2].decision in ("private", "review") and found[2].because == ["birthdayparty"]
     assert [(x.decision, x.because) for x in found[3:]] == [("unknown", [])] * 3
     assert found[3].p_private is found[4].p_private is None
+    foreign = Predictor().predict_one(["семья", "дети", "sky"])
+    assert (foreign.decision, foreign.because) == ("review", ["sky"])
     with pytest.raises(UserError, match="must be a list"):
         Predictor().predict_one("family, kids")
 
@@ -153,7 +155,9 @@ def test_a_library_before_an_upload(tmp_path, run):
     page = report.read_text()
     assert page.count("data:image/jpeg") == 3 and "<b>.jpg" not in page
     assert page.index("&lt;b&gt;.jpg") < page.index("/a.jpg") < page.index("untagged.jpg")
-    assert run(photos / "corrupt.jpg", photos / "a.jpg")[0] == 0
+    (photos / "film.mp4").write_bytes(bytes(range(256)))
+    status, output, notes = run(*photos.iterdir())
+    assert (status, len(output.splitlines())) == (0, 4) and "2 skipped" in notes
 
 
 def test_text_stays_text_and_rows_of_one_photo_are_joined(monkeypatch, run):
@@ -183,7 +187,8 @@ def test_a_closed_pipe_is_quiet(tmp_path):
     [
         ([], "give --tags"),
         (["--tags=a", "b"], "not both"),
-        (["absent.csv"], "no such file"),
+        (["~absent.csv"], "no such file"),
+        (["--encoding=idna", "captions.csv"], "unknown encoding"),
         (["--tags=a", "--recall=90"], "at most 1"),
         (["--tags=a", "--recall=nan"], "at most 1"),
         (["--tags=a", "--format=xml"], "unknown format"),

@@ -14,8 +14,9 @@ from tagkd.data.albums import read_album
 from tagkd.labeling import server
 from tagkd.labeling.app import create_app
 from tagkd.labeling.guards import Access
+from tagkd.labeling.identity import File
 from tagkd.labeling.settings import Settings
-from tagkd.labeling.store import NONE, SKIP
+from tagkd.labeling.store import NONE, SKIP, Store
 from tests.helpers import FIXTURES, TINY_BERT, snapshot
 from tests.labeling.conftest import COLOURS, MARKUP, colour_of, colour_photo, flags
 
@@ -121,8 +122,9 @@ def test_undo_skip_and_none_of_these(page):
         state = page.post("undo", action=action)
         assert (state["queue"][0]["id"], state["labelled"], state["undo"]) == (first, 0, None)
     state = page.post("answer", photo=first, answer=SKIP)
+    assert state["change"] is None
     assert state["skipped"] == 1 and first not in [photo["id"] for photo in page.label(20)]
-    assert len(page.table("labels.csv")) == 20
+    assert len(page.table("labels.csv")) == 20 and page.state["change"]["steps"] == 10
 
 
 def test_none_of_these_is_learnt(folder):
@@ -152,7 +154,8 @@ def test_accuracy_comes_from_check_photos_alone_which_teach_nothing(page):
     page.post("answer", photo=checks[-1], answer=1)  # Picked by the person, out of its turn.
     assert page.state["accuracy"] is None
     weights = project.advisor.logits().copy()
-    page.post("answer", photo=checks[-1], answer=2, replaces=1)
+    page.post("answer", photo=checks[-1], answer=NONE, replaces=1)
+    assert "none of these" in [row["label"] for row in page.table("predictions.csv")]
     np.testing.assert_array_equal(project.advisor.logits(), weights)
     page.post("undo", action=page.state["undo"])
     page.post("undo", action=page.state["undo"])
@@ -174,7 +177,7 @@ def test_the_grid_shows_each_photo_once_and_takes_corrections(page):
     assert {colour_of(photo["name"]) for photo in grids[1]} == {"red"}
     page.post("answer", photo=grids[1][0]["id"], answer=2)
     assert page.client.get("/api/grid/2").json["total"] == 21
-    assert page.state["change"]["steps"] == 10 and page.table("labels.csv")[-1]["label"] == "green"
+    assert page.table("labels.csv")[-1]["label"] == "green"
 
 
 def test_photos_may_come_go_move_and_be_edited(folder):
@@ -184,7 +187,8 @@ def test_photos_may_come_go_move_and_be_edited(folder):
     content = (folder / gone["name"]).read_bytes()
     (folder / gone["name"]).unlink()
     (folder / moved["name"]).rename(folder / "moved.jpg")
-    colour_photo(folder / edited["name"], "red", 99, ["another tag"])
+    before = (folder / edited["name"]).read_bytes()
+    (folder / edited["name"]).write_bytes(before.replace(b"adobe:ns:meta", b"adobe:ns:META"))
     colour_photo(folder / "0 new red.jpg", "red", 98)
     with opened(folder) as page:
         assert [entry["name"] for entry in page.state["classes"]] == ["scarlet", "green", "blue"]
@@ -197,6 +201,37 @@ def test_photos_may_come_go_move_and_be_edited(folder):
     (folder / gone["name"]).write_bytes(content)
     with opened(folder) as page:
         assert (page.state["labelled"], page.state["photos"]) == (3, 61)
+
+
+def test_a_label_does_not_pass_to_another_photo_of_the_same_name(folder):
+    with opened(folder, work="photos/work") as page:
+        (photo,) = page.label(1)
+        page.post("save")
+    other = next(colour for colour in COLOURS if colour != colour_of(photo["name"]))
+    colour_photo(folder / photo["name"], other, 99)
+    with opened(folder, work="photos/work") as page:
+        assert (page.state["labelled"], page.state["photos"]) == (0, 60)
+        assert "names no photo" in page.upload(page.client.get("/export/labels.csv").text)["error"]
+
+
+def test_a_stale_tab_undoes_only_its_own_photo_and_cannot_write_to_another_project(page):
+    first = page.label(3)[0]
+    state = page.post("answer", photo=first["id"], answer=IDS[colour_of(first["name"])])
+    assert first["name"] in page.post("undo", action=state["undo"])["note"]
+    body = {"photo": first["id"], "answer": 1}
+    for project, status in (("another", 412), (state["project"], 200)):
+        sent = page.client.post("/api/answer", json=body, headers={"X-Project": project})
+        assert sent.status_code == status
+
+
+def test_check_photos_stay_few_as_a_folder_grows(tmp_path):
+    files = [File(str(number), str(number), b"") for number in range(8000)]
+    with contextlib.closing(Store(tmp_path / "store")) as store:
+        small, large = (
+            {x.id for x in store.register("", files[:n]) if x.check_draw} for n in (900, 8000)
+        )
+    assert 60 < len(small) < 120 and 160 < len(large) < 240
+    assert {number for number in large if number <= 900} <= small
 
 
 def test_exports_stay_text_and_come_back_whole(folder):
@@ -215,7 +250,12 @@ def test_exports_stay_text_and_come_back_whole(folder):
         labels = {(row["file_name"], row["label"]) for row in page.table("labels.csv")}
         assert labels == {(row["file_name"], row["label"]) for row in tables["labels.csv"]}
         assert "6 were here already" in page.upload(text)["note"]
-        assert page.post("undo", action=page.state["undo"])["labelled"] == 0
+        page.post("remove_class", 400, id=1)
+        state = page.post("undo", action=page.state["undo"])
+        assert state["labelled"] == 0 and "an import of 6" in state["note"]
+        for entry in state["classes"]:
+            state = page.post("remove_class", id=entry["id"])
+        assert state["classes"] == state["queue"] == []
     (folder / "metadata.csv").write_text(text)
     assert len(read_album(str(folder))) == 60
 
@@ -256,7 +296,7 @@ def test_bad_requests_are_refused(page):
         ("rename_class", {"id": 1, "name": "GREEN"}),
     ]:
         assert page.post(name, 400, **body)["error"]
-    assert page.post("add_class", name="Red") == page.state | {"note": None}
+    assert page.post("add_class", name="Red") == page.state
     assert page.state["undo"] is None and len(page.state["classes"]) == 3
 
 

@@ -30,7 +30,7 @@ async function request(path, body) {
   const isFile = body instanceof File;
   const options = body && {
     method: "POST",
-    headers: {"Content-Type": isFile ? "application/octet-stream" : "application/json"},
+    headers: {"Content-Type": isFile ? "application/octet-stream" : "application/json", "X-Project": state.project},
     body: isFile ? body : JSON.stringify(body),
   };
   const response = await fetch(`api/${path}`, options).catch(() => {
@@ -61,6 +61,12 @@ async function attempt(work) {
   }
 }
 
+// The same, for work that must not be dropped: it waits for its turn.
+async function attemptNext(work) {
+  while (busy) await new Promise((resolve) => setTimeout(resolve, 20));
+  return attempt(work);
+}
+
 // The note appears only once the server has said that the change is on disk.
 async function change(path, body, note = "") {
   state = await request(path, body);
@@ -85,7 +91,7 @@ function answer(value) {
 }
 
 function undo() {
-  if (state.undo) attempt(() => change("undo", {action: state.undo}, "undone"));
+  if (state.undo) attempt(() => change("undo", {action: state.undo}));
 }
 
 // The second click of a double click would otherwise act on the next photo.
@@ -134,15 +140,16 @@ function renderProgress() {
     ? `${percent(accuracy.low)} to ${percent(accuracy.high)} accurate` : "No estimate of accuracy yet";
   $("accuracy-note").textContent = accuracy
     ? `Right on ${accuracy.right} of ${accuracy.checked} random check photos, which it never learns from. The range is a 95% interval.`
-    : "It comes from random check photos, which are every fifth question.";
+    : "It comes from random check photos, which come among the questions.";
   $("change").textContent = moved ? `${(100 * moved.share).toFixed(1)}% of predictions changed` : "No change to show yet";
   $("change-note").textContent = moved
-    ? `In your last ${moved.steps === 1 ? "step" : `${moved.steps} steps`}. Once this stays near zero, more labels add little.`
-    : "Answer a few photos first.";
-  shownClass ??= state.classes[0].id;
+    ? `In your last ${moved.steps === 1 ? "label" : `${moved.steps} labels`}. Once this stays near zero, more labels add little.`
+    : "Label a few more photos first.";
+  if (!answers().some((entry) => entry.id === shownClass)) shownClass = state.classes[0].id;
+  $("remove").hidden = answers().find((entry) => entry.id === shownClass).labelled > 0;
   $("counts").replaceChildren(...answers().map((entry) => element(
     "tr", {ariaCurrent: entry.id === shownClass ? "true" : null},
-    element("th", {scope: "row"}, element("button", {onclick: () => attempt(() => showClass(entry.id, true))}, entry.name)),
+    element("th", {scope: "row"}, element("button", {onclick: () => attemptNext(() => showClass(entry.id, true))}, entry.name)),
     element("td", {}, number(entry.labelled)),
     element("td", {}, number(entry.predicted)),
   )));
@@ -161,7 +168,10 @@ function tile(photo, predicted) {
     );
     select.value = labelled ? photo.answer : "";
   };
-  select.onchange = () => attempt(() => label(photo, Number(select.value))).then(show);
+  select.onchange = () => {
+    const chosen = Number(select.value);
+    attemptNext(() => label(photo, chosen)).then(show);
+  };
   show();
   return figure;
 }
@@ -190,6 +200,8 @@ async function showClass(id, scroll = false) {
 }
 
 async function showConcepts(count) {
+  const named = [...$("concepts").querySelectorAll("input")].some((input) => input.value);
+  if (named && !confirm("New groups will replace these, and the names that you have typed.")) return;
   const found = await request(count ? `concepts?count=${count}` : "concepts");
   conceptCount = found.count;
   $("fewer").disabled = conceptCount <= 2;
@@ -219,7 +231,9 @@ function render() {
 }
 
 async function refresh() {
-  state = await request("state");
+  const fresh = await request("state");
+  if (state && state.project !== fresh.project) return location.reload();
+  state = fresh;
   render();
   if (currentView() === "discover" && !conceptCount) await showConcepts();
   if (currentView() === "progress") await showClass(shownClass);
@@ -238,11 +252,12 @@ $("undo").onclick = once(undo);
 $("grid-more").onclick = () => attempt(extendGrid);
 $("fewer").onclick = () => attempt(() => showConcepts(Math.max(2, Math.floor(conceptCount / 1.5))));
 $("more").onclick = () => attempt(() => showConcepts(Math.min(60, Math.ceil(conceptCount * 1.5))));
+$("remove").onclick = once(() => attempt(() => change("remove_class", {id: shownClass}, "removed").then(refresh)));
 $("save").onclick = () => attempt(() => change("save", {}));
 for (const button of document.querySelectorAll("[data-import]")) button.onclick = () => $("file").click();
 $("file").onchange = async () => {
   const [file] = $("file").files;
-  if (file) await attempt(() => change(`import?name=${encodeURIComponent(file.name)}`, file));
+  if (file) await attemptNext(() => change(`import?name=${encodeURIComponent(file.name)}`, file));
   $("file").value = "";
 };
 onSubmit("concepts-form", () => {
@@ -274,6 +289,6 @@ document.addEventListener("keydown", (event) => {
 window.addEventListener("hashchange", () => {
   document.activeElement.blur();
   if (state) render();
-  attempt(refresh);
+  attemptNext(refresh);
 });
 attempt(refresh);
