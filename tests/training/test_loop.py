@@ -11,7 +11,7 @@ import pytest
 from etils import epath
 
 from tagkd.core.errors import DivergedError, Interrupted, UserError
-from tagkd.training import loop
+from tagkd.training import loop, parallel
 from tagkd.training.settings import TrainSettings
 from tests.helpers import assert_trees_close
 
@@ -128,3 +128,10 @@ def test_a_truncated_checkpoint_falls_back_to_the_one_before(journal, tmp_path, 
     truncate(10)
     with pytest.raises(UserError, match=r"no checkpoint .* can be read"):
         loop.fit(task(), SETTINGS, 0, journal)
+
+
+@pytest.mark.parametrize(("fast", "expected"), [(True, "bfloat16"), (False, "float32")])
+def test_auto_precision_follows_the_hardware_and_a_named_one_does_not(monkeypatch, fast, expected):
+    monkeypatch.setattr(parallel, "_has_fast_bfloat16", lambda: fast)
+    found = [np.dtype(parallel.compute_dtype(x)).name for x in ("auto", "float32", "bfloat16")]
+    assert found == [expected, "float32", "bfloat16"]
