@@ -45,6 +45,7 @@ setuptools.setup(
         "safetensors>=0.5",
         "scikit-learn>=1.6",
         "scipy>=1.14",
+        "threadpoolctl>=3.1",
         "tokenizers>=0.22",
         "tqdm>=4.66",
         "transformers>=5.0",

@@ -9,6 +9,7 @@ import contextlib
 import http.client
 import json
 import pathlib
+import socket
 import tempfile
 import threading
 import time
@@ -16,7 +17,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import waitress
 from absl import app, flags
 from PIL import Image
 
@@ -31,9 +31,10 @@ _OUTPUT = flags.DEFINE_string("output", "", "A JSON file for the measurements.")
 
 def _measure(count: int, answers: int, folder: pathlib.Path) -> dict[str, Any]:
     from tagkd.data.albums import Photo
-    from tagkd.labeling.app import create_app
+    from tagkd.labeling.guards import Access
     from tagkd.labeling.library import Library
     from tagkd.labeling.project import Project
+    from tagkd.labeling.server import create_server
     from tagkd.labeling.store import Store
     from tagkd.training import runtime
 
@@ -44,11 +45,10 @@ def _measure(count: int, answers: int, folder: pathlib.Path) -> dict[str, Any]:
     photos = [Photo(str(i), folder / "photo.jpg", (CLASSES[x],)) for i, x in enumerate(labels)]
     library = Library(folder, photos, [photo.id for photo in photos], features, class_vectors)
     project = Project(library, Store(folder / f"{count}.sqlite"), CLASSES)
-    server: Any = waitress.create_server(create_app(project), host="127.0.0.1", port=0)
+    listener = socket.create_server(("127.0.0.1", 0))
+    server = create_server(project, Access(), listener)
     threading.Thread(target=server.run, daemon=True).start()
-    with contextlib.closing(
-        http.client.HTTPConnection("127.0.0.1", server.effective_port)
-    ) as client:
+    with contextlib.closing(http.client.HTTPConnection(*listener.getsockname())) as client:
 
         def fetch(path: str, body: Any = None) -> bytes:
             headers = {"Content-Type": "application/json"}

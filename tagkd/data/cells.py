@@ -91,18 +91,18 @@ def choose_splitter(
     """How the text cells of `column` hold their tags, unless that is ambiguous."""
     if options.tag_separator:
         return _given_splitter(options)
-    counts: collections.Counter[str] = collections.Counter()
-    first: dict[str, int] = {}
+    shapes: dict[tuple[str, ...], list[int]] = {}  # Each with its first row and its count.
     for number, cell in column:
-        if isinstance(cell, list | dict):
+        if isinstance(cell, str) and cell:
+            marks = [*filter(_narrow(cell).__contains__, _SEPARATORS)] or [" "] * (" " in cell)
+            shape = ("cell", *marks, "list" * _is_list(cell), "hash" * (cell[0] == "#"))
+            shapes.setdefault(shape, [number, 0])[1] += 1
+        elif isinstance(cell, list | dict):
             spaces_may_join = False  # Beside real lists, a bare text is one tag.
-        elif isinstance(cell, str) and cell:
-            narrow = _narrow(cell)
-            marks = [mark for mark in _SEPARATORS if mark in narrow]
-            marks = marks or [" "] * (" " in cell)
-            for kind in ("cell", *marks, "list" * _is_list(cell), "hash" * cell.startswith("#")):
-                counts[kind] += 1
-                first.setdefault(kind, number)
+    counts, first = collections.Counter[str](), dict[str, int]()
+    for shape, (number, count) in shapes.items():
+        counts.update(dict.fromkeys(shape, count))
+        first = dict.fromkeys(shape, number) | first
     best, rival = sorted(_SEPARATORS, key=lambda mark: -counts[mark])[:2]
     if counts["list"] > min(counts["cell"] / 2, max(counts[best] - 1, counts["cell"] / 50)):
         return _split_list
@@ -133,4 +133,4 @@ def split_tags(cell: Any, splitter: Splitter) -> list[str]:
         tags = ["null" if item is None else text(item) for item in items]
     else:
         tags = splitter(text(cell))
-    return [tag for tag in map(str.strip, tags) if tag]
+    return list(filter(None, map(str.strip, tags)))

@@ -28,6 +28,8 @@ def clean_tag(tag: str) -> str:
 
     Hyphens, underscores and slashes part words, so they become spaces.
     """
+    if tag.isascii() and tag.isalnum():
+        return tag.lower()
     folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", tag).casefold())
     kept = unicodedata.normalize("NFKC", "".join(map(_clean_character, folded)))
     return " ".join(word for word in kept.split() if any(map(str.isalnum, word)))

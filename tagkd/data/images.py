@@ -89,7 +89,7 @@ def decode(content: bytes, least_side: int = 0) -> Image.Image:
 def thumbnail(path: pathlib.Path, side: int) -> bytes:
     """A JPEG of the photo that fits in a square, without any of its metadata."""
     image, content = decode(read_bytes(path), side), io.BytesIO()
-    image.thumbnail((side, side))
+    image.thumbnail((side, side), Image.Resampling.BILINEAR)
     image.info = {}
     image.save(content, "JPEG", quality=85)
     return content.getvalue()

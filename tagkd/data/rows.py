@@ -59,8 +59,14 @@ def _splitter(
         return cells.split_on(",")
     # exiftool never joins keywords by spaces, and neither does a column of single tags.
     spaces_may_join &= not from_exiftool and name.rstrip("0123456789") not in ("tag", "keyword")
-    column_cells = ((number, _cell(row, column)) for number, row in table.rows())
-    return cells.choose_splitter(column_cells, table.place, options, spaces_may_join)
+
+    def column_cells() -> Iterator[tuple[int, Any]]:
+        for number, row in table.rows():
+            yield number, _cell(row, column)
+            if len(row) > len(names) == column + 1:  # Tags that run on are a list of their own.
+                yield number, row[column:]
+
+    return cells.choose_splitter(column_cells(), table.place, options, spaces_may_join)
 
 
 def _named_records(
@@ -84,8 +90,7 @@ def _named_records(
     names = [columns.simplify(name) for name in header]
     # Where tags come last and are not quoted together, they may run on past the header.
     may_run_on = roles["tags"][-1:] == [len(header) - 1] and not table.has_lists
-    runs_on = may_run_on and any(len(row) > len(header) for _, row in table.rows())
-    spaces_may_join = not runs_on and all(names[at] for at in roles["tags"])
+    spaces_may_join = all(names[at] for at in roles["tags"])
     splitters = {at: _splitter(table, names, at, options, spaces_may_join) for at in roles["tags"]}
     paths = {at: splitters.pop(at) for at in roles["tags"] if names[at] == "hierarchicalsubject"}
     failure = names.index("error") if {"sourcefile", "error"} <= set(names) else len(header)
@@ -102,7 +107,7 @@ def _named_records(
         count += 1
         try:
             extra = row[len(header) :]
-            if extra and not runs_on:
+            if extra and not may_run_on:
                 raise UserError(
                     f"{len(row)} cells under {len(header)} columns; "
                     "put quotes around a cell that holds the delimiter"

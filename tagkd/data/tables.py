@@ -44,7 +44,7 @@ class Table:
 def _trimmed(rows: Iterable[tuple[int, Sequence[str]]]) -> Rows:
     """Drops blank rows, and the empty cells that spreadsheets add on the right."""
     for number, row in rows:
-        cells = [cell.strip() for cell in row]
+        cells = list(map(str.strip, row))
         while cells and not cells[-1]:
             cells.pop()
         if cells:

@@ -1,7 +1,6 @@
 """Says which photos look private, how surely, and because of which tags."""
 
 import dataclasses
-import functools
 import itertools
 import math
 import pathlib
@@ -55,7 +54,6 @@ class Predictor:
         calibration, self._explain = self.model.calibration, explain
         self._review_from = calibration.recall_thresholds[math.ceil(round(100 * recall, 6))]
         self._private_from = max(calibration.f1_threshold, self._review_from)
-        self._reads = functools.lru_cache(1 << 16)(self.model.classifier.reads)
 
     @property
     def thresholds(self) -> dict[str, float]:
@@ -99,7 +97,9 @@ class Predictor:
         without[np.array(tried, bool)] = classifier.log_odds(shorter)
         return log_odds, without
 
-    def _reasons(self, lists: Sequence[Tags]) -> tuple[np.ndarray, list[list[str]]]:
+    def _reasons(
+        self, lists: Sequence[Tags], unread: set[str]
+    ) -> tuple[np.ndarray, list[list[str]]]:
         """The log-odds, and the tags without which each photo would most nearly change sides.
 
         The weightiest tag is always given, and the next ones if they weigh the same way.
@@ -108,7 +108,8 @@ class Predictor:
         counts = np.array([len(tags) for tags in lists])
         towards = np.where(log_odds.astype(float) >= self._review_from, 1, -1).repeat(counts)
         weights = towards * (log_odds.repeat(counts) - without)
-        weights[[not self._reads(tag) for tags in lists for tag in tags]] = -np.inf
+        ignored = map(unread.__contains__, itertools.chain.from_iterable(lists))
+        weights[np.fromiter(ignored, bool, len(weights))] = -np.inf
         owners = np.arange(len(lists)).repeat(counts)
         order, starts = np.lexsort((-weights, owners)), (np.cumsum(counts) - counts)[owners]
         rank = np.arange(len(order)) - starts
@@ -119,8 +120,10 @@ class Predictor:
         return log_odds, reasons
 
     def _decide(self, ids: Sequence[str], lists: Sequence[Tags]) -> Iterator[Prediction]:
+        unread = set(itertools.filterfalse(self.model.classifier.reads, set().union(*lists)))
+        foreign = set(itertools.filterfalse(str.isascii, unread))
         if self._explain:
-            log_odds, reasons = self._reasons(lists)
+            log_odds, reasons = self._reasons(lists, unread)
         else:
             log_odds, reasons = self.model.classifier.log_odds(lists), [[] for _ in lists]
         log_odds = log_odds.astype(np.float64)
@@ -128,13 +131,9 @@ class Predictor:
         levels = (log_odds < self._private_from).astype(int) + (log_odds < self._review_from)
         columns = (ids, lists, self._calibrated(log_odds), levels.tolist(), reasons)
         for identifier, tags, p, level, because in zip(*columns, strict=True):
-            if not any(map(self._reads, tags)):
+            if unread.issuperset(tags):
                 yield Prediction(identifier, p if tags else None, "unknown", [])
-            elif DECISIONS[level] == "public" and self._mostly_foreign(tags):
+            elif DECISIONS[level] == "public" and 2 * len(foreign.intersection(tags)) > len(tags):
                 yield Prediction(identifier, p, "review", because)
             else:
                 yield Prediction(identifier, p, DECISIONS[level], because)
-
-    def _mostly_foreign(self, tags: Tags) -> bool:
-        unread = [tag for tag in tags if not tag.isascii() and not self._reads(tag)]
-        return 2 * len(unread) > len(tags)

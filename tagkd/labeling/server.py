@@ -8,7 +8,9 @@ import secrets
 import signal
 import socket
 from collections.abc import Iterator
+from typing import Any
 
+import threadpoolctl
 import waitress
 
 from tagkd.core import files, runs
@@ -79,6 +81,17 @@ def _listen(host: str, port: int) -> socket.socket:
         raise UserError(f"cannot listen on {host}, port {port} ({cause}); see --port") from error
 
 
+def create_server(project: Project, access: guards.Access, listener: socket.socket) -> Any:
+    """A server that is ready to `run`. It changes settings of the whole process."""
+    # After each small product, BLAS's idle threads spin on the cores that XLA needs next.
+    threadpoolctl.threadpool_limits(1, "blas")
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # A grid asks for many photos.
+    application = app.create_app(project, access)
+    return waitress.create_server(
+        application, sockets=[listener], max_request_body_size=app.MAX_UPLOAD
+    )
+
+
 def serve(settings: Settings) -> None:
     """Serves the page until Ctrl-C or SIGTERM. Its address goes to standard output."""
     access = access_for(settings)
@@ -86,12 +99,7 @@ def serve(settings: Settings) -> None:
         if not project.classes:
             log.info("looking for concepts")
             project.discovery.concepts(project.discovery.default_count)
-        logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # A grid asks for many photos.
-        server = waitress.create_server(
-            app.create_app(project, access),
-            sockets=[listener],
-            max_request_body_size=app.MAX_UPLOAD,
-        )
+        server = create_server(project, access, listener)
         host = socket.gethostname() if settings.host in ("0.0.0.0", "::") else settings.host
         address = f"[{host}]" if ":" in host else host
         signal.signal(signal.SIGTERM, signal.default_int_handler)

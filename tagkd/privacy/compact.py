@@ -86,8 +86,9 @@ class Compact:
         A last column is 1, so that sums count their tags. A tag that the model cannot read is all
         zeros: its buckets would be those of other words.
         """
-        numbers: dict[str, int] = {}
-        rows = [numbers.setdefault(tag, len(numbers)) for tags in tag_lists for tag in tags]
+        flat = list(itertools.chain.from_iterable(tag_lists))
+        numbers = dict(zip(dict.fromkeys(flat), itertools.count()))
+        rows = np.fromiter(map(numbers.__getitem__, flat), np.int64, len(flat))
         vectors = np.pad(self._tag_vectors(list(numbers)), [(0, 0), (0, 1)], constant_values=1)
         vectors[np.fromiter(map(self._letters.isdisjoint, numbers), bool, len(numbers))] = 0
         return vectors[rows], np.fromiter(map(len, tag_lists), np.int64, len(tag_lists))
