@@ -3,7 +3,7 @@
 python -m tagkd.launch.kd --config=configs/kd.py
     MiniLM-L6 on the bundled sample. About three minutes on two CPU cores.
 python -m tagkd.launch.kd --config=configs/kd.py:picalert
-    The paper's method on PicAlert's five splits, sized for a CPU. About 80 minutes on two cores.
+    The paper's method on PicAlert's five splits, sized for a CPU. About 100 minutes on two cores.
 python -m tagkd.launch.kd --config=configs/kd.py:compact
     The bundled model and its teacher, on PicAlert's first split. About 20 minutes on two cores.
 python -m tagkd.launch.kd --config=configs/kd.py:paper
