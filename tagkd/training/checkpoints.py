@@ -16,8 +16,13 @@ FORMAT = 1
 def _checkpointer(folder: epath.Path) -> Any:
     from orbax.checkpoint import v1 as orbax  # It takes seconds to import.
 
+    context = orbax.Context()
+    # Training waits for a save, so Orbax need not copy the arrays. Not every release has the option.
+    if hasattr(context.memory_options, "deepcopy_host_arrays"):
+        context.memory_options.deepcopy_host_arrays = False
     return orbax.training.Checkpointer(
         folder,
+        context=context,
         save_decision_policy=orbax.training.save_decision_policies.FixedIntervalPolicy(1),
         preservation_policy=orbax.training.preservation_policies.LatestN(2),
         cleanup_tmp_directories=True,
