@@ -17,7 +17,7 @@ def _checkpointer(folder: epath.Path) -> Any:
     from orbax.checkpoint import v1 as orbax  # It takes seconds to import.
 
     context = orbax.Context()
-    # Training waits for a save, so Orbax need not copy the arrays. Not every release has the option.
+    # Training waits for a save, so Orbax need not copy the arrays. Releases may lack the option.
     if hasattr(context.memory_options, "deepcopy_host_arrays"):
         context.memory_options.deepcopy_host_arrays = False
     return orbax.training.Checkpointer(
