@@ -125,5 +125,5 @@ def test_dropout_is_unbiased_and_independent_between_rows_and_neighbours():
 
 def test_the_hand_written_gradient_of_matmul():
     x, kernel = (np.random.default_rng(0).normal(size=s).astype("f4") for s in [(5, 3), (3, 4)])
-    ours = jax.grad(lambda a, b: (matmul(a, b) ** 2).sum(), (0, 1))(x, kernel)
+    ours = jax.grad(lambda a, b: (matmul(a, b, np.float32) ** 2).sum(), (0, 1))(x, kernel)
     assert_trees_close(ours, (2 * x @ kernel @ kernel.T, 2 * x.T @ x @ kernel), atol=1e-4)
