@@ -1,7 +1,7 @@
 """Active learning from noisy tags. `tagkd active --help` lists every key.
 
 python -m tagkd.launch.active --config=configs/active.py
-    scikit-learn's digits, with made-up tags. Under a minute on two CPU cores.
+    scikit-learn's digits, with made-up tags. About 80 seconds on two CPU cores at first.
 python -m tagkd.launch.active --config.data.path=PHOTOS
     Your own folder, with its own tags.
 python -m tagkd.launch.active --config=configs/active.py:flickr25
