@@ -39,14 +39,20 @@ class Run:
 
         `compute` may write files of its own: the marker, written last, commits them.
         """
-        marker = self.path / "stages" / f"{name}.json"
-        if not marker.exists():
-            files.write_json(marker, {"format": FORMAT, "result": compute()})
+        if not self.has_finished(name):
+            files.write_json(self._marker(name), {"format": FORMAT, "result": compute()})
         return self.stage_result(name)
+
+    def _marker(self, name: str) -> epath.Path:
+        return self.path / "stages" / f"{name}.json"
+
+    def has_finished(self, name: str) -> bool:
+        """Whether a stage has."""
+        return self._marker(name).exists()
 
     def stage_result(self, name: str) -> Row:
         """The result of a finished stage."""
-        return files.read_json(self.path / "stages" / f"{name}.json", FORMAT)["result"]
+        return files.read_json(self._marker(name), FORMAT)["result"]
 
     def curves(self) -> list[Row]:
         """The lines of `metrics.jsonl`."""

@@ -13,8 +13,8 @@ T = TypeVar("T")
 
 def from_config(kind: type[T], config: Any, prefix: str = "") -> T:
     """Builds the dataclass `kind` from a mapping or `ConfigDict`. Absent keys keep defaults."""
-    if isinstance(config, kind):
-        return config
+    if isinstance(config, kind):  # Its values are checked too: `("a")` is no tuple.
+        config = {key: getattr(config, key) for key in typing.get_type_hints(kind)}
     values = config.to_dict() if hasattr(config, "to_dict") else config
     require(isinstance(values, Mapping), f"config key {prefix[:-1]!r} must be a group of settings")
     types = typing.get_type_hints(kind)

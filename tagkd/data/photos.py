@@ -126,7 +126,7 @@ def read_photos(
         "labelled ids left out because they have no row of tags",
         [i for i in labels if i not in tags],
     )
-    for other in more_tags:
+    for other in [more_tags] if isinstance(more_tags, str) else more_tags:
         more = _tags_by_id(
             list(read_records(other, _FurtherTags(encoding=options.encoding), ("id", "tags"))),
             other,

@@ -18,7 +18,7 @@ from tagkd.data import packing
 from tagkd.data.augmentation import augment
 from tagkd.data.cleaning import Tags
 from tagkd.privacy.jobs import Job, Trained
-from tagkd.privacy.networks import Network, Start, start_bert, start_tagcnn
+from tagkd.privacy.networks import Network, Start, start_bert, start_tagcnn, warmed
 from tagkd.training import loop, losses
 from tagkd.training.parallel import Tree
 
@@ -116,11 +116,16 @@ def measure(job: Job, log_odds: np.ndarray) -> loop.Point:
     }
 
 
-def make_task(start: Start, job: Job) -> loop.Task:
-    """The training of `start` on the job's photos, with selection by average precision."""
+def make_task(start: Start, job: Job, scored: dict[float, np.ndarray] | None = None) -> loop.Task:
+    """The training of `start` on the job's photos, with selection by average precision.
+
+    `scored` receives each epoch's log-odds on validation, under their score.
+    """
     network, layout, settings = start.network, start.network.layout, start.settings
     labels, weights = job.train.labels.astype(np.int32), loss_weights(job, settings.label_smoothing)
     augments = settings.shuffle_tags or settings.drop_tags > 0
+    steps = settings.epochs * len(labels) / settings.batch_size
+    repeats = max(1, round(settings.min_steps / steps))
 
     @functools.lru_cache(maxsize=1)
     def examples(epoch: int) -> tuple[list[list[int]], np.ndarray]:
@@ -144,19 +149,25 @@ def make_task(start: Start, job: Job) -> loop.Task:
             return Batch(inputs, at >= 0, labels[at], teacher[at])
 
         lengths, rng = [len(ids) for ids in sequences], np.random.default_rng([job.seed, number])
-        return [
-            functools.partial(batch, plan) for plan in packing.plan_batches(lengths, layout, rng)
+        plans = [
+            plan for _ in range(repeats) for plan in packing.plan_batches(lengths, layout, rng)
         ]
+        return [functools.partial(batch, plan) for plan in plans]
 
     def validate(params: Tree) -> loop.Point:
-        trained = _with_params(network, params, weights.divisor)
-        return measure(job, trained.log_odds(job.validation.tags))
+        log_odds = _with_params(network, params, weights.divisor).log_odds(job.validation.tags)
+        point = measure(job, log_odds)
+        if scored is not None:
+            scored.setdefault(point["score"], log_odds)
+        return point
 
     flat, prefixes = _flat(network.params), tuple(f"{path}/" for path in start.frozen)
     frozen = {path: x for path, x in flat.items() if f"{path}/".startswith(prefixes)}
     trainable = _merge({path: x for path, x in flat.items() if path not in frozen})
     objective = DistillationObjective(network.module)
-    return loop.Task(objective, trainable, (frozen, weights), epoch, len(labels), validate)
+    return loop.Task(
+        objective, trainable, (frozen, weights), epoch, repeats * len(labels), validate
+    )
 
 
 def train_network(start: Start, job: Job) -> Trained:
@@ -167,17 +178,21 @@ def train_network(start: Start, job: Job) -> Trained:
         "%s: %s training photos in rows of %d tokens, which cut %d of them",
         *(job.journal.name, f"{len(job.train):,}", length, cut),
     )
-    params, history = loop.fit(make_task(start, job), start.settings, job.seed, job.journal)
+    scored: dict[float, np.ndarray] = {}
+    params, history = loop.fit(make_task(start, job, scored), start.settings, job.seed, job.journal)
     details = {"best_epoch": history.best_epoch, "row_length": length, "photos_cut": cut}
     trained = _with_params(network, params, loss_weights(job, 0).divisor)
-    return Trained(trained, history.examples_per_second, details)
+    # A stored network runs in float32, so only scores in that precision are the stored one's.
+    exact = network.module.dtype == jnp.float32 and history.best_score is not None
+    known = scored.get(history.best_score or 0.0) if exact else None
+    return Trained(trained, history.examples_per_second, details, known)
 
 
 def train_bert(job: Job) -> Trained:
     """Fine-tunes the configured encoder."""
-    return train_network(start_bert(job), job)
+    return train_network(warmed(start_bert(job), job), job)
 
 
 def train_tagcnn(job: Job) -> Trained:
     """Trains a new TagCNN."""
-    return train_network(start_tagcnn(job), job)
+    return train_network(warmed(start_tagcnn(job), job), job)

@@ -27,6 +27,11 @@ class Family:
     distils: bool = False
 
 
+def calibrated_mean(scores: Iterable[tuple[np.ndarray, float]]) -> np.ndarray:
+    """The mean of several models' log-odds, each divided by its temperature."""
+    return np.mean([log_odds / temperature for log_odds, temperature in scores], axis=0)
+
+
 @dataclasses.dataclass(frozen=True)
 class Ensemble:
     """The mean of several models' calibrated log-odds."""
@@ -35,7 +40,7 @@ class Ensemble:
 
     def log_odds(self, tag_lists: Sequence[Tags]) -> np.ndarray:
         """The log-odds that each photo is private."""
-        return np.mean([m.log_odds(tag_lists) / scale for m, scale in self.members.values()], 0)
+        return calibrated_mean((m.log_odds(tag_lists), scale) for m, scale in self.members.values())
 
     def reads(self, tag: str) -> bool:
         """Whether any member does."""

@@ -68,7 +68,7 @@ class Job:
     journal: Journal = dataclasses.field(default_factory=Journal)
     teacher: Teacher | None = None
     temperature: float = 1.0
-    # For an ensemble: its trained members by name, each with the temperature that calibrates it.
+    # An ensemble's members, or a student's warm start: by kind, each with its own temperature.
     members: Mapping[str, tuple[Classifier, float]] = dataclasses.field(default_factory=dict)
 
 
@@ -79,3 +79,4 @@ class Trained:
     classifier: Classifier
     examples_per_second: float | None  # None if there were too few steps to time.
     details: dict[str, Any]  # What validation chose, for example.
+    validation_log_odds: np.ndarray | None = None  # If known exactly, they are not computed again.

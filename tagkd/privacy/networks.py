@@ -205,3 +205,18 @@ def start_tagcnn(job: Job) -> Start:
     layout = _layout(job, tokens, settings, settings.max_tokens)
     network = Network(module, params, tokens, layout, settings.max_tokens, settings.sort_tags)
     return Start(network, settings, () if settings.train_embeddings else ("words",))
+
+
+def warmed(start: Start, job: Job) -> Start:
+    """`start` with the parameters of the teacher that the job starts from, if there is one."""
+    if not job.members:
+        return start
+    ((kind, (teacher, _)),) = job.members.items()
+    ours, theirs = start.network.to_files(), teacher.to_files()
+    require(
+        (ours.settings["architecture"], ours.texts)
+        == (theirs.settings["architecture"], theirs.texts),
+        f"student.warm_start needs a {kind} teacher with the student's shape and vocabulary",
+    )
+    params = traverse_util.unflatten_dict(dict(theirs.arrays), sep="/")
+    return dataclasses.replace(start, network=dataclasses.replace(start.network, params=params))

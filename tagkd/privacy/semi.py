@@ -98,7 +98,7 @@ def _split_rows(part: SplitRun, settings: SemiSettings) -> list[Row]:
                 )
                 last[model] = name
     for model, name in last.items():
-        part.stage(model, functools.partial(_publish, part, name, model))
+        part.stage(model, functools.partial(part.copy, name, model))
     part.write_predictions(last)
 
     # Full supervision needs the pool's labels, which a user's own unlabelled rows do not have.
@@ -109,11 +109,6 @@ def _split_rows(part: SplitRun, settings: SemiSettings) -> list[Row]:
             rows.append(details | reference | part.test_scores(f"full/{model}"))
     sizes = {"unlabelled": len(pool), "validation_labels": len(part.split.validation)}
     return [row | sizes for row in rows]
-
-
-def _publish(part: SplitRun, name: str, model: str) -> Row:
-    part.copy(name, model)
-    return {"copy_of": name}
 
 
 def run(config: Any, workdir: files.PathLike) -> Row:

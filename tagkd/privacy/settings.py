@@ -1,11 +1,14 @@
 """Every setting of the privacy experiments, with its default. Imports no JAX."""
 
 import dataclasses
+from typing import Self, TypeVar
 
 from tagkd.core.errors import require, require_choice
 from tagkd.core.settings import check_distinct, check_range
 from tagkd.data.datasets import DataSettings
 from tagkd.training.settings import TrainSettings
+
+NETWORKS = ("bert", "tagcnn")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,13 +24,18 @@ class NetworkSettings(TrainSettings):
     shuffle_tags: bool = False  # Train on a new order of each photo's tags in each epoch.
     drop_tags: float = 0.0  # The chance that a tag is left out in an epoch.
     label_smoothing: float = 0.0  # The share of a hard label that is spread over both classes.
+    min_steps: int = 0  # Few photos are repeated within each epoch, to give about this many steps.
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_range(self, "dropout", "drop_tags", "label_smoothing", below=1)
+        check_range(self, "min_steps")
         check_range(self, "min_count", least=1)
         check_range(self, "max_tokens", least=4)
         require(0 < self.coverage <= 1, f"config key 'coverage' must be in (0, 1]: {self.coverage}")
+
+
+_Network = TypeVar("_Network", bound=NetworkSettings)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -91,7 +99,7 @@ class BagOfTagsSettings:
     """The SVM `bot`. Validation chooses among these values of C, and so between the kernels."""
 
     min_count: int = 2
-    linear_costs: tuple[float, ...] = (0.01, 0.03, 0.1, 0.3, 1.0)
+    linear_costs: tuple[float, ...] = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0)
     rbf_costs: tuple[float, ...] = (1.0, 3.0)
 
     def __post_init__(self) -> None:
@@ -103,7 +111,7 @@ class BagOfTagsSettings:
 class NgramSettings:
     """The logistic regression `ngram`. Validation chooses among these values of C."""
 
-    costs: tuple[float, ...] = (0.3, 1.0, 3.0)
+    costs: tuple[float, ...] = (0.1, 0.3, 1.0, 3.0)
 
     def __post_init__(self) -> None:
         check_distinct(self, "costs")
@@ -115,6 +123,7 @@ class DistillSettings:
     """The students' loss, `alpha · soft + beta · hard`."""
 
     teachers: tuple[str, ...] = ("bert",)  # Several are averaged, each after its own calibration.
+    teacher_run: str = ""  # A kd run on the same splits that has them. Else they are trained here.
     alpha: float = 0.7
     beta: float = 0.3
     # "rising" moves the weights from (0, alpha + beta) to (alpha + beta, 0); "falling" back.
@@ -136,6 +145,30 @@ class DistillSettings:
 
 
 @dataclasses.dataclass(frozen=True)
+class StudentSettings:
+    """How a BERT or a TagCNN trains when it is a student. The defaults change nothing."""
+
+    epochs: int = 0  # 0 keeps those of `bert` or `tagcnn`.
+    as_sets: bool = False  # Turns on `shuffle_tags` and `sort_tags`.
+    drop_tags: float = 0.0  # Takes the place of a lower one.
+    warm_start: bool = False  # Start from the teacher of its own kind, not from the encoder.
+
+    def __post_init__(self) -> None:
+        check_range(self, "epochs")
+        check_range(self, "drop_tags", below=1)
+
+    def applied_to(self, own: _Network) -> _Network:
+        """A network's settings as a student."""
+        return dataclasses.replace(
+            own,
+            epochs=self.epochs or own.epochs,
+            shuffle_tags=self.as_sets or own.shuffle_tags,
+            sort_tags=self.as_sets or own.sort_tags,
+            drop_tags=max(self.drop_tags, own.drop_tags),
+        )
+
+
+@dataclasses.dataclass(frozen=True)
 class Settings:
     """The whole config of `tagkd.launch.kd`."""
 
@@ -151,12 +184,24 @@ class Settings:
     bot: BagOfTagsSettings = BagOfTagsSettings()
     ngram: NgramSettings = NgramSettings()
     distill: DistillSettings = DistillSettings()
+    student: StudentSettings = StudentSettings()
 
     def __post_init__(self) -> None:
         check_distinct(self, "splits", "models")
         check_range(self, "splits", least=1)
         check_range(self, "seed")
         require_choice("precision", self.precision, ("auto", "float32", "bfloat16"))
+        for kind in NETWORKS:
+            lacks = f"{kind}_kd" in self.models and kind not in self.distill.teachers
+            require(
+                not (self.student.warm_start and lacks),
+                f"student.warm_start needs {kind} among distill.teachers",
+            )
+
+    def for_students(self) -> Self:
+        """These settings, with `student` applied to both networks."""
+        bert, tagcnn = self.student.applied_to(self.bert), self.student.applied_to(self.tagcnn)
+        return dataclasses.replace(self, bert=bert, tagcnn=tagcnn)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -181,6 +226,8 @@ class SemiSettings(Settings):
         check_range(self, "budgets")
         check_range(self, "rounds", least=1)
         require("ensemble" not in self.models, "self-training cannot train an ensemble")
+        require(not self.distill.teacher_run, "self-training trains its own teachers")
+        require(not self.student.warm_start, "self-training starts each student afresh")
         require(1 not in self.budgets, "a budget needs two labels, one of each class")
         require_choice("pseudo_labels", self.pseudo_labels, ("soft", "hard"))
         require(

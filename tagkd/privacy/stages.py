@@ -16,8 +16,8 @@ from tagkd.core.runs import Row, Run
 from tagkd.data.labels import LABEL_NAMES
 from tagkd.data.photos import Photos
 from tagkd.data.splits import Split
-from tagkd.privacy.families import Calibration, PrivacyModel, family_of
-from tagkd.privacy.jobs import Job, Pretrained, Teacher
+from tagkd.privacy.families import Calibration, PrivacyModel, calibrated_mean, family_of
+from tagkd.privacy.jobs import Classifier, Job, Pretrained, Teacher
 from tagkd.privacy.settings import Settings
 from tagkd.training.journal import Journal
 
@@ -57,7 +57,7 @@ class SplitRun:
             identity: Its `model`, and whatever else tells its curve and its row from others'.
             inputs: Gives the photos to train on, and any teacher.
             temperature: Of distillation.
-            members: The saved models that an ensemble is made of.
+            members: The saved models that an ensemble is made of, or that a student starts from.
         """
         model, owner = identity["model"], identity | {"split": self.number}
         checkpoints = self.folder / "checkpoints" / name.replace("/", "-")
@@ -69,25 +69,25 @@ class SplitRun:
             entropy = [self.settings.seed, self.number, zlib.crc32(model.encode())]
             entropy += [identity[key] for key in ("labels", "round") if key in identity]
             train, teacher = inputs()
+            is_student = teacher is not None or identity.get("round", 0) > 0
             job = Job(
                 train=train,
                 validation=self.photos.take(self.split.validation),
-                settings=self.settings,
+                settings=self.settings.for_students() if is_student else self.settings,
                 pretrained=self.pretrained,
                 seed=int(np.random.default_rng(entropy).integers(2**31)),
                 journal=Journal(title, checkpoints, functools.partial(self.run.write_curve, owner)),
                 teacher=teacher,
                 temperature=temperature,
-                members={
-                    member: (saved.classifier, saved.calibration.temperature)
-                    for member, saved in zip(members, map(self.load, members), strict=True)
-                },
+                members=self._members(members),
             )
             family = family_of(model)
             trained = family.train(job)
             # Thresholds are fitted to the model as it will be loaded, which is in float32.
             stored = family.from_files(trained.classifier.to_files())
-            labels, log_odds = job.validation.labels, stored.log_odds(job.validation.tags)
+            labels, log_odds = job.validation.labels, trained.validation_log_odds
+            if log_odds is None:
+                log_odds = stored.log_odds(job.validation.tags)
             PrivacyModel(stored, Calibration.fit(labels, log_odds)).save(self.folder / name)
             self._write_scores(name, "validation", log_odds)
             precision = metrics.average_precision(labels, log_odds)
@@ -107,9 +107,15 @@ class SplitRun:
         """A saved model."""
         return PrivacyModel.load(self.folder / name, precision)
 
-    def copy(self, name: str, new_name: str) -> None:
-        """Saves a model under a second name."""
-        model_files.save(self.folder / new_name, model_files.load(self.folder / name))
+    def _members(self, names: Sequence[str]) -> dict[str, tuple[Classifier, float]]:
+        saved = {name.rpartition("/")[2]: self.load(name) for name in names}
+        return {kind: (m.classifier, m.calibration.temperature) for kind, m in saved.items()}
+
+    def copy(self, name: str, new_name: str, source: Run | None = None) -> Row:
+        """Saves a model, of this run or of the same split of `source`, under a second name."""
+        folder = source.path / self.folder.name if source else self.folder
+        model_files.save(self.folder / new_name, model_files.load(folder / name))
+        return {"copy_of": name}
 
     def _scores_path(self, name: str, part: str) -> epath.Path:
         return self.folder / "scores" / f"{name.replace('/', '-')}.{part}.safetensors"
@@ -134,15 +140,14 @@ class SplitRun:
 
         def teach(tag_lists: Sequence[tuple[str, ...]]) -> np.ndarray:
             # Scores are stored, so that the next student of the same lists has them at once.
-            digest = hashlib.sha256(json.dumps(list(tag_lists)).encode()).hexdigest()[:16]
-            key = part if tuple(tag_lists) == photos.tags else f"{part}-{digest}"
+            key = part if tuple(tag_lists) == photos.tags else f"{part}-{_digest(tag_lists)}"
 
             def score(name: str) -> np.ndarray:
                 return self._scores(name, key, lambda: load(name).classifier.log_odds(tag_lists))
 
             if len(names) == 1:
                 return score(names[0])
-            return np.mean([score(name) / load(name).calibration.temperature for name in names], 0)
+            return calibrated_mean((score(n), load(n).calibration.temperature) for n in names)
 
         return teach
 
@@ -166,6 +171,10 @@ class SplitRun:
                 rows.append([self.photos.ids[index], part, label, *values])
         header = ["id", "part", "label", *(f"p_{key}" for key in names)]
         files.write_csv(self.folder / "predictions.csv", header, rows)
+
+
+def _digest(tag_lists: Sequence[tuple[str, ...]]) -> str:
+    return hashlib.sha256(json.dumps(list(tag_lists)).encode()).hexdigest()[:16]
 
 
 def remove_scratch(folder: epath.Path) -> None:

@@ -12,7 +12,7 @@ from tagkd.core.runs import Run, open_run
 from tagkd.data import datasets
 from tagkd.data.photos import Photos
 from tagkd.data.splits import Split
-from tagkd.privacy import networks
+from tagkd.privacy import networks, teacher_runs
 from tagkd.privacy.families import FAMILIES, family_of
 from tagkd.privacy.jobs import Pretrained
 from tagkd.privacy.settings import Settings
@@ -59,15 +59,18 @@ def open_study(
     if any(model.endswith("_kd") or model == "ensemble" for model in settings.models):
         for teacher in settings.distill.teachers:
             require_choice("teacher", teacher, [name for name in FAMILIES if name != "ensemble"])
-        families |= set(settings.distill.teachers)
+        families |= set(() if settings.distill.teacher_run else settings.distill.teachers)
     dataset = datasets.load_dataset(settings.data)
     data = files.with_absolute_paths(settings.data, "path", "labels_path", "more_tags")
-    settings = dataclasses.replace(settings, data=data)
+    distill = files.with_absolute_paths(settings.distill, "teacher_run")
+    settings = dataclasses.replace(settings, data=data, distill=distill)
     splits = {k: datasets.make_split(dataset, k, data, settings.seed) for k in settings.splits}
     for number, split in splits.items():
         check_split(dataset.photos, split, number)
     pretrained = Pretrained(settings, dataset.photos)
     digests = _digests(settings, families, dataset.photos, pretrained)
+    if distill.teacher_run:
+        digests["teacher run"] = teacher_runs.check(settings, dataset, splits)
     with open_run(workdir, experiment, settings, digests, parallel.describe_devices()) as run:
         log.info("%s", dataset.describe())
         parts = [

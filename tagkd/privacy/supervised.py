@@ -2,7 +2,9 @@
 
 from tagkd.core.runs import Row
 from tagkd.data.photos import Photos
+from tagkd.privacy import teacher_runs
 from tagkd.privacy.jobs import Teacher
+from tagkd.privacy.settings import NETWORKS
 from tagkd.privacy.stages import SplitRun, remove_scratch
 
 
@@ -13,6 +15,8 @@ def train_supervised(
     photos, distill = part.photos.take(part.split.train), part.settings.distill
 
     def teachers() -> list[str]:
+        if distill.teacher_run:
+            return [teacher_runs.adopt(part, teacher) for teacher in distill.teachers]
         for teacher in distill.teachers:
             train_supervised(part, teacher, distill.temperatures, prefix)
         return [prefix + name for name in distill.teachers]
@@ -27,7 +31,10 @@ def train_supervised(
         return photos, part.teacher(teachers(), "train", photos)
 
     def student(name: str, temperature: float) -> Row:
-        return part.fit(name, {"model": model, "temperature": temperature}, inputs, temperature)
+        identity, kind = {"model": model, "temperature": temperature}, model.removesuffix("_kd")
+        warm = part.settings.student.warm_start and kind in NETWORKS
+        start = [teachers()[distill.teachers.index(kind)]] if warm else []
+        return part.fit(name, identity, inputs, temperature, start)
 
     if len(temperatures) == 1:
         return student(prefix + model, temperatures[0])
