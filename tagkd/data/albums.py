@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from tagkd.core.console import log, report_count
 from tagkd.core.errors import require, some
 from tagkd.core.files import local
-from tagkd.data import flickr, folders, images, labels
+from tagkd.data import flickr, folders, images, labels, tfds_source
 from tagkd.data.cleaning import Tags, clean_tag, clean_tags
 from tagkd.data.options import TableOptions
 from tagkd.data.reader import read_records
@@ -133,7 +133,7 @@ def _one_spelling(photos: Iterable[Photo]) -> list[Photo]:
     spellings: dict[str, str] = {}
     merged, result = set(), []
     for photo in photos:
-        label = spellings.setdefault(" ".join(photo.label.casefold().split()), photo.label)
+        label = spellings.setdefault(labels.name_key(photo.label), photo.label)
         if label != photo.label:
             merged.add(photo.label)
         result.append(dataclasses.replace(photo, label=label))
@@ -169,13 +169,15 @@ def read_album(
     """The photos of a folder, or of a metadata table whose file names are relative to it.
 
     Args:
-        path: A table; a Flickr export; a folder with `[split/]metadata.csv`; or one of
-            `[split/][class/]photo`, whose keywords are the tags.
+        path: A table; a Flickr export; `tfds:NAME`; a folder with `[split/]metadata.csv`; or one
+            of `[split/][class/]photo`, whose keywords are the tags.
         options: Settles what is ambiguous in a table.
         classes: If given, class folders of other names are not searched.
         need_files: False if the photos' features come from elsewhere, so that files may be absent.
         everything: Take each photo under the folder, listed or not, and leave labels and parts out.
     """
+    if tfds_source.is_named(path):
+        path = str(tfds_source.unpack(path))
     root, options = local(path).absolute(), options or TableOptions()
     require(root.exists(), f"no such file or folder: {path}")
     if not root.is_dir():

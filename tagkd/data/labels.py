@@ -72,3 +72,8 @@ def part_name(record: Record) -> str:
     known = not record.split or record.split.casefold() in PART_NAMES
     require(known, f"{record.place}: the split {record.split!r} is not train, validation or test")
     return PART_NAMES.get(record.split.casefold(), "")
+
+
+def name_key(name: str) -> str:
+    """What names of classes that differ only in case or spacing have in common."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())

@@ -1,13 +1,14 @@
 """The one path from whatever a user has to records of photos."""
 
 import dataclasses
+import itertools
 import pathlib
 from collections.abc import Collection, Iterable, Iterator
 
 from tagkd.core.console import log, progress, report_count
 from tagkd.core.errors import UserError, require
 from tagkd.core.files import local
-from tagkd.data import flickr, folders, labels, rows, streams, tables, yfcc
+from tagkd.data import flickr, folders, labels, rows, streams, tables, tfds_source, yfcc
 from tagkd.data.options import TableOptions
 from tagkd.data.records import MAX_TAGS, Record
 
@@ -18,7 +19,7 @@ def read_records(
     required: Collection[str] = ("tags",),
     ids_are_files: bool = False,
 ) -> Iterator[Record]:
-    """Streams the photos of a table, a folder, a photo file, or standard input for `-`.
+    """Streams the photos of a table, a folder, a photo file, `tfds:NAME`, or `-` for the input.
 
     A table must have a column for each `required` role: `id`, `tags`, `label` or `split`. Without
     an id column, its rows are numbered from 1. With `ids_are_files`, a column of file names is
@@ -26,24 +27,30 @@ def read_records(
     """
     require(path, "a path is empty")
     options, file = options or TableOptions(), local(path)
-    if path != "-" and file.is_dir():
+    if tfds_source.is_named(path):
+        table = tfds_source.unpack(path) / tfds_source.TABLE
+        records = _from_table(str(table), options, required, ids_are_files)
+    elif path != "-" and file.is_dir():
         records = _from_folder(file, options, required)
     elif folders.holds_keywords(file):
         require(file.exists(), f"no such file: {path}")
-        yield from _from_photos([folders.single(file)], None, options)
+        yield from _limited(_from_photos([folders.single(file)], None, options), options)
         return
     else:
         records = _from_table(path, options, required, ids_are_files)
-    found = False
+    first = next(records, None)
+    if first is None:
+        name = streams.display_name(path)
+        raise UserError(f"{name} is empty: it has no row or photo that can be read")
+    yield from _limited(itertools.chain([first], records), options)
+
+
+def _limited(records: Iterable[Record], options: TableOptions) -> Iterator[Record]:
     for record in records:
-        found = True
         if len(record.tags) <= MAX_TAGS:
             yield record
         else:
             options.reject(f"{record.place}: more than {MAX_TAGS:,} tags")
-    require(
-        found, f"{streams.display_name(path)} is empty: it has no row or photo that can be read"
-    )
 
 
 def _from_table(
@@ -59,6 +66,14 @@ def _from_table(
                 yield from rows.records(table, options, required, ids_are_files)
 
 
+def _keywords(photo: folders.PhotoFile, options: TableOptions) -> tuple[tuple[str, ...], bool]:
+    """A photo's keywords, and whether all of its files could be read."""
+    tags, faults = photo.keywords()
+    for fault in faults:
+        options.reject(fault)
+    return tuple(tags), not faults
+
+
 def _from_photos(
     photos: Collection[folders.PhotoFile], root: pathlib.Path | None, options: TableOptions
 ) -> Iterator[Record]:
@@ -70,11 +85,9 @@ def _from_photos(
             above = name.casefold().split("/")[:-1] if root else []
             label = next((x for x in reversed(above) if x in labels.LABEL_NAMES), "")
             split = above[0] if label and above[0] in labels.PART_NAMES else ""
-            tags, faults = photo.keywords()
-            for fault in faults:
-                options.reject(fault)
-            if tags or not faults:
-                yield Record(name, tuple(tags), label, split, place)
+            tags, is_whole = _keywords(photo, options)
+            if tags or is_whole:
+                yield Record(name, tags, label, split, place)
             bar.update()
 
 
@@ -126,7 +139,7 @@ def _from_folder(
         for record in _from_metadata(table, root, options, {"id", *required} - {"tags"}):
             listed.add(record.id)
             if not record.tags and record.id in photos:
-                record.tags = tuple(photos[record.id].keywords()[0])
+                record.tags = _keywords(photos[record.id], options)[0]
             yield record
     others = {name: photo for name, photo in photos.items() if name not in listed}
     if described:

@@ -10,7 +10,7 @@ import numpy as np
 from tagkd.core.console import log
 from tagkd.core.errors import UserError, require
 from tagkd.core.files import local
-from tagkd.data import folders, streams
+from tagkd.data import folders, streams, tfds_source
 from tagkd.data.options import TableOptions
 from tagkd.data.reader import read_records
 
@@ -22,7 +22,8 @@ _TABLES = ("", ".csv", ".tsv", ".txt", ".json", ".jsonl", ".xlsx", ".parquet", "
 def check_paths(paths: Sequence[str]) -> None:
     """Refuses a path that is not there, before anything is scored."""
     for path in paths:
-        require(path == "-" or os.path.exists(os.path.expanduser(path)), f"no such file: {path}")
+        is_there = path == "-" or tfds_source.is_named(path) or os.path.exists(local(path))
+        require(is_there, f"no such file: {path}")
     require(list(paths).count("-") < 2, "standard input can be read only once")
 
 

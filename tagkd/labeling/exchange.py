@@ -8,8 +8,9 @@ from typing import IO, Any
 from tagkd.core import files
 from tagkd.core.errors import UserError, require, some
 from tagkd.data import cells, columns, folders, tables
+from tagkd.data.labels import name_key
 from tagkd.data.options import TableOptions
-from tagkd.labeling.project import Project, name_key
+from tagkd.labeling.project import Project
 from tagkd.labeling.store import NONE, SKIP
 
 _AUTHOR = "labelled_by"

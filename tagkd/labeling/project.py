@@ -4,7 +4,6 @@ Every change goes to the store first. All else is rebuilt from the store at the 
 """
 
 import collections
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
@@ -13,6 +12,7 @@ from tagkd.active.pool import Pool
 from tagkd.core.console import printable
 from tagkd.core.errors import UserError, require
 from tagkd.data import folders
+from tagkd.data.labels import name_key
 from tagkd.labeling import identity
 from tagkd.labeling.advisor import Advisor
 from tagkd.labeling.discovery import Discovery
@@ -27,11 +27,6 @@ CHANGE_WINDOW = 10  # Answers.
 
 class ConflictError(UserError):
     """The page's view is out of date, because another tab has changed the project."""
-
-
-def name_key(name: str) -> str:
-    """What names that differ only in case or spacing have in common."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def clean_name(name: str) -> str:

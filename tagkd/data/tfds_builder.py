@@ -1,0 +1,61 @@
+"""PicAlert as a tensorflow-datasets builder. Importing this module registers `picalert`."""
+
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+import tensorflow_datasets as tfds
+
+from tagkd.data import datasets, picalert
+from tagkd.data.labels import LABEL_NAMES
+from tagkd.data.options import TableOptions
+from tagkd.data.reader import read_records
+from tagkd.data.splits import PARTS
+
+_DESCRIPTION = (
+    "The owners' tags of Flickr photos that outside viewers judged private or public (Zerr, "
+    "Siersdorfer, Hare and Demidova, 2012), as Tonge and Caragea released them. Each config is one "
+    "published split, whose validation photos are those that tagkd draws with seed 0."
+)
+
+
+class Picalert(tfds.core.GeneratorBasedBuilder):
+    """The configs `split1` to `split5`, each with `train`, `validation` and `test`."""
+
+    VERSION = tfds.core.Version("1.0.0")
+    BUILDER_CONFIGS: ClassVar = [tfds.core.BuilderConfig(f"split{k}") for k in picalert.SPLITS]
+
+    def __init__(self, **options: Any):
+        # The library's own default format can only be read with TensorFlow.
+        super().__init__(**options | {"file_format": options.get("file_format") or "array_record"})
+
+    def _info(self) -> Any:
+        features = {
+            "id": tfds.features.Text(),
+            "tags": tfds.features.Sequence(tfds.features.Text()),
+            "label": tfds.features.ClassLabel(names=LABEL_NAMES),
+        }
+        return tfds.core.DatasetInfo(
+            builder=self,
+            description=_DESCRIPTION,
+            features=tfds.features.FeaturesDict(features),
+            supervised_keys=("tags", "label"),
+            homepage="https://github.com/ashwinitonge/deepprivate",
+            license="MIT",
+        )
+
+    def _split_generators(self, dl_manager: Any) -> dict[str, Any]:
+        settings = datasets.DataSettings(name="picalert")
+        dataset, number = datasets.load_dataset(settings), int(self.builder_config.name[5:])
+        split = datasets.make_split(dataset, number, settings, seed=0)
+        records = read_records(
+            str(picalert.locate() / picalert.TAGS), TableOptions(headerless=True)
+        )
+        raw_tags = {record.id: record.tags for record in records}
+        return {
+            part: self._generate_examples(dataset.photos.take(getattr(split, part)), raw_tags)
+            for part in PARTS
+        }
+
+    def _generate_examples(self, photos: Any, raw_tags: Any) -> Iterator[tuple[str, Any]]:
+        for name, label in zip(photos.ids, photos.labels.tolist(), strict=True):
+            yield name, {"id": name, "tags": list(raw_tags[name]), "label": label}
