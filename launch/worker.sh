@@ -1,0 +1,57 @@
+#!/usr/bin/env bash
+# Installs tagkd on this machine and starts a job that outlives the shell. Running it again resumes
+# the job, or does nothing if the job is still going.
+#
+# usage: launch/worker.sh [--dry-run] [--extras=LIST] [--source=WHEEL_OR_FOLDER_OR_URL]
+#                         [--name=JOB] [--wait] -- COMMAND [FLAGS...]
+#
+# The environment, each job's log and its exit status go under $TAGKD_HOME, or else ~/tagkd.
+# $PYTHON, or else python3, must be 3.11 or later.
+set -euo pipefail
+here="$(cd "$(dirname "$0")" && pwd)"
+# shellcheck source=launch/common.sh
+source "$here/common.sh"
+
+extras="" source="$(dirname "$here")" name=job wait=""
+while (($#)); do
+  case "$1" in
+    --extras=*) extras="${1#*=}" ;;
+    --source=*) source="${1#*=}" ;;
+    --name=*) name="${1#*=}" ;;
+    --wait) wait=yes ;;
+    --) shift && break ;;
+    *) common_flag "$1" ;;
+  esac
+  shift
+done
+(($#)) || fail "give a tagkd command after --; see --help"
+check_name "$name"
+python="${PYTHON:-python3}" home="${TAGKD_HOME:-$HOME/tagkd}"
+job="$home/jobs/$name" bin="$home/jobs/$name/venv/bin"
+"$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
+  fail "$python is older than 3.11; set PYTHON to a newer one"
+
+run mkdir -p "$job"
+if [[ -z $dry_run ]]; then
+  exec 9>"$job/lock" # The job inherits the lock, and holds it until it ends.
+  flock -n 9 || { echo "$name is running; its log is $job/log" && exit; }
+fi
+[[ -x $bin/pip ]] || run "$python" -m venv "$job/venv"
+case "$source" in
+  *://*) requirement="tagkd${extras:+[$extras]} @ $source" ;;
+  *) requirement="$source${extras:+[$extras]}" ;;
+esac
+run "$bin/pip" install -q "$requirement"
+# pip keeps an installed release of the same number, even if its code has changed.
+run "$bin/pip" install -q --force-reinstall --no-deps "$source"
+
+run rm -f "$job/status"
+if [[ -n $wait ]]; then
+  [[ -n $dry_run ]] || exec "$bin/tagkd" "$@" # A scheduler's SIGTERM then reaches the job itself.
+  run "$bin/tagkd" "$@"
+else
+  # shellcheck disable=SC2016 # The inner shell expands these.
+  run setsid --fork bash -c '"${@:2}" >>"$1/log" 2>&1 </dev/null & echo $! >"$1/pid"
+    exec >/dev/null 2>&1; wait $!; echo $? >"$1/status"' - "$job" "$bin/tagkd" "$@"
+  echo "follow $name with: tail -f $job/log; save and stop it with: kill \$(cat $job/pid)"
+fi
