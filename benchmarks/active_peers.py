@@ -22,7 +22,7 @@ from tagkd.active.embedding import unit
 from tagkd.active.problem import Problem, load_problem
 from tagkd.active.settings import Settings
 from tagkd.core.settings import from_config
-from tagkd.launch import common
+from tagkd.launch import configs
 from tagkd.reports import active as report
 from tagkd.training import runtime
 
@@ -111,7 +111,7 @@ def main(_: Sequence[str]) -> None:
     """Measures, prints and saves."""
     runtime.prepare()
     warnings.simplefilter("ignore")  # The peers warn in every round in which a class has no label.
-    config = common.load_config("active", f":{_VARIANT.value}")
+    config = configs.load_config("active", f":{_VARIANT.value}")
     settings = dataclasses.replace(
         from_config(Settings, config), budget=_BUDGET.value, batch_size=_BATCH.value, report_at=()
     )

@@ -15,7 +15,7 @@ import dataclasses
 from ml_collections import ConfigDict
 
 from tagkd.core.errors import look_up
-from tagkd.launch.common import load_config
+from tagkd.launch.configs import load_config
 from tagkd.privacy.settings import SemiSettings
 
 # The budgets of each variant. Its data and networks are those of the same variant of kd.py.
@@ -33,6 +33,10 @@ def get_config(variant: str = "sample") -> ConfigDict:
     supervised = load_config("kd", f":{variant}")
     for key in ("data", "encoder", "bert", "tagcnn"):
         config[key] = supervised[key]
+    if variant != "sample":
+        config.bert.min_steps = config.tagcnn.min_steps = 100
+    if variant == "picalert":
+        config.student.bert_epochs = 1
     if variant == "paper":
         config.splits = supervised.splits
     return config

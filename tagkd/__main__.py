@@ -13,6 +13,7 @@ COMMANDS = {
     "kd": "train privacy classifiers on tags, with knowledge distillation",
     "semi": "train them from few labels, by self-training",
     "analyze": "measure a kd run's calibration and robustness, and its tags' emotions",
+    "merge": "join splits or seeds that ran as separate jobs into one run",
     "export": "write a trained BERT as a folder for transformers",
     "active": "simulate active learning from tagged photos",
     "label": "label photos in a browser, and get a classifier",

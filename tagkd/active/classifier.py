@@ -10,8 +10,6 @@ from tagkd.core import files, model_files
 from tagkd.core.errors import require
 from tagkd.data.feature_files import check_features
 
-KIND = "image_classifier"
-
 
 @dataclasses.dataclass(frozen=True)
 class ImageClassifier:
@@ -47,13 +45,18 @@ class ImageClassifier:
             "image_size": self.image_size,
         }
         arrays = {"weights": self.weights, **self.embedding.arrays()}
-        model_files.save(folder, model_files.ModelFiles(KIND, settings, arrays))
+        model_files.save(
+            folder, model_files.ModelFiles(model_files.IMAGE_CLASSIFIER, settings, arrays)
+        )
 
     @classmethod
     def load(cls, folder: files.PathLike) -> "ImageClassifier":
         """Opens a saved classifier."""
         stored = model_files.load(folder)
-        require(stored.kind == KIND, f"{folder} holds a {stored.kind}, not an image classifier")
+        require(
+            stored.kind == model_files.IMAGE_CLASSIFIER,
+            f"{folder} holds a {stored.kind}, not an image classifier",
+        )
         settings, embedding = stored.settings, Embedding.from_arrays(stored.arrays)
         source = (settings["backbone"], settings["image_size"])
         return cls(tuple(settings["classes"]), embedding, stored.arrays["weights"], *source)

@@ -21,7 +21,7 @@ from tagkd.core.settings import from_config
 from tagkd.features.images import extract_features
 from tagkd.models import hub
 from tagkd.reports import active as report
-from tagkd.training import loop, parallel
+from tagkd.training import distributed, loop, parallel
 
 REFERENCES = ("trust_tags", "full")
 
@@ -163,6 +163,7 @@ class Trial:
         return shown
 
 
+@distributed.together()
 def run(config: Any, workdir: files.PathLike) -> Row:
     """Runs or resumes the experiment in `workdir`, and returns the content of `results.json`.
 

@@ -65,9 +65,7 @@ class Pool:
         names = sorted(tag for tag, count in counts.items() if count >= least)
         rare = sorted(counts.keys() - set(names), key=lambda tag: (-counts[tag], tag))
         report_count(f"tags dropped because fewer than min_count={least} photos have them", rare)
-        require(
-            vectors or not names, "tags need vectors: pass `tagkd.features.tags.load_vectors()`"
-        )
+        require(vectors or not names, "tags need vectors: pass `tagkd.load_vectors()`")
         table = unit(vectors(names)) if vectors and names else np.zeros((0, 1), np.float32)
         found = np.flatnonzero(table.any(axis=1))
         index = {names[row]: at for at, row in enumerate(found)}

@@ -1,7 +1,11 @@
-"""Writes that are whole or absent, and the version check of every stored format."""
+"""Stored files: writes that are whole or absent, and the version check of every format.
+
+In a job of several processes, the leader does each read and write for all.
+"""
 
 import csv
 import dataclasses
+import importlib.util
 import io
 import json
 import os
@@ -12,7 +16,8 @@ from typing import Any, TypeVar
 
 from etils import epath
 
-from tagkd.core.errors import UserError, first_line
+from tagkd.core import hosts
+from tagkd.core.errors import UserError, first_line, require
 
 T = TypeVar("T")
 PathLike = str | os.PathLike[str]
@@ -32,6 +37,10 @@ def local(path: PathLike) -> pathlib.Path:
 
 def absolute(path: PathLike) -> epath.Path:
     """`path` with `~` expanded and, if it is local, made absolute."""
+    if not is_local(path):
+        require(str(path).startswith("gs://"), f"{path} must be a local path, or under gs://")
+        readers = map(importlib.util.find_spec, ("gcsfs", "tensorflow"))
+        require(any(readers), f"{path} needs a package: pip install gcsfs")
     return epath.Path(os.path.abspath(os.path.expanduser(path)) if is_local(path) else path)
 
 
@@ -41,12 +50,35 @@ def with_absolute_paths(settings: T, *names: str) -> T:
     def resolve(value: Any) -> Any:
         if isinstance(value, tuple):
             return tuple(map(resolve, value))
-        return value if value in ("", "-") else str(absolute(value))
+        return value if value in ("", "-") or value.startswith("tfds:") else str(absolute(value))
 
     changes = {name: resolve(getattr(settings, name)) for name in names}
     return dataclasses.replace(settings, **changes)  # type: ignore[type-var]
 
 
+@hosts.by_leader
+def exists(path: epath.Path) -> bool:
+    """Whether a stored file or folder does."""
+    return path.exists()
+
+
+@hosts.by_leader
+def read(path: epath.Path) -> bytes:
+    """The content of a stored file."""
+    require(path.exists(), f"{path} is missing")
+    return path.read_bytes()
+
+
+@hosts.by_leader
+def remove_scratch(folder: epath.Path) -> None:
+    """Removes a finished stage's scratch folder, and its parent if that leaves it empty."""
+    if folder.exists():
+        folder.rmtree()
+        if folder.parent.exists() and not any(folder.parent.iterdir()):
+            folder.parent.rmdir()
+
+
+@hosts.by_leader
 def write(path: epath.Path, content: bytes | str) -> None:
     """Replaces `path` with `content`. A crash or a full disk leaves the old file as it was."""
     data = content.encode() if isinstance(content, str) else content
@@ -61,6 +93,8 @@ def write(path: epath.Path, content: bytes | str) -> None:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:  # That of a full disk names no file.
+        raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
         partial.unlink(missing_ok=True)
 
@@ -73,11 +107,9 @@ def write_json(path: epath.Path, content: Any) -> None:
 def read_json(path: epath.Path, newest: int) -> dict[str, Any]:
     """A stored JSON object, if its `format` is no later than `newest`."""
     try:
-        content = json.loads(path.read_bytes())
+        content = json.loads(read(path))
         version = content["format"]
         too_new = version > newest
-    except FileNotFoundError as error:
-        raise UserError(f"{path} is missing") from error
     except (ValueError, KeyError, TypeError) as error:
         raise UserError(f"{path} is damaged or is not tagkd's: {first_line(error)}") from error
     if too_new:

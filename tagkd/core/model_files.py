@@ -9,10 +9,11 @@ import numpy as np
 import safetensors.numpy
 from etils import epath
 
-from tagkd.core import files
+from tagkd.core import files, hosts
 from tagkd.core.errors import UserError, require
 
 FORMAT = 1
+IMAGE_CLASSIFIER = "image_classifier"  # Every other kind is a privacy model.
 _WEIGHTS = "weights.safetensors"
 
 
@@ -33,7 +34,7 @@ def encode_arrays(arrays: Mapping[str, np.ndarray]) -> bytes:
 
 def read_arrays(path: epath.Path) -> dict[str, np.ndarray]:
     """Reads what `encode_arrays` made."""
-    return safetensors.numpy.load(path.read_bytes())
+    return safetensors.numpy.load(files.read(path))
 
 
 def save(folder: files.PathLike, model: ModelFiles) -> None:
@@ -48,6 +49,7 @@ def save(folder: files.PathLike, model: ModelFiles) -> None:
     files.write_json(path / "model.json", {"format": FORMAT, **description})
 
 
+@hosts.by_leader
 def describe(folder: files.PathLike) -> dict[str, Any]:
     """The content of `model.json`, if it is whole and of a format that is known."""
     path = files.absolute(folder)
@@ -67,11 +69,18 @@ def load(folder: files.PathLike) -> ModelFiles:
     path, description = files.absolute(folder), describe(folder)
     contents = {}
     for name, checksum in description["files"].items():
-        present = name == epath.Path(name).name and (path / name).exists()
+        present = name == epath.Path(name).name and files.exists(path / name)
         require(present, f"the model in {path} is damaged: {name} is missing")
-        contents[name] = (path / name).read_bytes()
+        contents[name] = files.read(path / name)
         intact = hashlib.sha256(contents[name]).hexdigest() == checksum
         require(intact, f"the model in {path} is damaged: {name} fails its checksum")
     arrays = safetensors.numpy.load(contents.pop(_WEIGHTS))
     texts = {name: content.decode() for name, content in contents.items()}
     return ModelFiles(description["kind"], description["settings"], arrays, texts)
+
+
+def gather_arrays(arrays: Mapping[str, np.ndarray]) -> list[dict[str, np.ndarray]]:
+    """Each process's `arrays`."""
+    if hosts.place()[1] == 1:
+        return [dict(arrays)]
+    return [safetensors.numpy.load(content) for content in hosts.gather(encode_arrays(arrays))]

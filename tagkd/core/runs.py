@@ -12,7 +12,7 @@ import filelock
 from etils import epath
 
 import tagkd
-from tagkd.core import files
+from tagkd.core import files, hosts
 from tagkd.core.errors import UserError, require
 from tagkd.core.settings import flatten, from_config
 
@@ -48,7 +48,7 @@ class Run:
 
     def has_finished(self, name: str) -> bool:
         """Whether a stage has."""
-        return self._marker(name).exists()
+        return files.exists(self._marker(name))
 
     def stage_result(self, name: str) -> Row:
         """The result of a finished stage."""
@@ -59,6 +59,7 @@ class Run:
         path = self.path / "metrics.jsonl"
         return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
 
+    @hosts.by_leader
     def write_curve(self, owner: Row, points: Sequence[Row]) -> None:
         """Sets the curve of `owner`, so that steps which are repeated after a crash stand once."""
         name = " ".join(f"{key}={value}" for key, value in owner.items())
@@ -96,25 +97,33 @@ def open_run(
     A run's identity is its `settings` (a dataclass) and the `digests` of its inputs. A folder that
     holds anything else is refused, and is left untouched.
     """
-    run = Run(files.absolute(workdir))
-    _check_owner(run, experiment, settings, digests)
-    run.path.mkdir(parents=True, exist_ok=True)
-    with lock(run.path):
+    run, config = Run(files.absolute(workdir)), dataclasses.asdict(settings)
+    hosts.require_same({"experiment": experiment, **flatten(config), **digests})
+
+    @hosts.by_leader
+    def take(held: contextlib.ExitStack) -> None:
+        _check_owner(run, experiment, settings, digests)
+        run.path.mkdir(parents=True, exist_ok=True)
+        held.enter_context(lock(run.path))
         if (run.path / "config.json").exists():
             _check_owner(run, experiment, settings, digests)  # Another job may have got in first.
         else:
             description = {
                 "format": FORMAT,
                 "experiment": experiment,
-                "config": dataclasses.asdict(settings),
+                "config": config,
                 "digests": dict(digests),
                 "versions": library_versions(),
                 "devices": list(devices),
             }
             files.write_json(run.path / "config.json", description)
+
+    with contextlib.ExitStack() as held:
+        take(held)
         yield run
 
 
+@hosts.by_leader
 def check_run(workdir: files.PathLike, experiment: str, settings: Any) -> None:
     """Refuses a folder as `open_run` would, before the work that it takes to know the digests."""
     _check_owner(Run(files.absolute(workdir)), experiment, settings, {})

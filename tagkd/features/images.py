@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 import jax
 import numpy as np
 
+from tagkd.core import hosts, model_files
 from tagkd.core.console import log, progress
 from tagkd.core.errors import require
 from tagkd.data import images
@@ -66,8 +67,10 @@ def _decoded_batches(
                 yield batch
 
 
-def extract_features(paths: Sequence[pathlib.Path], backbone: Backbone) -> Extracted:
-    """The features of each readable photo. Each unreadable one is named in a warning."""
+def _extract(
+    paths: Sequence[pathlib.Path], backbone: Backbone
+) -> tuple[list[tuple[str, str]], dict[str, np.ndarray]]:
+    """Each photo's digest, or else why it cannot be read; and the vectors, by digest."""
     digests, skipped = {}, {}
     with progress("reading photos", len(paths), "photos") as bar:
         for path in paths:
@@ -95,9 +98,25 @@ def extract_features(paths: Sequence[pathlib.Path], backbone: Backbone) -> Extra
                 bar.update(len(batch))
 
     skipped |= {path: failed[digest] for path, digest in digests.items() if digest in failed}
+    return [(digests.get(path, ""), skipped.get(path, "")) for path in paths], vectors
+
+
+def extract_features(paths: Sequence[pathlib.Path], backbone: Backbone) -> Extracted:
+    """The features of each readable photo. Each unreadable one is named in a warning.
+
+    Processes that work together each read a share of the photos, and cache that share.
+    """
+    names = hashlib.sha256(b"/".join(os.fsencode(path.name) for path in paths)).hexdigest()
+    hosts.require_same({"their lists of photos": names, "their image networks": backbone.digest})
+    own_outcomes, own_vectors = _extract(hosts.share(paths), backbone)
+    shares = hosts.gather(own_outcomes)
+    outcomes = [shares[index % len(shares)][index // len(shares)] for index in range(len(paths))]
+    vectors = {k: v for part in model_files.gather_arrays(own_vectors) for k, v in part.items()}
+
+    skipped = {path: reason for path, (_, reason) in zip(paths, outcomes, strict=True) if reason}
     for path, reason in skipped.items():
         log.warning("skipped %s: %s", path, reason)
     kept = [index for index, path in enumerate(paths) if path not in skipped]
     require(kept, f"none of the {len(paths)} photos could be read")
-    own = [digests[paths[index]] for index in kept]
-    return Extracted(np.stack([vectors[digest] for digest in own]), np.array(kept), skipped, own)
+    digests = [outcomes[index][0] for index in kept]
+    return Extracted(np.stack([vectors[x] for x in digests]), np.array(kept), skipped, digests)

@@ -31,7 +31,7 @@ class Request:
 
 def is_image_classifier(model: str | None) -> bool:
     """Whether the model in a folder looks at pixels, and not at tags."""
-    return model is not None and model_files.describe(model)["kind"] == "image_classifier"
+    return model is not None and model_files.describe(model)["kind"] == model_files.IMAGE_CLASSIFIER
 
 
 def score_tags(request: Request, output: IO[str]) -> dict[str, int]:

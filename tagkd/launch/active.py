@@ -10,12 +10,12 @@ usage: tagkd active [--config=FILE[:VARIANT]] [--workdir=DIR] [--config.KEY=VALU
 import sys
 from collections.abc import Sequence
 
-from tagkd.launch import common
+from tagkd.launch import common, experiments
 
 
 def main(arguments: Sequence[str]) -> None:
     """Parses the flags and runs the experiment."""
-    common.launch_experiment("active", __doc__, arguments, "tagkd.active.experiment")
+    experiments.launch("active", __doc__, arguments)
 
 
 if __name__ == "__main__":

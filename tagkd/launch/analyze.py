@@ -10,7 +10,7 @@ import sys
 from collections.abc import Sequence
 
 from tagkd.core.errors import require
-from tagkd.launch import common
+from tagkd.launch import common, experiments
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -18,7 +18,7 @@ def main(arguments: Sequence[str]) -> None:
     source, rest = common.take_flag("run", arguments)
     require(source or common.wants_help(rest), "name the kd run to analyse with --run=DIR")
     arguments = [f"--workdir={source}/analysis", *rest]
-    common.launch_experiment("analyze", __doc__, arguments, "tagkd.privacy.analysis", source)
+    experiments.launch("analyze", __doc__, arguments, source)
 
 
 if __name__ == "__main__":

@@ -9,12 +9,12 @@ usage: tagkd semi [--config=FILE[:VARIANT]] [--workdir=DIR] [--config.KEY=VALUE 
 import sys
 from collections.abc import Sequence
 
-from tagkd.launch import common
+from tagkd.launch import common, experiments
 
 
 def main(arguments: Sequence[str]) -> None:
     """Parses the flags and runs the experiment."""
-    common.launch_experiment("semi", __doc__, arguments, "tagkd.privacy.semi")
+    experiments.launch("semi", __doc__, arguments)
 
 
 if __name__ == "__main__":

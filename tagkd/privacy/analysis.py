@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tagkd.core import files
+from tagkd.core import files, hosts
 from tagkd.core.calibration import Reliability, calibration_scores
 from tagkd.core.console import log
 from tagkd.core.errors import require
@@ -24,15 +24,15 @@ from tagkd.privacy.jobs import Pretrained
 from tagkd.privacy.settings import AnalysisSettings, Settings
 from tagkd.privacy.stages import SplitRun
 from tagkd.reports import analyze as report
-from tagkd.training import parallel
+from tagkd.training import distributed, parallel
 
 
 def _reopen(source: Run) -> list[SplitRun]:
     """The splits of a finished run, if its data is still what it was."""
-    require((source.path / "config.json").exists(), f"{source.path} is not a run's folder")
+    require(files.exists(source.path / "config.json"), f"{source.path} is not a run's folder")
     description = source.description()
     require(description["experiment"] == "kd", f"{source.path} is not a kd run")
-    require((source.path / "results.json").exists(), f"the run in {source.path} is not finished")
+    require(files.exists(source.path / "results.json"), f"the run in {source.path} is not finished")
     settings = from_config(Settings, description["config"])
     dataset = datasets.load_dataset(settings.data)
     unchanged = dataset.photos.digest() == description["digests"]["data"]
@@ -147,6 +147,7 @@ def _emotion(photos: Photos, lexicon: dict[str, frozenset[str]], settings: Analy
     return {"rows": rows}
 
 
+@distributed.together()
 def run(config: Any, workdir: files.PathLike, source: files.PathLike) -> Row:
     """Analyses the `kd` run in `source`, and returns the content of `workdir`'s `results.json`.
 
@@ -182,6 +183,7 @@ def run(config: Any, workdir: files.PathLike, source: files.PathLike) -> Row:
     elif "emotion" in settings.analyses:
         skipped.append(f"Emotion is skipped: {nrc.ADVICE}.")
 
+    hosts.require_same({"the analyses that their resources allow": list(stages)})
     # Which analyses run, and with what resources, is no part of the identity: stages name those.
     identity = dataclasses.replace(
         settings, analyses=AnalysisSettings().analyses, nrc_path="", wordnet_path=""

@@ -14,8 +14,10 @@ from tagkd.privacy.stages import SplitRun
 from tagkd.privacy.study import open_study
 from tagkd.privacy.supervised import train_supervised
 from tagkd.reports import kd as report
+from tagkd.training import distributed
 
 
+@distributed.together()
 def run(config: Any, workdir: files.PathLike) -> Row:
     """Runs or resumes the experiment in `workdir`, and returns the content of `results.json`.
 

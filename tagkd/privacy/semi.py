@@ -21,6 +21,7 @@ from tagkd.privacy.stages import SplitRun
 from tagkd.privacy.study import open_study
 from tagkd.privacy.supervised import train_supervised
 from tagkd.reports import semi as report
+from tagkd.training import distributed
 
 
 def divide(
@@ -103,14 +104,18 @@ def _split_rows(part: SplitRun, settings: SemiSettings) -> list[Row]:
 
     # Full supervision needs the pool's labels, which a user's own unlabelled rows do not have.
     if settings.full_supervision and (part.photos.labels[pool] != UNLABELLED).all():
+        # Shorter rounds must not weaken the reference that they are measured against.
+        student = dataclasses.replace(settings.student, bert_epochs=0)
+        whole = dataclasses.replace(part, settings=dataclasses.replace(settings, student=student))
         for model in settings.models:
-            details = train_supervised(part, model, settings.distill.temperatures, "full/")
+            details = train_supervised(whole, model, settings.distill.temperatures, "full/")
             reference = {"supervision": "full", "labels": len(part.split.train), "round": 0}
             rows.append(details | reference | part.test_scores(f"full/{model}"))
     sizes = {"unlabelled": len(pool), "validation_labels": len(part.split.validation)}
     return [row | sizes for row in rows]
 
 
+@distributed.together()
 def run(config: Any, workdir: files.PathLike) -> Row:
     """Runs or resumes self-training in `workdir`, and returns the content of `results.json`.
 

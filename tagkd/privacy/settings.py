@@ -148,20 +148,19 @@ class DistillSettings:
 class StudentSettings:
     """How a BERT or a TagCNN trains when it is a student. The defaults change nothing."""
 
-    epochs: int = 0  # 0 keeps those of `bert` or `tagcnn`.
+    bert_epochs: int = 0  # 0 keeps `bert.epochs`.
     as_sets: bool = False  # Turns on `shuffle_tags` and `sort_tags`.
     drop_tags: float = 0.0  # Takes the place of a lower one.
     warm_start: bool = False  # Start from the teacher of its own kind, not from the encoder.
 
     def __post_init__(self) -> None:
-        check_range(self, "epochs")
+        check_range(self, "bert_epochs")
         check_range(self, "drop_tags", below=1)
 
     def applied_to(self, own: _Network) -> _Network:
         """A network's settings as a student."""
         return dataclasses.replace(
             own,
-            epochs=self.epochs or own.epochs,
             shuffle_tags=self.as_sets or own.shuffle_tags,
             sort_tags=self.as_sets or own.sort_tags,
             drop_tags=max(self.drop_tags, own.drop_tags),
@@ -201,6 +200,7 @@ class Settings:
     def for_students(self) -> Self:
         """These settings, with `student` applied to both networks."""
         bert, tagcnn = self.student.applied_to(self.bert), self.student.applied_to(self.tagcnn)
+        bert = dataclasses.replace(bert, epochs=self.student.bert_epochs or bert.epochs)
         return dataclasses.replace(self, bert=bert, tagcnn=tagcnn)
 
 

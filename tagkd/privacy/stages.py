@@ -100,7 +100,7 @@ class SplitRun:
             }
 
         details = self.stage(name, compute)
-        remove_scratch(checkpoints)
+        files.remove_scratch(checkpoints)
         return details
 
     def load(self, name: str, precision: str = "float32") -> PrivacyModel:
@@ -125,7 +125,7 @@ class SplitRun:
         files.write(self._scores_path(name, part), content)
 
     def _scores(self, name: str, part: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
-        if not self._scores_path(name, part).exists():
+        if not files.exists(self._scores_path(name, part)):
             self._write_scores(name, part, compute())
         return model_files.read_arrays(self._scores_path(name, part))["log_odds"]
 
@@ -175,11 +175,3 @@ class SplitRun:
 
 def _digest(tag_lists: Sequence[tuple[str, ...]]) -> str:
     return hashlib.sha256(json.dumps(list(tag_lists)).encode()).hexdigest()[:16]
-
-
-def remove_scratch(folder: epath.Path) -> None:
-    """Removes a finished stage's scratch folder, and its parent if that leaves it empty."""
-    if folder.exists():
-        folder.rmtree()
-        if folder.parent.exists() and not any(folder.parent.iterdir()):
-            folder.parent.rmdir()

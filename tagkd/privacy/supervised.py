@@ -1,11 +1,12 @@
 """Training on all of a split's labels: a model alone, or a student under its teachers."""
 
+from tagkd.core import files
 from tagkd.core.runs import Row
 from tagkd.data.photos import Photos
 from tagkd.privacy import teacher_runs
 from tagkd.privacy.jobs import Teacher
 from tagkd.privacy.settings import NETWORKS
-from tagkd.privacy.stages import SplitRun, remove_scratch
+from tagkd.privacy.stages import SplitRun
 
 
 def train_supervised(
@@ -47,5 +48,5 @@ def train_supervised(
         return tried[best] | {f"{measure}_T{t:g}": row[measure] for t, row in tried.items()}
 
     details = part.stage(prefix + model, choose)
-    remove_scratch(part.folder / candidates)
+    files.remove_scratch(part.folder / candidates)
     return details

@@ -21,7 +21,7 @@ def check(settings: Settings, dataset: datasets.Dataset, splits: Mapping[int, Sp
     """Requires finished teachers that saw the same training photos, and returns their digest."""
     run = Run(files.absolute(settings.distill.teacher_run))
     name = f"distill.teacher_run ({run.path})"
-    stored = run.description() if (run.path / "config.json").exists() else {}
+    stored = run.description() if files.exists(run.path / "config.json") else {}
     require(stored.get("experiment") == "kd", f"{name} is not the folder of a kd run")
     theirs, results = from_config(Settings, stored["config"]), []
     require(stored["digests"]["data"] == dataset.photos.digest(), f"{name} learned from other data")

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import matplotlib
 import numpy as np
 
+from tagkd.core import hosts
 from tagkd.core.runs import Row, Run
 from tagkd.reports import page
 from tagkd.reports.tables import Table, mean_and_spread
@@ -215,6 +216,7 @@ def _concept_section(exhibits: Row) -> page.Section:
     )
 
 
+@hosts.by_leader
 def write_report(run: Run) -> None:
     """Writes `report.html` from what is in the run's folder."""
     results, exhibits = run.results(), run.stage_result("exhibits")

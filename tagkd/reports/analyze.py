@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 
+from tagkd.core import hosts
 from tagkd.core.runs import Row, Run
 from tagkd.reports import kd, page
 from tagkd.reports.tables import Table, group_by, mean_and_spread
@@ -108,7 +109,7 @@ def _tables(results: Row, with_tags: bool) -> list[Table]:
 
 
 def _notes(results: Row) -> list[str]:
-    caveat = kd.SAMPLE_NOTE if results["dataset"] == "sample" else kd.PICALERT_NOTE
+    caveat = kd.NOTES.get(results["dataset"], "The paper's figures are of other data than these.")
     return [*results["notes"], caveat]
 
 
@@ -141,6 +142,7 @@ def _reliability_plot(results: Row) -> page.Picture:
     )
 
 
+@hosts.by_leader
 def write_report(run: Run) -> None:
     """Writes `report.html` from what is in the run's folder."""
     results = run.results()

@@ -7,6 +7,7 @@ import itertools
 import numpy as np
 import sklearn.metrics
 
+from tagkd.core import hosts
 from tagkd.core.runs import Row, Run
 from tagkd.reports import page
 from tagkd.reports.tables import Table, group_by, mean_and_spread
@@ -34,7 +35,11 @@ PICALERT_NOTE = (
     "The paper's figures are not comparable with these: on PicAlert's released user tags even its "
     "baseline scores far lower, so it probably had ImageNet tags too."
 )
-_NOTES = {"sample": SAMPLE_NOTE, "picalert": PICALERT_NOTE}
+_DEEP_NOTE = (
+    "These are user and ImageNet tags, on fresh splits of the third of PicAlert that has both. "
+    "That the paper had such tags is our inference, and these are not its data."
+)
+NOTES = {"sample": SAMPLE_NOTE, "picalert": PICALERT_NOTE, "picalert_deep": _DEEP_NOTE}
 
 
 def _scores_table(results: Row) -> Table:
@@ -80,14 +85,14 @@ def _tables(results: Row) -> list[Table]:
         [[model, *scores] for model, scores in PUBLISHED.items()],
     )
     tables = [_scores_table(results), _differences_table(results)]
-    tables += [published] * (results["dataset"] == "picalert")
+    tables += [published] * (results["dataset"] in ("picalert", "picalert_deep"))
     return [table for table in tables if table.rows]
 
 
 def summary(results: Row) -> str:
     """The results as text for a terminal."""
     parts = [table.text() for table in _tables(results)]
-    return "\n\n".join(filter(None, [*parts, _NOTES.get(results["dataset"])]))
+    return "\n\n".join(filter(None, [*parts, NOTES.get(results["dataset"])]))
 
 
 def _choices_table(results: Row) -> Table:
@@ -144,6 +149,7 @@ def _precision_recall(run: Run, results: Row, colours: dict[str, str]) -> page.P
     return page.plot_picture(figure, "The test photos of all splits, pooled.")
 
 
+@hosts.by_leader
 def write_report(run: Run) -> None:
     """Writes `report.html` from what is in the run's folder."""
     results = run.results()
@@ -154,5 +160,5 @@ def write_report(run: Run) -> None:
         page.Section("Precision and recall", pictures=[_precision_recall(run, results, colours)]),
         page.Section("Training", tables=[_choices_table(results)], pictures=curves),
     ]
-    notes = [_NOTES[results["dataset"]]] if results["dataset"] in _NOTES else []
+    notes = [NOTES[results["dataset"]]] if results["dataset"] in NOTES else []
     page.write_page(run, f"Privacy from tags: {results['dataset']}", notes, sections)

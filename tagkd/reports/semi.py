@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 
+from tagkd.core import hosts
 from tagkd.core.runs import Row, Run
 from tagkd.reports import kd, page
 from tagkd.reports.tables import Table, group_by, mean_and_spread
@@ -73,6 +74,7 @@ def _plot(results: Row) -> page.Picture:
     return page.plot_picture(figure, caption)
 
 
+@hosts.by_leader
 def write_report(run: Run) -> None:
     """Writes `report.html` from what is in the run's folder."""
     results = run.results()

@@ -6,6 +6,7 @@ from typing import Any
 import jax
 from etils import epath
 
+from tagkd.core import hosts, model_files
 from tagkd.core.console import log
 from tagkd.core.errors import UserError, first_line, require
 from tagkd.training.parallel import Tree
@@ -20,6 +21,10 @@ def _checkpointer(folder: epath.Path) -> Any:
     # Training waits for a save, so Orbax need not copy the arrays. Releases may lack the option.
     if hasattr(context.memory_options, "deepcopy_host_arrays"):
         context.memory_options.deepcopy_host_arrays = False
+    if jax.distributed.is_initialized():  # Every process has the whole state, so one saves alone.
+        context.multiprocessing_options.primary_host = jax.process_index()
+        context.multiprocessing_options.active_processes = {jax.process_index()}
+        folder.mkdir(parents=True, exist_ok=True)
     return orbax.training.Checkpointer(
         folder,
         context=context,
@@ -34,17 +39,33 @@ def _by_name(tree: Tree) -> dict[str, Any]:
     return {jax.tree_util.keystr(path, simple=True, separator="-"): leaf for path, leaf in leaves}
 
 
+@hosts.by_leader
 def save(folder: epath.Path, step: int, arrays: Tree, notes: dict[str, Any]) -> None:
     """Saves `arrays` and JSON `notes`, and returns when they are on disk."""
     content = {"arrays": _by_name(arrays), "notes": {"format": FORMAT, "json": json.dumps(notes)}}
-    with _checkpointer(folder) as checkpointer:
-        checkpointer.save_checkpointables(step, content, force=True, overwrite=True)
+    try:
+        with _checkpointer(folder) as checkpointer:
+            checkpointer.save_checkpointables(step, content, force=True, overwrite=True)
+    except (OSError, ValueError) as error:  # TensorStore reports a full disk as the second.
+        raise UserError(
+            f"cannot save a checkpoint in {folder} ({first_line(error)}); the earlier ones are kept"
+        ) from error
 
 
 def restore(folder: epath.Path, like: Tree) -> tuple[Tree, dict[str, Any]] | None:
     """The newest readable checkpoint, with the structure of `like`; None if none was saved."""
-    if not folder.exists():
+    found = None
+    if hosts.place()[0] == 0:
+        with hosts.working_in(None):
+            found = _newest(folder, list(_by_name(like))) if folder.exists() else None
+    arrays, notes = found or ({}, None)
+    if (notes := hosts.gather(notes)[0]) is None:
         return None
+    arrays = model_files.gather_arrays(arrays)[0]
+    return jax.tree.unflatten(jax.tree.structure(like), [arrays[x] for x in _by_name(like)]), notes
+
+
+def _newest(folder: epath.Path, names: list[str]) -> tuple[dict[str, Any], dict[str, Any]] | None:
     with _checkpointer(folder) as checkpointer:
         steps = sorted((saved.step for saved in checkpointer.checkpoints), reverse=True)
         for step in steps:
@@ -52,13 +73,13 @@ def restore(folder: epath.Path, like: Tree) -> tuple[Tree, dict[str, Any]] | Non
                 content = checkpointer.load_checkpointables(step)
                 version = content["notes"]["format"]
                 require(version <= FORMAT, f"{folder} has format {version}: upgrade tagkd")
-                leaves = [content["arrays"][name] for name in _by_name(like)]
+                arrays = {name: content["arrays"][name] for name in names}
                 notes = json.loads(content["notes"]["json"])
             except UserError:
                 raise
             except Exception as error:  # Orbax passes on the errors of each of its back ends.
                 log.warning("checkpoint %s is damaged: %s", folder / str(step), first_line(error))
             else:
-                return jax.tree.unflatten(jax.tree.structure(like), leaves), notes
+                return arrays, notes
     require(not steps, f"no checkpoint in {folder} can be read; remove it to train that model anew")
     return None

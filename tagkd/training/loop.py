@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import math
+import signal
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from tagkd.core import files, hosts
 from tagkd.core.console import log, progress
 from tagkd.core.errors import DivergedError, Interrupted
 from tagkd.training import checkpoints, parallel, signals
@@ -21,6 +23,7 @@ from tagkd.training.steps import Control, Objective, State, Sums, TrainStep
 Batches = Sequence[Callable[[], Tree]]  # Each builds arrays [rows, ...] when its turn comes.
 
 _POINTS_PER_EPOCH = 10
+_STEPS_PER_MEETING = 8  # Of several processes. A meeting makes the devices wait.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -80,7 +83,7 @@ class Trainer:
     def __init__(self, task: Task, settings: TrainSettings, seed: int, journal: Journal):
         self._task, self._settings, self._seed, self._journal = task, settings, seed, journal
         step = TrainStep(task.objective, settings.weight_decay, settings.max_gradient_norm)
-        self._step = parallel.pmap(step, donate=(0,))
+        self._step = parallel.pmap(step, donate=(0,), team=True)
         self._constants = parallel.replicate(task.constants)
         self._running: list[Sums] = []
         self._clock: float | None = None  # None until the first step has compiled.
@@ -106,7 +109,7 @@ class Trainer:
             learning_rate=np.float32(self._settings.rate_at(done)),
         )
         controls = jax.tree.map(lambda x: np.full(len(parallel.devices()), x), control)
-        sharded = parallel.shard(batch, self._settings.accumulate)
+        sharded = parallel.shard_in_team(batch, self._settings.accumulate)
         self._state, sums = self._step(self._state, self._constants, sharded, controls)
         self._running.append(sums)
         self.history.step += 1
@@ -120,7 +123,7 @@ class Trainer:
             if not math.isfinite(loss + norm):
                 folder = self._journal.checkpoints
                 kept = f"; the last good checkpoint is in {folder}" * bool(
-                    folder and folder.exists()
+                    folder and files.exists(folder)
                 )
                 raise DivergedError(
                     f"{self._journal.name}: the loss or its gradient is not finite at step "
@@ -185,7 +188,10 @@ def fit(
     journal = journal or Journal()
     trainer = Trainer(task, settings, seed, journal)
     history, last_saved = trainer.history, time.monotonic()
-    total = settings.epochs * task.examples
+    total, every = (
+        settings.epochs * task.examples,
+        _STEPS_PER_MEETING if hosts.place()[1] > 1 else 1,
+    )
     with (
         signals.deferred_stop() as stop,
         progress(journal.name, total, "photos", history.examples) as bar,
@@ -204,17 +210,25 @@ def fit(
                     bar.set_postfix(loss=f"{history.curve[-1]['loss']:.3f}", refresh=False)
                 bar.update(min(history.examples, total) - bar.n)
 
-                overdue = time.monotonic() - last_saved >= settings.checkpoint_seconds
-                stopping = bool(stop)
-                if stopping or overdue or (ends_epoch and history.epoch < settings.epochs):
-                    trainer.save()
-                    last_saved = time.monotonic()
-                if stopping:
-                    raise _interrupted(journal, history, stop[0])
-    if stop:  # It came after the last step's check.
-        trainer.save()
-        raise _interrupted(journal, history, stop[0])
+                may_save = ends_epoch and history.epoch < settings.epochs
+                if may_save or history.step % every == 0:
+                    overdue = time.monotonic() - last_saved >= settings.checkpoint_seconds
+                    if _save_if_wanted(trainer, journal, stop, may_save or overdue):
+                        last_saved = time.monotonic()
+        _save_if_wanted(trainer, journal, stop, False)  # It may have come since the last check.
+    if stop:  # In the instant after that: pass it on to whoever handles it now.
+        signal.raise_signal(stop[0])
     return trainer.best, history
+
+
+def _save_if_wanted(trainer: Trainer, journal: Journal, stop: list[int], is_due: bool) -> bool:
+    """Saves if any process is due to, or has a stop signal; after a signal, all of them stop."""
+    number, is_due = map(max, zip(*hosts.gather((max(stop, default=0), is_due)), strict=True))
+    if number or is_due:
+        trainer.save()
+    if number:
+        raise _interrupted(journal, trainer.history, number)
+    return is_due
 
 
 def _interrupted(journal: Journal, history: History, signal_number: int) -> Interrupted:

@@ -13,6 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from tagkd.core import hosts
 from tagkd.core.errors import look_up, require
 
 AXIS = "devices"
@@ -38,9 +39,16 @@ def use_devices(count: int) -> Iterator[None]:
         _limit.reset(token)
 
 
+def team_devices() -> tuple[jax.Device, ...]:
+    """The devices of all the processes that are working together, one process after another."""
+    if hosts.place()[1] == 1:
+        return devices()
+    return tuple(sorted(jax.devices(), key=lambda device: device.process_index))
+
+
 def describe_devices() -> list[str]:
-    """The kind of each device in use."""
-    return [device.device_kind for device in devices()]
+    """The kind of each of those devices."""
+    return [device.device_kind for device in team_devices()]
 
 
 def _has_fast_bfloat16() -> bool:
@@ -57,12 +65,15 @@ def compute_dtype(precision: str) -> Any:
     return look_up("precision", precision, table)
 
 
-def pmap(function: Callable[..., Tree], donate: tuple[int, ...] = ()) -> Callable[..., Tree]:
+def pmap(
+    function: Callable[..., Tree], donate: tuple[int, ...] = (), team: bool = False
+) -> Callable[..., Tree]:
     """`function` on every device, over the first axis of each argument, which is named `AXIS`.
 
-    Equal functions share one compilation, so make them module-level or frozen dataclasses.
+    With `team`, that axis goes on over the other processes' devices, and each process passes its
+    own part. Equal functions share a compilation, so make them module-level or frozen dataclasses.
     """
-    return _pmap(function, donate, devices())
+    return _pmap(function, donate, team_devices() if team else devices())
 
 
 @functools.lru_cache(maxsize=64)
@@ -90,21 +101,27 @@ def unreplicate(tree: Tree, copy: bool = True) -> Tree:
     return jax.tree.map(lambda x: convert(x.addressable_data(0)).reshape(x.shape[1:]), tree)
 
 
-def shard(tree: Tree, parts: int | None = None) -> Tree:
-    """Reshapes [rows, ...] to [devices, rows, ...], or to [devices, parts, rows, ...].
+def shard(tree: Tree) -> Tree:
+    """Reshapes [rows, ...] to [devices, rows, ...].
 
     Where the rows do not divide evenly, the first is repeated at the end. Callers drop or mask
     the repeats, which unlike zeros are sure to be valid input.
     """
-    leading = (len(devices()),) if parts is None else (len(devices()), parts)
+    return jax.tree.map(lambda x: _divide(x, (len(devices()),)), tree)
 
-    def reshape(x: np.ndarray) -> np.ndarray:
-        missing = -len(x) % int(np.prod(leading))
-        if missing:
-            x = np.concatenate([x, np.repeat(x[:1], missing, axis=0)])
-        return x.reshape(*leading, -1, *x.shape[1:])
 
-    return jax.tree.map(reshape, tree)
+def shard_in_team(tree: Tree, parts: int) -> Tree:
+    """This process's share of a batch that is divided likewise, as [devices, parts, rows, ...]."""
+    everyone = team_devices()
+    first = everyone.index(devices()[0])
+    own = np.s_[first : first + len(devices())]
+    return jax.tree.map(lambda x: _divide(x, (len(everyone), parts))[own], tree)
+
+
+def _divide(x: np.ndarray, leading: tuple[int, ...]) -> np.ndarray:
+    if missing := -len(x) % int(np.prod(leading)):
+        x = np.concatenate([x, np.repeat(x[:1], missing, axis=0)])
+    return x.reshape(*leading, -1, *x.shape[1:])
 
 
 def unshard(tree: Tree, rows: int) -> Tree:

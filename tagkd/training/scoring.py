@@ -7,6 +7,7 @@ import flax.linen as nn
 import jax
 import numpy as np
 
+from tagkd.core import hosts, model_files
 from tagkd.core.console import progress
 from tagkd.data import packing
 from tagkd.training import parallel
@@ -37,8 +38,26 @@ def score_sequences(
     """The output of `module` for each of one or more sequences, as [sequences, outputs].
 
     They are packed into rows of `length` tokens and `slots` sequences. None is cut: longer ones
-    get rows of a second shape, whose length is a power of two.
+    get rows of a second shape, whose length is a power of two. Processes that work together each
+    score a share.
     """
+    count, own = hosts.place()[1], hosts.share(sequences)
+    # A process whose share is empty scores the first sequence, to learn the outputs' width.
+    scored = _score(module, replicated_params, own or sequences[:1], length, slots, label)
+    results = np.empty((len(sequences), scored.shape[1]), np.float32)
+    for index, part in enumerate(model_files.gather_arrays({"outputs": scored[: len(own)]})):
+        results[index::count] = part["outputs"]
+    return results
+
+
+def _score(
+    module: nn.Module,
+    replicated_params: Tree,
+    sequences: Sequence[packing.Tokens],
+    length: int,
+    slots: int,
+    label: str,
+) -> np.ndarray:
     apply = parallel.pmap(parallel.InHalves(_Apply(module)))
     devices = len(parallel.devices())
     tokens = tokens_per_device()

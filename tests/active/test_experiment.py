@@ -14,7 +14,7 @@ from tagkd.active.settings import AlbumSettings, Settings
 from tagkd.core.errors import UserError
 from tagkd.core.settings import from_config
 from tagkd.features.images import extract_features
-from tagkd.launch import common
+from tagkd.launch import configs
 from tagkd.models.backbones import load_backbone
 from tests.helpers import FIXTURES, TINY_BERT, snapshot
 
@@ -143,7 +143,7 @@ def test_the_tank_and_dogs_variants_read_their_sources(album, tmp_path, monkeypa
     tiny = {key: config(album)[key] for key in ("backbone", "encoder")}
     lines = []
     for number, path in enumerate(sorted(album.glob("*/*.jpg"))):
-        breed = common.load_config("active", ":dogs").data.classes[number % 6]
+        breed = configs.load_config("active", ":dogs").data.classes[number % 6]
         for copy in (
             f"flat/{number}.jpg",
             f"net/{'train' if number < 48 else 'val'}/{breed}/{number}.JPEG",
@@ -157,7 +157,7 @@ def test_the_tank_and_dogs_variants_read_their_sources(album, tmp_path, monkeypa
         )
     (tmp_path / "yfcc").write_text("\n".join(lines))
 
-    dogs = common.load_config("active", ":dogs5")
+    dogs = configs.load_config("active", ":dogs5")
     dogs.update(tiny, data={"path": str(tmp_path / "net")})
     problem = load_problem(from_config(Settings, dogs))
     assert (problem.classes[0], problem.sizes()) == (
@@ -168,7 +168,7 @@ def test_the_tank_and_dogs_variants_read_their_sources(album, tmp_path, monkeypa
     monkeypatch.setattr(
         oracles.ImageNetOracle, "__call__", lambda _, paths: np.arange(len(paths)) % 2
     )
-    tank = common.load_config("active", ":tank")
+    tank = configs.load_config("active", ":tank")
     data = {
         "path": str(tmp_path / "flat"),
         "yfcc_metadata": str(tmp_path / "yfcc"),

@@ -2,6 +2,7 @@ import pytest
 
 from tagkd.core.errors import UserError
 from tagkd.core.settings import from_config
+from tagkd.data.datasets import DataSettings
 from tagkd.privacy.settings import Settings
 
 
@@ -10,6 +11,12 @@ def test_absent_keys_keep_defaults_and_numbers_take_their_type():
     assert settings.splits == (2,)
     assert repr(settings.distill.temperatures) == "(1.0, 3.0)"
     assert settings.bert == Settings().bert
+
+
+def test_a_dataclass_is_checked_as_a_mapping_is():
+    given = Settings(models="ngram", data=DataSettings(more_tags="/more.csv"))
+    settings = from_config(Settings, given)
+    assert (settings.models, settings.data.more_tags) == (("ngram",), ("/more.csv",))
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,9 @@ def gradient(task, batch, parts=1, progress=0.5):
     control = steps.Control(*np.int32([0, 3, len(batch.labels)]), *np.float32([progress, 0]))
     params, constants, control = parallel.replicate((task.params, task.constants, control))
     step = parallel.pmap(functools.partial(steps.mean_gradient, task.objective))
-    return parallel.unreplicate(step(params, constants, parallel.shard(batch, parts), control))
+    return parallel.unreplicate(
+        step(params, constants, parallel.shard_in_team(batch, parts), control)
+    )
 
 
 @pytest.mark.parametrize("start", [networks.start_bert, networks.start_tagcnn])
@@ -138,3 +140,12 @@ def test_with_sorted_tags_their_order_cannot_matter(sort_tags):
     assert (
         np.array_equal(network.log_odds(backwards), network.log_odds(job.train.tags)) == sort_tags
     )
+
+
+def test_few_photos_are_repeated_up_to_min_steps():
+    def steps(least):
+        job = tiny_job(train=64, bert={"min_steps": least, "epochs": 2, "batch_size": 16})
+        return 2 * len(distillation.make_task(networks.start_bert(job), job).epoch(0))
+
+    assert steps(0) == steps(8) < 12
+    assert steps(80) == pytest.approx(10 * steps(0), rel=0.2)

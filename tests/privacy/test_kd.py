@@ -160,9 +160,7 @@ def test_test_labels_change_no_model_and_no_threshold(config, tmp_path):
 
 
 def test_an_ensemble_teaches_the_mean_of_its_calibrated_members(config, tmp_path, monkeypatch):
-    jobs, family = [], FAMILIES["tagcnn"]
-    spy = dataclasses.replace(family, train=lambda job: (jobs.append(job), family.train(job))[1])
-    monkeypatch.setitem(FAMILIES, "tagcnn", spy)
+    jobs = spy_on(monkeypatch, "tagcnn")
     distill = {"teachers": ("bot", "ngram"), "temperatures": (1,)}
     kd.run(config | {"splits": (1,), "models": ("tagcnn_kd",), "distill": distill}, tmp_path)
     for tags in (jobs[0].train.tags, [("baby",), ("lake", "sky")]):
@@ -175,3 +173,47 @@ def test_an_ensemble_teaches_the_mean_of_its_calibrated_members(config, tmp_path
         np.testing.assert_allclose(
             jobs[0].teacher(tags), np.log(p / (1 - p)).mean(axis=0), atol=1e-5
         )
+
+
+def spy_on(monkeypatch, kind):
+    jobs, family = [], FAMILIES[kind]
+    spy = dataclasses.replace(family, train=lambda job: (jobs.append(job), family.train(job))[1])
+    monkeypatch.setitem(FAMILIES, kind, spy)
+    return jobs
+
+
+def test_another_runs_teacher_gives_the_same_student(config, folder, tmp_path, monkeypatch):
+    jobs, before = spy_on(monkeypatch, "bert"), snapshot(folder)
+    borrowing = config | {"splits": (1,), "models": ("bert_kd",)}
+    borrowing["distill"] = config["distill"] | {"teacher_run": str(folder)}
+    kd.run(borrowing, tmp_path / "run")
+    assert all(job.teacher for job in jobs) and snapshot(folder) == before
+    ours, theirs = (column(predictions(x, "test"), "bert_kd") for x in (tmp_path / "run", folder))
+    np.testing.assert_array_equal(ours, theirs)
+    for change, cause in [
+        ({"seed": 1}, "may have seen our test photos"),
+        ({"splits": (3,)}, "has no finished bert on split 3"),
+        ({"data": {}}, "learned from other data"),
+        ({"distill": {"teacher_run": str(tmp_path)}}, "is not the folder of a kd run"),
+    ]:
+        with pytest.raises(UserError, match=cause):
+            kd.run(borrowing | change, tmp_path / "refused")
+    assert not (tmp_path / "refused").exists()
+
+
+def test_student_settings_spare_the_teacher_and_make_order_irrelevant(config, folder, tmp_path):
+    student = {"as_sets": True, "drop_tags": 0.2, "warm_start": True}
+    kd.run(config | {"splits": (1,), "models": ("bert_kd",), "student": student}, tmp_path)
+    assert len({(x / "split1/bert/model.json").read_text() for x in (tmp_path, folder)}) == 1
+    orders = [["baby", "lake", "sky"], ["sky", "baby", "lake"]]
+    for model, distinct in (("bert", 2), ("bert_kd", 1)):
+        saved = PrivacyModel.load(tmp_path / "split1" / model)
+        assert len({saved.probabilities([tags]).item() for tags in orders}) == distinct
+
+
+def test_a_warm_student_that_does_not_move_is_its_teacher(config, folder, tmp_path):
+    still = config | {"splits": (1,), "models": ("bert_kd",), "student": {"warm_start": True}}
+    still["distill"] = {"teacher_run": str(folder), "temperatures": (1,)}
+    kd.run(still | {"bert": {"learning_rate": 1e-12, "epochs": 1}}, tmp_path)
+    teacher = column(predictions(folder, "test"), "bert")
+    np.testing.assert_allclose(column(predictions(tmp_path, "test"), "bert_kd"), teacher, atol=1e-6)

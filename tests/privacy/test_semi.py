@@ -6,7 +6,7 @@ import pytest
 from tagkd.core.errors import UserError
 from tagkd.core.settings import from_config
 from tagkd.data import datasets
-from tagkd.launch import common
+from tagkd.launch import configs
 from tagkd.privacy import families, semi
 from tagkd.privacy.settings import SemiSettings
 from tests.helpers import TINY_BERT
@@ -86,5 +86,5 @@ def test_each_student_learns_from_the_last_and_a_run_resumes_at_a_round(tmp_path
 
 
 def test_the_paper_variant_has_kds_networks():
-    settings = from_config(SemiSettings, common.load_config("semi", ":paper"))
+    settings = from_config(SemiSettings, configs.load_config("semi", ":paper"))
     assert (settings.bert.learning_rate, settings.rounds, len(settings.splits)) == (2e-6, 3, 5)
