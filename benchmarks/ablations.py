@@ -15,7 +15,7 @@ from absl import app, flags
 from benchmarks import harness
 from tagkd.core import console, metrics
 from tagkd.core.errors import look_up
-from tagkd.launch.common import load_config
+from tagkd.launch.configs import load_config
 from tagkd.privacy import kd
 from tagkd.reports.tables import Table
 from tagkd.training import runtime
@@ -35,14 +35,22 @@ ABLATIONS: dict[str, dict[str, Any]] = {
         "bert.sort_tags": True,
         "bert.drop_tags": 0.15,
     },
-    "ensemble": {"models": ("ensemble", "bert_kd"), **_ENSEMBLE},
+    "single_tag_windows": {
+        "models": ("tagcnn",),
+        "tagcnn.widths": (1,),
+        "tagcnn.filters": 512,
+        "tagcnn.epochs": 6,
+        "tagcnn.learning_rate": 2e-3,
+        "tagcnn.drop_tags": 0.15,
+    },
+    "ensemble": {"models": ("ensemble", "tagcnn_kd"), **_ENSEMBLE},
     "ensemble_sets": {"models": ("bert_kd",), **_ENSEMBLE, **_SETS},
     "ensemble_sets_warm": {
         "models": ("bert_kd",),
         **_ENSEMBLE,
         **_SETS,
         "student.warm_start": True,
-        "student.epochs": 1,
+        "student.bert_epochs": 1,
     },
 }
 

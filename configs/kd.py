@@ -39,6 +39,31 @@ def _compact(config: ConfigDict) -> None:
     config.distill.temperatures = (1.0,)
 
 
+def _best(config: ConfigDict) -> None:
+    _picalert(config)
+    config.models = ("ngram", "tagcnn", "bert", "ensemble", "bert_kd")
+    config.distill.teachers = ("bert", "ngram", "tagcnn")
+    config.distill.temperatures = (1.0,)
+    config.student.as_sets = True
+    config.student.drop_tags = 0.15
+
+
+def _deep(config: ConfigDict) -> None:
+    config.data.name = "picalert_deep"
+    config.splits = (1, 2, 3, 4, 5)
+    config.models = ("bot", "ngram", "tagcnn", "tagcnn_kd")
+    config.distill.teachers = ("tagcnn",)
+    config.distill.temperatures = (1.0,)
+    config.bot.rbf_costs = (1.0,)
+    # Windows of one tag make it a function of the set, whose cost grows only linearly with it.
+    config.tagcnn.widths = (1,)
+    config.tagcnn.filters = 512
+    config.tagcnn.epochs = 8
+    config.tagcnn.learning_rate = 2e-3
+    config.tagcnn.drop_tags = 0.15
+    config.tagcnn.coverage = 1.0
+
+
 def _paper(config: ConfigDict) -> None:
     config.data.name = "picalert"
     config.splits = (1, 2, 3, 4, 5)
@@ -50,7 +75,14 @@ def _paper(config: ConfigDict) -> None:
     config.bert.epochs = 4  # The paper gives no number. Validation picks the best epoch.
 
 
-VARIANTS = {"sample": _sample, "picalert": _picalert, "compact": _compact, "paper": _paper}
+VARIANTS = {
+    "sample": _sample,
+    "picalert": _picalert,
+    "best": _best,
+    "deep": _deep,
+    "compact": _compact,
+    "paper": _paper,
+}
 
 
 def get_config(variant: str = "sample") -> ConfigDict:

@@ -76,6 +76,13 @@ def _picalert(settings: DataSettings) -> Dataset:
     return Dataset("picalert", photos, given, True, picalert.VALIDATION_SIZE)
 
 
+def _picalert_deep(settings: DataSettings) -> Dataset:
+    """The photos that have deep tags too. They fall unevenly on the published splits."""
+    more = (str(picalert.locate_deep_tags()), *settings.more_tags)
+    both = dataclasses.replace(settings, more_tags=more, only_with_more_tags=True)
+    return Dataset("picalert_deep", _picalert(both).photos, {})
+
+
 def _own(settings: DataSettings) -> Dataset:
     photos = _read(settings, settings.path, settings, settings.labels_path)
     parts, labelled = np.array(photos.parts), photos.labels != UNLABELLED
@@ -91,7 +98,11 @@ def _own(settings: DataSettings) -> Dataset:
     return Dataset(display_name(settings.path), photos, given)
 
 
-DATASETS: dict[str, Callable[[DataSettings], Dataset]] = {"sample": _sample, "picalert": _picalert}
+DATASETS: dict[str, Callable[[DataSettings], Dataset]] = {
+    "sample": _sample,
+    "picalert": _picalert,
+    "picalert_deep": _picalert_deep,
+}
 
 
 def load_dataset(settings: DataSettings) -> Dataset:

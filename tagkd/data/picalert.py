@@ -1,8 +1,11 @@
 """PicAlert (Zerr et al., 2012), with the tags and splits that Tonge and Caragea released."""
 
+import hashlib
 import pathlib
 
 from tagkd.core.caches import dataset_folders
+from tagkd.core.console import log
+from tagkd.core.errors import require
 from tagkd.data import downloads
 
 ADDRESS = (
@@ -10,6 +13,8 @@ ADDRESS = (
     "9b390af3f751522d1041812ea6da8d76fb49d7a6"
 )
 TAGS, LABELS = "ut.csv", "privacysetting.csv"
+DEEP_TAGS = "deep_tags.csv"
+DEEP_CHECKSUM = "7f64c2a5e44d705c6a264ddda763b28872beddbf3efbbf5d0272fd9adea4fb8c"
 SPLITS = (1, 2, 3, 4, 5)
 VALIDATION_SIZE = 5000
 CHECKSUMS = {
@@ -41,6 +46,15 @@ def locate() -> pathlib.Path:
     for name, checksum in CHECKSUMS.items():
         downloads.verify(folder / name, checksum)
     return folder
+
+
+def locate_deep_tags() -> pathlib.Path:
+    """The table of ImageNet tags, which the user gathers: it is published as a file per photo."""
+    path = locate() / DEEP_TAGS
+    require(path.is_file(), f"{path} is missing; docs/data.md says how to gather it")
+    if hashlib.sha256(path.read_bytes()).hexdigest() != DEEP_CHECKSUM:
+        log.warning("%s differs from the table behind tagkd's own figures", path)
+    return path
 
 
 def split_file(number: int, part: str) -> str:

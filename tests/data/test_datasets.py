@@ -10,6 +10,7 @@ from tagkd.data.datasets import DataSettings
 from tagkd.data.options import TableOptions
 from tagkd.data.photos import read_photos
 from tests.helpers import dead_address, serve
+from tools import gather_deep_tags
 from tools.make_sample import sample_rows
 
 
@@ -173,3 +174,23 @@ def test_real_picalert(real_data):
     assert set(dataset.photos.take(split.test).ids) == listed & set(dataset.photos.ids)
     assert len(split.validation) == 5000
     assert len({*split.train, *split.validation, *split.test}) == len(dataset.photos)
+
+
+def test_real_deep_tags_join_and_can_be_gathered_again(real_data, tmp_path):
+    table = real_data("picalert") / picalert.DEEP_TAGS
+    dataset = datasets.load_dataset(DataSettings(name="picalert_deep"))
+    assert len(dataset.photos) == 11_663 and not dataset.given_splits
+    assert {"sunrise", "shower cap"} < set(
+        dataset.photos.tags[dataset.photos.ids.index("104533575")]
+    )
+    for name, *tags in csv.reader(table.read_text().splitlines()):
+        path = tmp_path / f"run/{('DB', 'Target')[int(name) % 2]}/Tags/All-VisibleDT/{name}"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("".join(f"{tag}\n" for tag in tags))
+    gather_deep_tags.main([str(tmp_path), str(tmp_path / "again.csv")])
+    assert (tmp_path / "again.csv").read_bytes() == table.read_bytes()
+
+
+def test_absent_deep_tags_say_where_to_read_on(published):
+    with pytest.raises(UserError, match=r"deep_tags.csv is missing; docs/data.md"):
+        datasets.load_dataset(DataSettings(name="picalert_deep"))
