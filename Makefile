@@ -1,21 +1,40 @@
 PYTHON ?= python3
+PYTHON313 ?= python3.13
 BIN := .venv/bin
+TESTS := -m pytest -q -n 2 --dist=loadfile -m "not (slow or faults or install)"
 
-.PHONY: run test test-slow lint bench compact clean
+define test-on
+$(BIN)/uv venv -q --clear --python $(PYTHON313) build/$(1)
+$(BIN)/uv pip install -q --python build/$(1) -e ".[dev]" $(2)
+build/$(1)/bin/python $(TESTS)
+endef
+
+.PHONY: run test test-slow test-faults test-install test-stacks lint bench compact clean
 
 run: .venv/.installed  ## Train a teacher and its students on the bundled sample.
 	$(BIN)/python -m tagkd.launch.kd --config=configs/kd.py
 
 test: .venv/.installed-dev  ## The tests. Those on real data run if $TAGKD_DATA_DIR has it.
-	$(BIN)/python -m pytest -q -n 2 --dist=loadfile -m "not slow"
+	$(BIN)/python $(TESTS)
 
-test-slow: .venv/.installed-bench  ## Parity with PyTorch on every pretrained model, and fault tests.
-	$(BIN)/python -m pytest -q -m slow
+test-slow: .venv/.installed-bench  ## Parity with PyTorch on every pretrained model; whole notebooks.
+	JAX_DISABLE_MOST_OPTIMIZATIONS=0 $(BIN)/python -m pytest -q -m slow
 
-lint: .venv/.installed-dev  ## ruff on everything, mypy on the source.
+test-faults: .venv/.installed-dev  ## Twenty kills, and a full disk.
+	$(BIN)/python -m pytest -q -rP -m faults
+
+test-install: .venv/.installed-dev  ## The commands from a wheel and from a git URL.
+	$(BIN)/python -m pytest -q -m install
+
+test-stacks: test  ## The tests with the newest releases too, and with Colab's. Needs Python 3.13.
+	$(call test-on,newest,)
+	$(call test-on,colab,-c tools/colab-constraints.txt)
+
+lint: .venv/.installed-dev  ## ruff on everything, mypy on the source, shellcheck on the scripts.
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/shellcheck -x launch/*.sh .ci/run
 
 bench: .venv/.installed-bench  ## BERT's rates beside PyTorch's. Needs PicAlert and an idle machine.
 	$(BIN)/python -m benchmarks.bert

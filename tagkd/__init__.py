@@ -1,3 +1,66 @@
-"""Learning from the tags that people put on photos."""
+"""Learning from the tags that people put on photos.
+
+The names in `__all__` are the public API, which later releases keep. Each is imported when it is
+first used, so that `import tagkd` loads no JAX.
+"""
+
+import pkgutil
+from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
+
+_PUBLIC = {
+    "ImageClassifier": "active.classifier:ImageClassifier",
+    "Interrupted": "core.errors:Interrupted",
+    "Learner": "active.learner:Learner",
+    "Pool": "active.pool:Pool",
+    "Predictor": "inference.predictor:Predictor",
+    "UserError": "core.errors:UserError",
+    "extract_features": "features.images:extract_features",
+    "join_hosts": "training.distributed:initialize",
+    "load_backbone": "models.backbones:load_backbone",
+    "load_config": "launch.configs:load_config",
+    "load_vectors": "features.tags:load_vectors",
+    "prepare": "training.runtime:prepare",
+    "read_album": "data.albums:read_album",
+    "read_records": "data.reader:read_records",
+    "run_active": "active.experiment:run",
+    "run_analyze": "privacy.analysis:run",
+    "run_kd": "privacy.kd:run",
+    "run_semi": "privacy.semi:run",
+    "show_notices": "core.console:show_notices",
+    "show_report": "reports.notebook:show_report",
+    "with_criterion": "active.methods:with_criterion",
+}
+__all__ = list(_PUBLIC)
+
+if TYPE_CHECKING:
+    from tagkd.active.classifier import ImageClassifier
+    from tagkd.active.experiment import run as run_active
+    from tagkd.active.learner import Learner
+    from tagkd.active.methods import with_criterion
+    from tagkd.active.pool import Pool
+    from tagkd.core.console import show_notices
+    from tagkd.core.errors import Interrupted, UserError
+    from tagkd.data.albums import read_album
+    from tagkd.data.reader import read_records
+    from tagkd.features.images import extract_features
+    from tagkd.features.tags import load_vectors
+    from tagkd.inference.predictor import Predictor
+    from tagkd.launch.configs import load_config
+    from tagkd.models.backbones import load_backbone
+    from tagkd.privacy.analysis import run as run_analyze
+    from tagkd.privacy.kd import run as run_kd
+    from tagkd.privacy.semi import run as run_semi
+    from tagkd.reports.notebook import show_report
+    from tagkd.training.distributed import initialize as join_hosts
+    from tagkd.training.runtime import prepare
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _PUBLIC:
+            raise AttributeError(f"module 'tagkd' has no attribute {name!r}")
+        return pkgutil.resolve_name(f"tagkd.{_PUBLIC[name]}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_PUBLIC})

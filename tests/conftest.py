@@ -8,6 +8,9 @@ import pytest
 
 from tagkd.training import parallel, runtime
 
+# Most of the tests' time goes on compiling. `make test-slow` keeps XLA's optimisations.
+is_quick = os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1") == "1"
+jax.config.update("jax_disable_most_optimizations", is_quick)
 jax.config.update("jax_num_cpu_devices", 4)
 jax.config.update("jax_default_matmul_precision", "highest")  # Accelerators round by default.
 

@@ -1,0 +1,37 @@
+import re
+
+import pytest
+
+import tagkd
+from tests.helpers import ROOT
+from tools import record_api
+
+MANUAL = (ROOT / "docs/api.md").read_text()
+
+
+def test_all_that_was_promised_is_there_and_all_that_is_there_is_recorded():
+    recorded, found = set(record_api.RECORD.read_text().splitlines()), record_api.promises()
+    assert {"Learner.ask takes count as 1", "tagkd kd --config.bert.epochs"} < recorded
+    assert recorded - found == set(), "this would break programs that use tagkd"
+    assert found - recorded == set(), "run python -m tools.record_api"
+
+
+def test_the_manual_names_every_public_name_and_its_examples_run(tmp_path, monkeypatch, capsys):
+    assert [name for name in tagkd.__all__ if f"`{name}`" not in MANUAL] == []
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)), {})
+    assert "private ['family', 'kids']" in capsys.readouterr().out
+    with pytest.raises(AttributeError):
+        tagkd.Predicter  # noqa: B018
+
+
+def test_every_link_of_the_manual_leads_somewhere():
+    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    links = [(x, link) for x in pages for link in re.findall(r"\]\((?!http)(.*?)\)", x.read_text())]
+    assert len(links) > 30
+    for page, link in links:
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        assert target.exists(), (page, link)
+        headings = re.findall(r"(?m)^#+ (.*)", target.read_text()) if anchor else [""]
+        assert anchor in [re.sub(r"[^\w -]", "", x.lower()).replace(" ", "-") for x in headings]

@@ -1,0 +1,59 @@
+"""Records what programs may rely on, for `tests/test_api.py`: python -m tools.record_api
+
+It only ever adds to the record, so that nothing which was promised can leave it unnoticed.
+"""
+
+import contextlib
+import dataclasses
+import inspect
+import io
+import pathlib
+import re
+import runpy
+from collections.abc import Iterator
+from typing import Any
+
+import tagkd
+from tagkd.__main__ import COMMANDS, main
+from tagkd.launch.configs import CONFIGS
+from tagkd.launch.experiments import EXPERIMENTS
+
+RECORD = pathlib.Path(__file__).parents[1] / "tests" / "fixtures" / "api.txt"
+
+
+def _of_function(name: str, function: Any) -> Iterator[str]:
+    parameters = list(inspect.signature(function).parameters.values())
+    yield f"{name} needs {sum(x.default is x.empty for x in parameters)}"
+    yield from (f"{name} takes {x.name} as {place}" for place, x in enumerate(parameters))
+
+
+def _of_object(name: str, value: Any) -> Iterator[str]:
+    yield name
+    if not inspect.isclass(value):
+        yield from _of_function(name, value)
+    elif not issubclass(value, Exception):
+        for key in vars(value):
+            is_constructor = key == "__init__" and not dataclasses.is_dataclass(value)
+            if is_constructor or not key.startswith("_"):
+                member = getattr(value, key)
+                yield from _of_function(f"{name}.{key}", member) if callable(member) else ()
+                yield f"{name}.{key}"
+
+
+def promises() -> set[str]:
+    """A line for each public name, argument, command, flag, config key and variant."""
+    lines = {x for name in tagkd.__all__ for x in _of_object(name, getattr(tagkd, name))}
+    for command in COMMANDS:
+        with contextlib.redirect_stdout(io.StringIO()) as usage:
+            main([command, "--help"])
+        flags = re.findall(r"(?m)^ +(--[\w.\[\]]+)", usage.getvalue())
+        lines |= {f"tagkd {command} {flag}" for flag in flags}
+    for name in EXPERIMENTS:
+        variants = runpy.run_path(str(CONFIGS / f"{name}.py")).get("VARIANTS", ())
+        lines |= {f"tagkd {name} --config=:{variant}" for variant in variants}
+    return lines
+
+
+if __name__ == "__main__":
+    earlier = RECORD.read_text().splitlines() if RECORD.exists() else []
+    RECORD.write_text("".join(f"{line}\n" for line in sorted({*earlier, *promises()})))
