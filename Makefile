@@ -21,7 +21,7 @@ test-slow: .venv/.installed-bench  ## Parity with PyTorch on every pretrained mo
 	JAX_DISABLE_MOST_OPTIMIZATIONS=0 $(BIN)/python -m pytest -q -m slow
 
 test-faults: .venv/.installed-dev  ## Twenty kills, and a full disk.
-	$(BIN)/python -m pytest -q -rP -m faults
+	$(BIN)/python -m pytest -q -m faults
 
 test-install: .venv/.installed-dev  ## The commands from a wheel and from a git URL.
 	$(BIN)/python -m pytest -q -m install

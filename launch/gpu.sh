@@ -18,5 +18,4 @@ while (($#)) && [[ $1 != -- ]]; do
   shift
 done
 [[ -n $dry_run ]] || command -v nvidia-smi >/dev/null || fail "this machine has no NVIDIA driver"
-# JAX then fails if it cannot use the GPUs, and does not go on with the CPU.
-JAX_PLATFORMS=cuda,cpu exec "$here/worker.sh" --extras=cuda "${flags[@]}" "$@"
+exec "$here/worker.sh" --extras=cuda "${flags[@]}" "$@"

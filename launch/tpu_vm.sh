@@ -38,8 +38,9 @@ run tar -czf "$scratch/source.tar.gz" -C "$(dirname "$here")" --exclude=__pycach
   README.md setup.py pyproject.toml configs launch tagkd
 
 code="tagkd-source-$name"
+# Jobs run in the home folder, so a config of this checkout gets its path there.
 start="$(printf '%q ' env "PYTHON=$python" JAX_PLATFORMS=tpu,cpu "$code/launch/worker.sh" \
-  --extras=tpu "--name=$name" -- "$@" --distributed)"
+  --extras=tpu "--name=$name" -- "${@/#--config=configs\//--config=$code/configs/}" --distributed)"
 workers=(--worker=all "--zone=$zone" ${project:+"--project=$project"})
 run gcloud compute tpus tpu-vm scp "$scratch/source.tar.gz" "$tpu:$code.tar.gz" "${workers[@]}"
 run gcloud compute tpus tpu-vm ssh "$tpu" "${workers[@]}" \

@@ -27,14 +27,21 @@ done
 (($#)) || fail "give a tagkd command after --; see --help"
 check_name "$name"
 python="${PYTHON:-python3}" home="${TAGKD_HOME:-$HOME/tagkd}"
-job="$home/jobs/$name" bin="$home/jobs/$name/venv/bin"
+rank="${SLURM_PROCID:-${OMPI_COMM_WORLD_RANK:-}}" # A scheduler's tasks may share one home.
+job="$home/jobs/$name${rank:+.$rank}"
+bin="$job/venv/bin"
 "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
   fail "$python is older than 3.11; set PYTHON to a newer one"
 
 run mkdir -p "$job"
 if [[ -z $dry_run ]]; then
   exec 9>"$job/lock" # The job inherits the lock, and holds it until it ends.
-  flock -n 9 || { echo "$name is running; its log is $job/log" && exit; }
+  if ! flock -n 9; then
+    [[ -z $wait && $(<"$job/command") == "$*" ]] || fail "$name is running; choose another --name"
+    echo "$name is running; its log is $job/log"
+    exit
+  fi
+  echo "$*" >"$job/command"
 fi
 [[ -x $bin/pip ]] || run "$python" -m venv "$job/venv"
 case "$source" in
@@ -44,6 +51,10 @@ esac
 run "$bin/pip" install -q "$requirement"
 # pip keeps an installed release of the same number, even if its code has changed.
 run "$bin/pip" install -q --force-reinstall --no-deps "$source"
+if [[ ,$extras, == *,cuda,* ]]; then # JAX would go on with the CPU, and only warn.
+  run "$bin/python" -c 'import jax, sys; sys.exit(jax.default_backend() != "gpu")' ||
+    fail "JAX cannot use a GPU on this machine"
+fi
 
 run rm -f "$job/status"
 if [[ -n $wait ]]; then

@@ -3,7 +3,7 @@ import re
 import pytest
 
 import tagkd
-from tests.helpers import ROOT
+from tests.helpers import FIXTURES, ROOT, TINY_BERT, photo_with
 from tools import record_api
 
 MANUAL = (ROOT / "docs/api.md").read_text()
@@ -19,7 +19,11 @@ def test_all_that_was_promised_is_there_and_all_that_is_there_is_recorded():
 def test_the_manual_names_every_public_name_and_its_examples_run(tmp_path, monkeypatch, capsys):
     assert [name for name in tagkd.__all__ if f"`{name}`" not in MANUAL] == []
     monkeypatch.chdir(tmp_path)
-    exec("\n".join(re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)), {})
+    code, defined = "\n".join(re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)), {}
+    code = code.replace("facebook/dinov2-small", str(FIXTURES / "dinov2"))
+    exec(code.replace("load_vectors()", f"load_vectors({TINY_BERT!r})"), defined)
+    photo_with(tmp_path / "photos/a.jpg", ["lake"])
+    assert defined["pool_of"]("photos").tag_names == ("lake",)
     assert "private ['family', 'kids']" in capsys.readouterr().out
     with pytest.raises(AttributeError):
         tagkd.Predicter  # noqa: B018

@@ -20,6 +20,7 @@ def main(arguments: Sequence[str]) -> None:
     paths = (x for part in ("DB", "Target") for x in clone.glob(f"run/{part}/Tags/All-VisibleDT/*"))
     photos = {path.name: path.read_text().splitlines() for path in paths if path.name.isdigit()}
     require(photos, f"{clone} has no files under run/DB/Tags/All-VisibleDT")
+    output.parent.mkdir(parents=True, exist_ok=True)
     with output.open("x", newline="") as file:
         rows = ([name, *filter(None, photos[name])] for name in sorted(photos))
         csv.writer(file, lineterminator="\n").writerows(rows)

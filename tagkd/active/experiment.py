@@ -199,6 +199,7 @@ def run(config: Any, workdir: files.PathLike) -> Row:
                 spaces.append(folder.stage(f"seed{seed}/{kind}-{value!r}", compare))
             if seed == settings.seeds[0]:
                 folder.stage("exhibits", trial.exhibits)
+            files.remove_scratch(folder.path / f"seed{seed}" / "checkpoints")
         results = folder.write_results(
             problem.name,
             rows,

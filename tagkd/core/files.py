@@ -30,6 +30,11 @@ def is_local(path: PathLike) -> bool:
     return "://" not in str(path)
 
 
+def is_tfds(path: str) -> bool:
+    """Whether `path` names a data set of tensorflow-datasets, and not a file."""
+    return path.startswith("tfds:")
+
+
 def local(path: PathLike) -> pathlib.Path:
     """`path` with `~` expanded. A name such as `~$photos.xlsx` stays as it is."""
     return pathlib.Path(os.path.expanduser(path))
@@ -50,7 +55,7 @@ def with_absolute_paths(settings: T, *names: str) -> T:
     def resolve(value: Any) -> Any:
         if isinstance(value, tuple):
             return tuple(map(resolve, value))
-        return value if value in ("", "-") or value.startswith("tfds:") else str(absolute(value))
+        return value if value in ("", "-") or is_tfds(value) else str(absolute(value))
 
     changes = {name: resolve(getattr(settings, name)) for name in names}
     return dataclasses.replace(settings, **changes)  # type: ignore[type-var]

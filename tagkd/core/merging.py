@@ -1,36 +1,37 @@
 """Gathers the finished stages of jobs that ran different splits, or seeds, of one experiment."""
 
+import dataclasses
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from etils import epath
 
 from tagkd.core import files
 from tagkd.core.errors import look_up, require
 from tagkd.core.runs import Row, Run, lock, require_unused
-from tagkd.core.settings import flatten
+from tagkd.core.settings import changed_keys, flatten, from_config
 
-# The config key over which each experiment may be divided.
-DIVIDED_BY = {"kd": "splits", "semi": "splits", "active": "seeds"}
+# For each experiment, its class of settings, and the key of theirs over which it may be divided.
+Kinds = Mapping[str, tuple[type, str]]
 
 
-def _identity(description: Row, key: str) -> Row:
-    config = {name: value for name, value in description["config"].items() if name != key}
+def _identity(description: Row, kinds: Kinds) -> Row:
+    kind, _ = look_up("kind of run to merge", description["experiment"], kinds)
+    config = dataclasses.asdict(from_config(kind, description["config"]))  # With any newer keys.
     digests = {f"the {name}": digest for name, digest in description["digests"].items()}
     digests.pop("the teacher run", None)  # It covers only the job's own splits.
     return {"experiment": description["experiment"], **flatten(config), **digests}
 
 
-def _joined(runs: Sequence[Run]) -> Row:
+def _joined(runs: Sequence[Run], kinds: Kinds) -> Row:
     """The `config.json` of one job that did the work of them all."""
     for run in runs:
         require((run.path / "results.json").exists(), f"{run.path} is not a finished run")
     first = runs[0].description()
-    key = look_up("kind of run to merge", first["experiment"], DIVIDED_BY)
-    ours, owners = _identity(first, key), dict[int, Run]()
+    ours, owners = _identity(first, kinds), dict[int, Run]()
+    _, key = kinds[first["experiment"]]
     for run in runs:
-        theirs = _identity(run.description(), key)
-        changes = [name for name in {**ours, **theirs} if ours.get(name) != theirs.get(name)]
+        changes = [x for x in changed_keys(ours, _identity(run.description(), kinds)) if x != key]
         require(not changes, f"{run.path} and {runs[0].path} differ in {', '.join(changes[:6])}")
         for number in run.description()["config"][key]:
             other = owners.setdefault(number, run)
@@ -47,7 +48,7 @@ def _files_under(folder: epath.Path, above: str = "") -> Iterator[str]:
             yield above + path.name
 
 
-def gather_runs(sources: Sequence[files.PathLike], workdir: files.PathLike) -> Row:
+def gather_runs(sources: Sequence[files.PathLike], workdir: files.PathLike, kinds: Kinds) -> Row:
     """Fills `workdir` as if one job had finished every stage, and returns its `config.json`.
 
     The experiment's `run` then has only the results and the report left to write. The sources are
@@ -55,12 +56,12 @@ def gather_runs(sources: Sequence[files.PathLike], workdir: files.PathLike) -> R
     """
     require(len(sources) > 1, "name two or more runs to merge")
     runs, target = [Run(files.absolute(source)) for source in sources], files.absolute(workdir)
-    description = _joined(runs)
-    key = DIVIDED_BY[description["experiment"]]
+    description = _joined(runs, kinds)
+    _, key = kinds[description["experiment"]]
     runs.sort(key=lambda run: min(run.description()["config"][key]))
     require_unused(target, unless="config.json")
     if (target / "config.json").exists():
-        same = Run(target).description()["config"] == description["config"]
+        same = _identity(Run(target).description(), kinds) == _identity(description, kinds)
         require(same, f"{target} belongs to another run; choose another --workdir")
     target.mkdir(parents=True, exist_ok=True)
     with lock(target):

@@ -79,8 +79,10 @@ def load(folder: files.PathLike) -> ModelFiles:
     return ModelFiles(description["kind"], description["settings"], arrays, texts)
 
 
-def gather_arrays(arrays: Mapping[str, np.ndarray]) -> list[dict[str, np.ndarray]]:
+def gather_arrays(topic: str, arrays: Mapping[str, np.ndarray]) -> list[dict[str, np.ndarray]]:
     """Each process's `arrays`."""
     if hosts.place()[1] == 1:
         return [dict(arrays)]
-    return [safetensors.numpy.load(content) for content in hosts.gather(encode_arrays(arrays))]
+    return [
+        safetensors.numpy.load(content) for content in hosts.gather(topic, encode_arrays(arrays))
+    ]

@@ -14,7 +14,7 @@ from etils import epath
 import tagkd
 from tagkd.core import files, hosts
 from tagkd.core.errors import UserError, require
-from tagkd.core.settings import flatten, from_config
+from tagkd.core.settings import changed_keys, flatten, from_config
 
 FORMAT = 1
 Row = dict[str, Any]
@@ -150,7 +150,7 @@ def _check_owner(run: Run, experiment: str, settings: Any, digests: Mapping[str,
     # Read through the dataclass, so that keys newer than the folder take their defaults.
     theirs = flatten(dataclasses.asdict(from_config(type(settings), stored["config"])))
     ours = flatten(dataclasses.asdict(settings))
-    changes = [f"{k} is {theirs[k]!r} there, {v!r} here" for k, v in ours.items() if v != theirs[k]]
+    changes = [f"{k} is {theirs[k]!r} there, {ours[k]!r} here" for k in changed_keys(ours, theirs)]
     changes = changes or [
         f"the {name} has changed"
         for name, digest in digests.items()

@@ -67,6 +67,11 @@ def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
+def changed_keys(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> list[str]:
+    """The keys whose values differ, or that only one has."""
+    return [key for key in {**ours, **theirs} if ours.get(key) != theirs.get(key)]
+
+
 def check_range(
     settings: object, *names: str, least: float = 0, above: bool = False, below: float = math.inf
 ) -> None:

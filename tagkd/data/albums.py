@@ -146,7 +146,7 @@ def _everything(path: str, root: pathlib.Path, options: TableOptions) -> list[Ph
     require(files, f"{path} has no photos")
     tags: dict[str, list[str]] = {name: [] for name in files}
     find, absent = folders.Finder(root), []
-    for record in read_records(path, options, required=("id",)):
+    for record in read_records(str(root), options, required=("id",)):
         file = None if record.id in files else find(record.id)
         name = folders.identifier(file, root) if file else record.id
         if name in files:
@@ -176,9 +176,7 @@ def read_album(
         need_files: False if the photos' features come from elsewhere, so that files may be absent.
         everything: Take each photo under the folder, listed or not, and leave labels and parts out.
     """
-    if tfds_source.is_named(path):
-        path = str(tfds_source.unpack(path))
-    root, options = local(path).absolute(), options or TableOptions()
+    root, options = tfds_source.local_path(path).absolute(), options or TableOptions()
     require(root.exists(), f"no such file or folder: {path}")
     if not root.is_dir():
         return _one_spelling(_from_metadata(root, root.parent, "", options, need_files))

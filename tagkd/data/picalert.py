@@ -50,7 +50,8 @@ def locate() -> pathlib.Path:
 
 def locate_deep_tags() -> pathlib.Path:
     """The table of ImageNet tags, which the user gathers: it is published as a file per photo."""
-    path = locate() / DEEP_TAGS
+    places = [folder / DEEP_TAGS for folder in dataset_folders("picalert")]
+    path = next((place for place in places if place.is_file()), places[0])
     require(path.is_file(), f"{path} is missing; docs/data.md says how to gather it")
     if hashlib.sha256(path.read_bytes()).hexdigest() != DEEP_CHECKSUM:
         log.warning("%s differs from the table behind tagkd's own figures", path)

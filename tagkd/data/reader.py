@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from tagkd.core.console import log, progress, report_count
 from tagkd.core.errors import UserError, require
-from tagkd.core.files import local
+from tagkd.core.files import is_tfds
 from tagkd.data import flickr, folders, labels, rows, streams, tables, tfds_source, yfcc
 from tagkd.data.options import TableOptions
 from tagkd.data.records import MAX_TAGS, Record
@@ -26,10 +26,9 @@ def read_records(
     preferred to one named `id`. In a folder, a photo's id is its path within the folder.
     """
     require(path, "a path is empty")
-    options, file = options or TableOptions(), local(path)
-    if tfds_source.is_named(path):
-        table = tfds_source.unpack(path) / tfds_source.TABLE
-        records = _from_table(str(table), options, required, ids_are_files)
+    options, file = options or TableOptions(), tfds_source.local_path(path)
+    if is_tfds(path):
+        records = _from_table(str(file / tfds_source.TABLE), options, required, ids_are_files)
     elif path != "-" and file.is_dir():
         records = _from_folder(file, options, required)
     elif folders.holds_keywords(file):

@@ -17,7 +17,7 @@ from typing import Any
 import filelock
 from etils import epath
 
-from tagkd.core import files
+from tagkd.core import files, hosts
 from tagkd.core.caches import cache_folder
 from tagkd.core.console import progress
 from tagkd.core.errors import UserError, first_line, require, some
@@ -28,11 +28,6 @@ TABLE = "metadata.jsonl"
 
 _NAME = re.compile(r"tfds:(\w[\w.-]*(?:/\w[\w.-]*)?)(?::(\d+\.\d+\.\d+))?")
 _ENDINGS = {b"\x89PN": "png", b"GIF": "gif", b"RIF": "webp"}  # Photos are decoded by content.
-
-
-def is_named(path: str) -> bool:
-    """Whether `path` is such a name, and not a file's."""
-    return path.startswith("tfds:")
 
 
 def _library() -> Any:
@@ -48,9 +43,10 @@ def _prepare_picalert(name: str, root: epath.Path) -> epath.Path:
 
     config = name.partition("/")[2] or "split1"
     require(config in Picalert.builder_configs, f"picalert has split1 to split5, not {config!r}")
-    builder = Picalert(config=config, data_dir=root)
     options = _library().download.DownloadConfig(try_download_gcs=False)
-    with contextlib.redirect_stdout(sys.stderr):
+    turn = cache_folder("tfds") / "picalert.lock"  # Of the processes on one host, one prepares it.
+    with filelock.FileLock(turn), contextlib.redirect_stdout(sys.stderr):
+        builder = Picalert(config=config, data_dir=root)
         builder.download_and_prepare(download_config=options)
     return epath.Path(builder.data_dir)
 
@@ -111,13 +107,20 @@ def _rows(builder: Any, folder: pathlib.Path) -> Iterator[dict[str, Any]]:
                 bar.update()
 
 
-def unpack(source: str) -> pathlib.Path:
-    """The folder in the cache that holds the data set `source`."""
+def local_path(source: str) -> pathlib.Path:
+    """The file or folder that a user names. For a data set, it is the folder in the cache."""
+    if not files.is_tfds(source):
+        return files.local(source)
+    with hosts.working_in(None):  # Each host has its own cache.
+        return _unpack(source)
+
+
+def _unpack(source: str) -> pathlib.Path:
+    cache_folder("tfds").mkdir(parents=True, exist_ok=True)
     tfds, prepared = _library(), _locate(source)
     listing = sorted((x.name, x.stat().length, x.stat().mtime) for x in prepared.iterdir())
     digest = hashlib.sha256(json.dumps([str(prepared), listing]).encode()).hexdigest()[:16]
     folder = cache_folder("tfds") / f"v{FORMAT}-{re.sub(r'[/:]', '-', source[5:])}-{digest}"
-    folder.parent.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(f"{folder}.lock"):
         if not (folder / TABLE).exists():  # It is written last.
             shutil.rmtree(folder, ignore_errors=True)

@@ -109,9 +109,11 @@ def extract_features(paths: Sequence[pathlib.Path], backbone: Backbone) -> Extra
     names = hashlib.sha256(b"/".join(os.fsencode(path.name) for path in paths)).hexdigest()
     hosts.require_same({"their lists of photos": names, "their image networks": backbone.digest})
     own_outcomes, own_vectors = _extract(hosts.share(paths), backbone)
-    shares = hosts.gather(own_outcomes)
+    shares = hosts.gather("photos", own_outcomes)
     outcomes = [shares[index % len(shares)][index // len(shares)] for index in range(len(paths))]
-    vectors = {k: v for part in model_files.gather_arrays(own_vectors) for k, v in part.items()}
+    vectors = {
+        k: v for part in model_files.gather_arrays("features", own_vectors) for k, v in part.items()
+    }
 
     skipped = {path: reason for path, (_, reason) in zip(paths, outcomes, strict=True) if reason}
     for path, reason in skipped.items():

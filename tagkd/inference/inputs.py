@@ -9,7 +9,7 @@ import numpy as np
 
 from tagkd.core.console import log
 from tagkd.core.errors import UserError, require
-from tagkd.core.files import local
+from tagkd.core.files import is_tfds, local
 from tagkd.data import folders, streams, tfds_source
 from tagkd.data.options import TableOptions
 from tagkd.data.reader import read_records
@@ -22,7 +22,7 @@ _TABLES = ("", ".csv", ".tsv", ".txt", ".json", ".jsonl", ".xlsx", ".parquet", "
 def check_paths(paths: Sequence[str]) -> None:
     """Refuses a path that is not there, before anything is scored."""
     for path in paths:
-        is_there = path == "-" or tfds_source.is_named(path) or os.path.exists(local(path))
+        is_there = path == "-" or is_tfds(path) or os.path.exists(local(path))
         require(is_there, f"no such file: {path}")
     require(list(paths).count("-") < 2, "standard input can be read only once")
 
@@ -68,7 +68,7 @@ def read_one_of_many(path: str, options: TableOptions) -> Iterator[tuple[str, Se
 
 def finder(path: str) -> Finder:
     """Finds the files of the photos that `read_source` gives, for their thumbnails."""
-    root = local(path).absolute()
+    root = tfds_source.local_path(path).absolute()
     beside = folders.Finder(root if root.is_dir() else root.parent)
 
     def find(identifier: str) -> pathlib.Path | None:

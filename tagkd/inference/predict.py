@@ -7,8 +7,7 @@ from typing import IO, Any
 from tagkd.core import model_files
 from tagkd.core.console import log
 from tagkd.core.errors import look_up, require
-from tagkd.core.files import local
-from tagkd.data import cells, folders, images
+from tagkd.data import cells, folders, images, tfds_source
 from tagkd.data.options import Lenient
 from tagkd.inference import inputs, outputs
 from tagkd.inference.gallery import Gallery
@@ -73,7 +72,7 @@ def classify_images(request: Request, output: IO[str]) -> None:
     require(request.paths, "an image classifier takes photos and folders of photos, not --tags")
     inputs.check_paths(request.paths)
     paths = []
-    for path in (local(given) for given in request.paths):
+    for path in map(tfds_source.local_path, request.paths):
         require(path.is_dir() or images.is_photo(path), f"{path} is not a photo or a folder")
         paths += list(folders.photo_files(path)) if path.is_dir() else [path]
     require(paths, f"{request.paths[0]} has no photos")

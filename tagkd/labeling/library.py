@@ -8,8 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tagkd.core.console import log, report_count
-from tagkd.core.files import local
-from tagkd.data import albums, folders
+from tagkd.data import albums, folders, tfds_source
 from tagkd.data.albums import Photo
 from tagkd.data.options import TableOptions
 from tagkd.features.images import extract_features
@@ -44,7 +43,7 @@ class Library:
 
 def read_photos(data: str, options: TableOptions) -> tuple[pathlib.Path, list[Photo]]:
     """The folder and its photos: those that a table lists, or all that are in a folder."""
-    given = local(data).absolute()
+    given = tfds_source.local_path(data).absolute()
     photos = albums.read_album(data, options, everything=given.is_dir())
     return (given if given.is_dir() else given.parent), photos
 

@@ -11,9 +11,17 @@ from collections.abc import Sequence
 
 from absl import flags
 
+from tagkd.active.settings import Settings as ActiveSettings
 from tagkd.core.errors import require
 from tagkd.core.merging import gather_runs
 from tagkd.launch import common, experiments
+from tagkd.privacy.settings import SemiSettings, Settings
+
+_KINDS = {
+    "kd": (Settings, "splits"),
+    "semi": (SemiSettings, "splits"),
+    "active": (ActiveSettings, "seeds"),
+}
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -24,7 +32,7 @@ def main(arguments: Sequence[str]) -> None:
     sources = common.parse_flags(values, __doc__, arguments)
     if sources is not None:
         require(values.workdir, "name the merged run's folder with --workdir=DIR")
-        merged = gather_runs(sources, values.workdir)
+        merged = gather_runs(sources, values.workdir, _KINDS)
         name = merged["experiment"]
         run = importlib.import_module(experiments.EXPERIMENTS[name]).run
         experiments.show(name, run(merged["config"], values.workdir), values.workdir)

@@ -22,6 +22,8 @@ from tagkd.privacy.networks import Network, Start, start_bert, start_tagcnn, war
 from tagkd.training import loop, losses
 from tagkd.training.parallel import Tree
 
+Scored = dict[tuple[float, float], np.ndarray]
+
 
 class Batch(NamedTuple):
     """Packed photos, with the targets of each slot."""
@@ -116,15 +118,15 @@ def measure(job: Job, log_odds: np.ndarray) -> loop.Point:
     }
 
 
-def make_task(start: Start, job: Job, scored: dict[float, np.ndarray] | None = None) -> loop.Task:
+def make_task(start: Start, job: Job, scored: Scored | None = None) -> loop.Task:
     """The training of `start` on the job's photos, with selection by average precision.
 
-    `scored` receives each epoch's log-odds on validation, under their score.
+    `scored` receives each epoch's log-odds on validation, under their score and their loss.
     """
     network, layout, settings = start.network, start.network.layout, start.settings
     labels, weights = job.train.labels.astype(np.int32), loss_weights(job, settings.label_smoothing)
     augments = settings.shuffle_tags or settings.drop_tags > 0
-    steps = settings.epochs * len(labels) / settings.batch_size
+    steps = settings.epochs * max(1, len(labels) / settings.batch_size)
     repeats = max(1, round(settings.min_steps / steps))
 
     @functools.lru_cache(maxsize=1)
@@ -158,7 +160,7 @@ def make_task(start: Start, job: Job, scored: dict[float, np.ndarray] | None = N
         log_odds = _with_params(network, params, weights.divisor).log_odds(job.validation.tags)
         point = measure(job, log_odds)
         if scored is not None:
-            scored.setdefault(point["score"], log_odds)
+            scored[point["score"], point["loss"]] = log_odds
         return point
 
     flat, prefixes = _flat(network.params), tuple(f"{path}/" for path in start.frozen)
@@ -178,13 +180,14 @@ def train_network(start: Start, job: Job) -> Trained:
         "%s: %s training photos in rows of %d tokens, which cut %d of them",
         *(job.journal.name, f"{len(job.train):,}", length, cut),
     )
-    scored: dict[float, np.ndarray] = {}
+    scored: Scored = {}
     params, history = loop.fit(make_task(start, job, scored), start.settings, job.seed, job.journal)
     details = {"best_epoch": history.best_epoch, "row_length": length, "photos_cut": cut}
     trained = _with_params(network, params, loss_weights(job, 0).divisor)
     # A stored network runs in float32, so only scores in that precision are the stored one's.
-    exact = network.module.dtype == jnp.float32 and history.best_score is not None
-    known = scored.get(history.best_score or 0.0) if exact else None
+    best = next(point for point in history.curve if point["epoch"] == history.best_epoch)
+    key = (best["validation_score"], best["validation_loss"])
+    known = scored.get(key) if network.module.dtype == jnp.float32 else None
     return Trained(trained, history.examples_per_second, details, known)
 
 

@@ -37,23 +37,24 @@ def run(config: Any, workdir: files.PathLike) -> Row:
                 if settings.distill.choose_once and "temperature" in details:
                     temperatures[model] = (details["temperature"],)
             part.write_predictions({model: model for model in settings.models})
-        differences = _differences(study.parts, rows)
+        differences = _differences(study.parts)
         results = study.run.write_results(study.dataset, rows, differences=differences)
         report.write_report(study.run)
     return results
 
 
-def _differences(parts: Sequence[SplitRun], rows: Sequence[Row]) -> list[Row]:
+def _differences(parts: Sequence[SplitRun]) -> list[Row]:
     """Each student's `f1_private_tuned` minus its teacher's, and minus its own without one."""
-    models = parts[0].settings.models
+    models, distill = parts[0].settings.models, parts[0].settings.distill
+    borrowed = [f"teachers/{name}" for name in distill.teachers if distill.teacher_run]
     pairs = [
         (student, other)
         for student in models
         if student.endswith("_kd")
         for other in dict.fromkeys(
-            [*parts[0].settings.distill.teachers, "ensemble", student.removesuffix("_kd")]
+            [*(borrowed or distill.teachers), "ensemble", student.removesuffix("_kd")]
         )
-        if other in models
+        if other in (*models, *borrowed)
     ]
     tested = np.concatenate([part.split.test for part in parts])
     numbers = np.concatenate([np.full(len(part.split.test), part.number) for part in parts])
@@ -66,7 +67,7 @@ def _differences(parts: Sequence[SplitRun], rows: Sequence[Row]) -> list[Row]:
         return np.concatenate([log_odds >= threshold for log_odds, threshold in scored])
 
     def by_split(model: str) -> np.ndarray:
-        return np.array([row["f1_private_tuned"] for row in rows if row["model"] == model])
+        return np.array([part.test_scores(model)["f1_private_tuned"] for part in parts])
 
     differences = []
     for student, other in pairs:

@@ -70,7 +70,7 @@ def open_study(
     pretrained = Pretrained(settings, dataset.photos)
     digests = _digests(settings, families, dataset.photos, pretrained)
     if distill.teacher_run:
-        digests["teacher run"] = teacher_runs.check(settings, dataset, splits)
+        digests["teacher run"] = teacher_runs.check(settings, dataset.photos, splits, digests)
     with open_run(workdir, experiment, settings, digests, parallel.describe_devices()) as run:
         log.info("%s", dataset.describe())
         parts = [

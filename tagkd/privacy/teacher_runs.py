@@ -1,40 +1,49 @@
 """Teachers from another run, which may have a larger encoder, or may serve many students."""
 
+import csv
 import functools
 import hashlib
+import io
 import json
 from collections.abc import Mapping
-
-import numpy as np
 
 from tagkd.core import files
 from tagkd.core.errors import require
 from tagkd.core.runs import Run
-from tagkd.core.settings import from_config
-from tagkd.data import datasets
+from tagkd.data.photos import Photos
 from tagkd.data.splits import Split
 from tagkd.privacy.settings import Settings
 from tagkd.privacy.stages import SplitRun
 
 
-def check(settings: Settings, dataset: datasets.Dataset, splits: Mapping[int, Split]) -> str:
+def _held_out(run: Run, number: int) -> set[tuple[str, str]]:
+    """The ids that a run kept out of training, each with its part."""
+    text = files.read(run.path / f"split{number}" / "predictions.csv").decode()
+    return {(files.plain_cell(row["id"]), row["part"]) for row in csv.DictReader(io.StringIO(text))}
+
+
+def check(
+    settings: Settings, photos: Photos, splits: Mapping[int, Split], digests: Mapping[str, str]
+) -> str:
     """Requires finished teachers that saw the same training photos, and returns their digest."""
     run = Run(files.absolute(settings.distill.teacher_run))
     name = f"distill.teacher_run ({run.path})"
     stored = run.description() if files.exists(run.path / "config.json") else {}
     require(stored.get("experiment") == "kd", f"{name} is not the folder of a kd run")
-    theirs, results = from_config(Settings, stored["config"]), []
-    require(stored["digests"]["data"] == dataset.photos.digest(), f"{name} learned from other data")
+    require(stored["digests"]["data"] == digests["data"], f"{name} learned from other data")
+    require(
+        not settings.student.warm_start or digests.items() <= stored["digests"].items(),
+        f"student.warm_start needs the student's own encoder or vectors in {name}",
+    )
+    results = []
     for number, split in splits.items():
         for teacher in settings.distill.teachers:
             stage = f"split{number}/{teacher}"
             require(run.has_finished(stage), f"{name} has no finished {teacher} on split {number}")
             results.append(run.stage_result(stage)["validation_average_precision"])
-        other = datasets.make_split(dataset, number, theirs.data, theirs.seed)
+        ours = {(photos.ids[i], x) for x in ("validation", "test") for i in getattr(split, x)}
         require(
-            theirs.data.fresh_splits == settings.data.fresh_splits
-            and np.array_equal(other.train, split.train)
-            and np.array_equal(other.test, split.test),
+            ours == _held_out(run, number),
             f"{name} divides split {number} in another way, so its teachers may have seen our "
             "test photos; use the same seed and data settings",
         )

@@ -59,9 +59,9 @@ def restore(folder: epath.Path, like: Tree) -> tuple[Tree, dict[str, Any]] | Non
         with hosts.working_in(None):
             found = _newest(folder, list(_by_name(like))) if folder.exists() else None
     arrays, notes = found or ({}, None)
-    if (notes := hosts.gather(notes)[0]) is None:
+    if (notes := hosts.gather("resuming", notes)[0]) is None:
         return None
-    arrays = model_files.gather_arrays(arrays)[0]
+    arrays = model_files.gather_arrays("a checkpoint", arrays)[0]
     return jax.tree.unflatten(jax.tree.structure(like), [arrays[x] for x in _by_name(like)]), notes
 
 

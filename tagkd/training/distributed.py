@@ -1,6 +1,9 @@
 """Starts `jax.distributed`, and carries the messages of `core.hosts` over it."""
 
+import atexit
 import contextlib
+import os
+import sys
 import urllib.parse
 from collections.abc import Iterator
 
@@ -10,10 +13,12 @@ from jax.experimental import multihost_utils
 
 from tagkd.core import hosts
 from tagkd.core.errors import UserError, first_line
-from tagkd.training import signals
+from tagkd.core.runs import library_versions
+from tagkd.training import parallel, signals
 
 # Messages go in blocks of these sizes, so that there are only three shapes to compile.
 _FIRST_BLOCK, _BLOCKS = 1 << 10, (1 << 16, 1 << 22)
+_LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
 def initialize(coordinator: str = "", count: int = 0, index: int = 0) -> None:
@@ -26,26 +31,26 @@ def initialize(coordinator: str = "", count: int = 0, index: int = 0) -> None:
     """
     # JAX's own handler would swallow SIGTERM wherever no training loop is asking for it.
     jax.config.update("jax_enable_preemption_service", False)
+    host = urllib.parse.urlsplit(f"//{coordinator}").hostname
     try:
-        if not coordinator:
+        if coordinator:
+            jax.distributed.initialize(
+                coordinator,
+                count,
+                index,
+                cluster_detection_method="deactivate",
+                coordinator_bind_address=coordinator if host in _LOOPBACK else None,
+            )
+        else:
             jax.distributed.initialize()
-            return
-        is_private = urllib.parse.urlsplit(f"//{coordinator}").hostname in (
-            "127.0.0.1",
-            "localhost",
-        )
-        jax.distributed.initialize(
-            coordinator,
-            count,
-            index,
-            cluster_detection_method="deactivate",
-            coordinator_bind_address=coordinator if is_private else None,
-        )
     except (ValueError, RuntimeError) as error:
         advice = "; name the job with --coordinator, --process_count and --process_index"
         raise UserError(
             f"cannot join the other processes: {first_line(error)}{advice * (not coordinator)}"
         ) from error
+    # GPU hosts tune a program together, and only process 0 would find it in its cache.
+    if jax.default_backend() == "gpu" and jax.process_count() > 1:
+        jax.config.update("jax_enable_compilation_cache", False)
 
 
 def _all_gather(block: bytes, size: int) -> list[bytes]:
@@ -77,6 +82,28 @@ def together() -> Iterator[None]:
         return
     with signals.deferred_stop() as received:
         team = hosts.Team(jax.process_index(), jax.process_count(), _exchange, received)
-        with hosts.working_in(team):
-            yield
-            team.meet()
+        try:
+            with hosts.working_in(team):
+                _require_alike()
+                yield
+                team.meet("the end")
+        except BaseException:
+            if not team.has_ended:
+                atexit.register(_leave)
+            raise
+
+
+def _require_alike() -> None:
+    """Processes that differ in these would compute different things, or take different paths."""
+    hardware = {
+        "their number of devices": jax.local_device_count(),
+        "their support for bfloat16": np.dtype(parallel.compute_dtype("auto")).name,
+    }
+    hosts.require_same(hardware | {f"their {k}": v for k, v in library_versions().items()})
+
+
+def _leave() -> None:
+    """Exits without waiting for the others, which notice only when this process is gone."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(1)

@@ -202,7 +202,8 @@ def fit(
             interval = math.ceil(len(batches) / _POINTS_PER_EPOCH)
             for index in range(history.batch, len(batches)):
                 done = (epoch + (index + 0.5) / len(batches)) / settings.epochs
-                trainer.step(batches[index](), done)
+                with hosts.in_step():
+                    trainer.step(batches[index](), done)
                 ends_epoch = index + 1 == len(batches)
                 history.epoch, history.batch = (epoch + 1, 0) if ends_epoch else (epoch, index + 1)
                 if ends_epoch or (index + 1) % interval == 0:
@@ -223,7 +224,8 @@ def fit(
 
 def _save_if_wanted(trainer: Trainer, journal: Journal, stop: list[int], is_due: bool) -> bool:
     """Saves if any process is due to, or has a stop signal; after a signal, all of them stop."""
-    number, is_due = map(max, zip(*hosts.gather((max(stop, default=0), is_due)), strict=True))
+    wishes = hosts.gather("saving", (max(stop, default=0), is_due))
+    number, is_due = map(max, zip(*wishes, strict=True))
     if number or is_due:
         trainer.save()
     if number:

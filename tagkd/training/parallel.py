@@ -6,6 +6,7 @@ import dataclasses
 import functools
 import operator
 import pathlib
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -53,7 +54,8 @@ def describe_devices() -> list[str]:
 
 def _has_fast_bfloat16() -> bool:
     if jax.default_backend() != "cpu":
-        return True
+        # NVIDIA's GPUs have it from version 8 on, which Colab's T4 is not.
+        return not re.match(r"[1-7]\.", str(getattr(devices()[0], "compute_capability", "")))
     info = pathlib.Path("/proc/cpuinfo")
     return info.exists() and "avx512_bf16" in info.read_text()
 
@@ -80,7 +82,13 @@ def pmap(
 def _pmap(
     function: Callable[..., Tree], donate: tuple[int, ...], on: tuple[jax.Device, ...]
 ) -> Callable[..., Tree]:
-    return jax.pmap(lambda *args: function(*args), AXIS, donate_argnums=donate, devices=on)
+    def traced(*args: Tree) -> Tree:
+        if on[0].platform == "cpu":
+            return function(*args)
+        with jax.default_matmul_precision("highest"):  # Or else float32 products are rounded.
+            return function(*args)
+
+    return jax.pmap(traced, AXIS, donate_argnums=donate, devices=on)
 
 
 def place(tree: Tree) -> Tree:

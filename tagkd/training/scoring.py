@@ -45,7 +45,9 @@ def score_sequences(
     # A process whose share is empty scores the first sequence, to learn the outputs' width.
     scored = _score(module, replicated_params, own or sequences[:1], length, slots, label)
     results = np.empty((len(sequences), scored.shape[1]), np.float32)
-    for index, part in enumerate(model_files.gather_arrays({"outputs": scored[: len(own)]})):
+    for index, part in enumerate(
+        model_files.gather_arrays("scores", {"outputs": scored[: len(own)]})
+    ):
         results[index::count] = part["outputs"]
     return results
 

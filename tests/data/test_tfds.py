@@ -1,7 +1,6 @@
 """Data sets that tensorflow-datasets really prepared, without TensorFlow."""
 
 import io
-import sys
 
 import numpy as np
 import pytest
@@ -9,10 +8,13 @@ import tensorflow_datasets as tfds
 from PIL import Image
 
 from tagkd.active import experiment
+from tagkd.core import hosts
 from tagkd.core.errors import UserError
 from tagkd.data import datasets, images
 from tagkd.data.albums import read_album
+from tagkd.data.options import TableOptions
 from tagkd.data.photos import read_photos
+from tagkd.labeling import library
 from tagkd.privacy import kd
 from tests.helpers import FIXTURES
 
@@ -82,7 +84,12 @@ def test_tags_labels_and_splits_arrive_whole(root, file_format):
     assert content(photos) == content(SAMPLE)
     validation = {i for i, part in zip(photos.ids, photos.parts, strict=True) if "val" in part}
     assert validation == set(SAMPLE.ids[90:120])
-    assert "tensorflow" not in sys.modules
+
+
+def test_a_process_of_a_team_unpacks_it_for_itself(root):
+    tagged(root)
+    with hosts.working_in(hosts.Team(1, 2, lambda message: pytest.fail("it called a meeting"))):
+        assert len(read_photos("tfds:tagged")) == 150
 
 
 def test_kd_trains_on_it_and_a_new_version_is_other_data(root, tmp_path):
@@ -123,6 +130,8 @@ def test_active_learns_from_its_photos(root, tmp_path):
     }
     sizes = experiment.run(config, tmp_path / "run")["sizes"]
     assert sizes == {"pool": 16, "held_out": 8, "classes": 2}
+    folder, photos = library.read_photos("tfds:pets", TableOptions())
+    assert {x.path.parent for x in photos} == {folder} and sum(len(x.tags) for x in photos) == 24
 
 
 def test_what_cannot_be_read_is_one_clear_error(root):

@@ -3,6 +3,7 @@
 import os
 import random
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -65,12 +66,17 @@ def test_a_kill_at_a_random_moment_resumes_to_the_same_bytes(command, straight, 
     (expected, seconds), folder = straight, tmp_path / "run"
     process = start(command, folder)
     time.sleep(0.9 * seconds * (number + random.Random(number).random()) / KILLS)
-    # Every second kill waits for the next moment at which a checkpoint is half written.
-    while number % 2 and process.poll() is None and not is_saving(folder) and is_training(folder):
-        time.sleep(0.001)
+    # Every second kill waits, frozen to be sure, until it finds a checkpoint half written.
+    in_save = number % 2 and number < 0.8 * KILLS
+    process.send_signal(signal.SIGSTOP)
+    while in_save and not is_saving(folder):
+        process.send_signal(signal.SIGCONT)
+        time.sleep(0.003)
+        assert process.poll() is None
+        process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, process.pid, os.WSTOPPED)
     process.kill()
-    assert process.wait() == -9
-    print("killed in a save" if is_saving(folder) else "killed between saves")
+    assert process.wait() == -9 and (is_saving(folder) or not in_save)
     done = run(command(folder))
     assert done.returncode == 0, done.stderr
     assert outcome(folder) == expected
@@ -78,10 +84,6 @@ def test_a_kill_at_a_random_moment_resumes_to_the_same_bytes(command, straight, 
 
 def is_saving(folder):
     return any("tmp" in name for _, names, _ in os.walk(folder) for name in names)
-
-
-def is_training(folder):
-    return not (folder / "stages/split1/candidates/bert_kd/T2.0.json").exists()
 
 
 @pytest.fixture

@@ -170,3 +170,16 @@ def test_each_process_extracts_its_share_of_the_features(start, tmp_path, monkey
 def test_half_a_job_is_refused(flags, capfd):
     assert main(["kd", *flags]) == 2
     assert "--process_index from 0 to N - 1" in capfd.readouterr().err
+
+
+@pytest.mark.faults
+def test_the_vae_and_the_analyses_run_on_two_processes(start, flags, alone, tmp_path):
+    attack = ["--config.attack.draws=2", "--config.analyses=('calibration','attack')"]
+    paper = ["--config.data.tags=none", "--config.methods=('entropy',)", "--config.budget=5"]
+    paper += ["--config.seeds=(0,)", "--config.semantic.epochs=2"]
+    for command, own in {"analyze": [f"--run={alone}", *attack], "active": paper}.items():
+        finish(start(command, own), 0)
+        assert main([command, *own, f"--workdir={tmp_path / command}"]) == 0
+        folders = (tmp_path / "host0/run").rename(tmp_path / f"{command}2"), tmp_path / command
+        ours, theirs = (json.loads((x / "results.json").read_text())["rows"] for x in folders)
+        assert ours == [pytest.approx(row, abs=0.01) for row in theirs]

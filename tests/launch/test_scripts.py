@@ -21,9 +21,15 @@ PYTHON = """
 mkdir -p "$3/bin"
 printf '#!/bin/bash\\necho "$@" >>"$HOME/installed"\\n' >"$3/bin/pip"
 printf '#!/bin/bash\\nprintf "%%s\\\\n" "$JAX_PLATFORMS" "$@"; exec sleep 60\\n' >"$3/bin/tagkd"
+printf '#!/bin/bash\\n[[ -e $HOME/gpu ]]\\n' >"$3/bin/python"
 chmod +x "$3"/bin/*
 """
-JOB = ["kd", "--config.models=('bot', 'bert')", "--workdir=gs://bucket/a $run"]
+JOB = [
+    "kd",
+    "--config=configs/kd.py",
+    "--config.models=('bot', 'bert')",
+    "--workdir=gs://bucket/a $run",
+]
 TPU = ["tpu_vm.sh", "--tpu=mine", "--zone=z"]
 
 
@@ -66,6 +72,7 @@ def stop(job):
 def test_every_worker_starts_the_job_once_and_again_after_a_stop(script, tmp_path):
     jobs = [worker / "tagkd/jobs/job" for worker in (tmp_path / "workers").iterdir()]
     expected = "\n".join(["tpu,cpu", *JOB, "--distributed", ""])
+    expected = expected.replace("=configs/", "=tagkd-source-job/configs/")
     for starts in (1, 2):
         assert script(*TPU, "--", *JOB).returncode == 0
         assert script(*TPU, "--", *JOB).stdout.count("job is running") == 2
@@ -76,10 +83,14 @@ def test_every_worker_starts_the_job_once_and_again_after_a_stop(script, tmp_pat
     assert (tmp_path / "workers/1/tagkd-source-job/tagkd/inference/compact/model.json").exists()
 
 
-def test_a_gpu_job_cannot_fall_back_to_the_cpu(script, tmp_path):
+def test_a_gpu_job_starts_only_if_jax_finds_a_gpu(script, tmp_path):
+    assert "cannot use a GPU" in script("gpu.sh", "--name=one", "--", *JOB).stderr
+    (tmp_path / "workers/0/gpu").touch()
     assert script("gpu.sh", "--name=one", "--", *JOB).returncode == 0
     job = tmp_path / "workers/0/tagkd/jobs/one"
-    assert wait_for(job / "log", JOB[-1]).splitlines() == ["cuda,cpu", *JOB]
+    assert wait_for(job / "log", JOB[-1]).splitlines() == ["", *JOB]
+    for other in (["--", "semi"], ["--wait", "--", *JOB]):
+        assert "choose another --name" in script("gpu.sh", "--name=one", *other).stderr
     assert f"{ROOT}[cuda]" in (tmp_path / "workers/0/installed").read_text()
     stop(job)
 

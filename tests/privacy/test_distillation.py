@@ -143,9 +143,10 @@ def test_with_sorted_tags_their_order_cannot_matter(sort_tags):
 
 
 def test_few_photos_are_repeated_up_to_min_steps():
-    def steps(least):
-        job = tiny_job(train=64, bert={"min_steps": least, "epochs": 2, "batch_size": 16})
+    def steps(least, photos=64):
+        job = tiny_job(train=photos, bert={"min_steps": least, "epochs": 2, "batch_size": 16})
         return 2 * len(distillation.make_task(networks.start_bert(job), job).epoch(0))
 
     assert steps(0) == steps(8) < 12
     assert steps(80) == pytest.approx(10 * steps(0), rel=0.2)
+    assert steps(80, photos=4) == 80

@@ -190,6 +190,7 @@ def test_another_runs_teacher_gives_the_same_student(config, folder, tmp_path, m
     assert all(job.teacher for job in jobs) and snapshot(folder) == before
     ours, theirs = (column(predictions(x, "test"), "bert_kd") for x in (tmp_path / "run", folder))
     np.testing.assert_array_equal(ours, theirs)
+    assert [pair["minus"] for pair in results(tmp_path / "run")["differences"]] == ["teachers/bert"]
     for change, cause in [
         ({"seed": 1}, "may have seen our test photos"),
         ({"splits": (3,)}, "has no finished bert on split 3"),
