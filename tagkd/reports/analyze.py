@@ -120,7 +120,8 @@ def summary(results: Row) -> str:
     )
 
 
-def _reliability_plot(results: Row) -> page.Picture:
+def reliability_plot(results: Row) -> page.Picture:
+    """Accuracy against confidence, before and after scaling."""
     figure, plots = page.new_figure(2, height=4)
     for plot, (scaled, bins) in zip(
         plots, group_by(results["reliability"], "scaled").items(), strict=True
@@ -151,7 +152,7 @@ def write_report(run: Run) -> None:
     ]
     if results["reliability"]:
         sections.append(
-            page.Section("Reliability (its Figure 3)", pictures=[_reliability_plot(results)])
+            page.Section("Reliability (its Figure 3)", pictures=[reliability_plot(results)])
         )
     if results["flips"]:
         keys = ("model", "attack", "label", "old", "new", "tags")

@@ -54,7 +54,8 @@ def summary(results: Row) -> str:
     return "\n\n".join([*(_table(results, score).text() for score in _SCORES), *_notes(results)])
 
 
-def _plot(results: Row) -> page.Picture:
+def budget_plot(results: Row) -> page.Picture:
+    """The scores against the number of labels."""
     figure, plots = page.new_figure(len(_SCORES))
     last = max(row["round"] for row in results["rows"])
     models = zip(group_by(results["rows"], "model").items(), itertools.cycle(page.COLOURS))
@@ -80,6 +81,6 @@ def write_report(run: Run) -> None:
     results = run.results()
     tables = [_table(results, score) for score in _SCORES]
     section = page.Section(
-        "Scores by label budget (the paper's Figure 2)", "", tables, [_plot(results)]
+        "Scores by label budget (the paper's Figure 2)", "", tables, [budget_plot(results)]
     )
     page.write_page(run, f"Self-training: {results['dataset']}", _notes(results), [section])

@@ -1,0 +1,64 @@
+"""Draws the manual's plots from `results/`: python -m tools.draw_figures"""
+
+import base64
+import json
+import pathlib
+
+import numpy as np
+
+from tagkd.core.runs import Row
+from tagkd.reports import analyze, page, semi
+from tagkd.reports.tables import group_by
+
+_ROOT = pathlib.Path(__file__).parents[1]
+_PRIVACY = {
+    "SVM": ("kd_picalert", "bot"),
+    "TagCNN": ("kd_picalert", "tagcnn"),
+    "n-grams": ("kd_picalert", "ngram"),
+    "BERT": ("kd_picalert", "bert"),
+    "distilled, as in the paper": ("kd_picalert", "bert_kd"),
+    "distilled, our recipe": ("kd_best", "bert_kd"),
+}
+_ACTIVE = {
+    "ours, with tags": ("peers_flickr25", "default, tags: own"),
+    "ours, without tags": ("peers_flickr25", "default, tags: none"),
+    "MaxHerding": ("peers_flickr25", "MaxHerding"),
+    "the paper's, by entropy": ("active_flickr25", "entropy"),
+}
+
+
+def _results(name: str) -> Row:
+    return json.loads((_ROOT / "results" / f"{name}.json").read_text())
+
+
+def _overview() -> page.Picture:
+    figure, (left, right) = page.new_figure(2, height=3.2)
+    for name, (file, model) in _PRIVACY.items():
+        scores = [x["f1_private_tuned"] for x in _results(file)["rows"] if x["model"] == model]
+        left.plot(scores, [name] * len(scores), ".", color="#999999")
+        left.plot(np.mean(scores), name, "o", color=page.COLOURS[0])
+    left.set(title="Privacy from user tags (PicAlert)", xlabel="tuned F1: five splits, and the mean")
+    for (name, (file, method)), colour in zip(_ACTIVE.items(), page.COLOURS, strict=False):
+        rows = [x for x in _results(file)["rows"] if x["method"] == method]
+        curve = {n: np.mean([x["accuracy"] for x in g]) for n, g in group_by(rows, "labels").items()}
+        right.plot(list(curve), list(curve.values()), ".-", color=colour, label=name)
+    right.set(title="Active learning (25 Flickr classes)", xlabel="labels", ylabel="accuracy")
+    right.set_ylim(0.5, 0.92)
+    right.legend(frameon=False, loc="lower right", fontsize="small")
+    return page.plot_picture(figure, "")
+
+
+def main() -> None:
+    """Writes each plot as a PNG file in `docs/`."""
+    pictures = {
+        "overview": _overview(),
+        "self_training": semi.budget_plot(_results("semi_picalert")),
+        "reliability": analyze.reliability_plot(_results("analyze_picalert")),
+    }
+    for name, picture in pictures.items():
+        content = base64.b64decode(picture.source.partition(",")[2])
+        (_ROOT / "docs" / f"{name}.png").write_bytes(content)
+
+
+if __name__ == "__main__":
+    main()
