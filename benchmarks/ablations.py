@@ -29,12 +29,6 @@ _SETS = {"student.as_sets": True, "student.drop_tags": 0.15}
 ABLATIONS: dict[str, dict[str, Any]] = {
     "base": {"models": ("ngram", "tagcnn", "bert", "tagcnn_kd", "bert_kd")},
     "label_smoothing": {"models": ("bert",), "bert.label_smoothing": 0.2},
-    "sets": {
-        "models": ("bert",),
-        "bert.shuffle_tags": True,
-        "bert.sort_tags": True,
-        "bert.drop_tags": 0.15,
-    },
     "single_tag_windows": {
         "models": ("tagcnn",),
         "tagcnn.widths": (1,),

@@ -4,6 +4,10 @@ python -m tagkd.launch.kd --config=configs/kd.py
     MiniLM-L6 on the bundled sample. About three minutes on two CPU cores.
 python -m tagkd.launch.kd --config=configs/kd.py:picalert
     The paper's method on PicAlert's five splits, sized for a CPU. About 100 minutes on two cores.
+python -m tagkd.launch.kd --config=configs/kd.py:best
+    Our recipe on the same splits: an ensemble teaches a student of sets. About 90 minutes.
+python -m tagkd.launch.kd --config=configs/kd.py:deep
+    User and ImageNet tags, on five drawn splits of the photos that have both. About 13 minutes.
 python -m tagkd.launch.kd --config=configs/kd.py:compact
     The bundled model and its teacher, on PicAlert's first split. About 20 minutes on two cores.
 python -m tagkd.launch.kd --config=configs/kd.py:paper

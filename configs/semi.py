@@ -5,7 +5,7 @@ python -m tagkd.launch.semi --config=configs/semi.py
 python -m tagkd.launch.semi --config.data.path=FILE
     Your own table. Its rows without a label are the unlabelled pool.
 python -m tagkd.launch.semi --config=configs/semi.py:picalert
-    The paper's Figure 2 on PicAlert's first split.
+    The paper's Figure 2 on PicAlert's first split. About an hour on two cores.
 python -m tagkd.launch.semi --config=configs/semi.py:paper
     The paper's settings, with BERT-base. Meant for a GPU or a TPU.
 """

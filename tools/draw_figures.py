@@ -37,10 +37,14 @@ def _overview() -> page.Picture:
         scores = [x["f1_private_tuned"] for x in _results(file)["rows"] if x["model"] == model]
         left.plot(scores, [name] * len(scores), ".", color="#999999")
         left.plot(np.mean(scores), name, "o", color=page.COLOURS[0])
-    left.set(title="Privacy from user tags (PicAlert)", xlabel="tuned F1: five splits, and the mean")
+    left.set(
+        title="Privacy from user tags (PicAlert)", xlabel="tuned F1: five splits, and the mean"
+    )
     for (name, (file, method)), colour in zip(_ACTIVE.items(), page.COLOURS, strict=False):
         rows = [x for x in _results(file)["rows"] if x["method"] == method]
-        curve = {n: np.mean([x["accuracy"] for x in g]) for n, g in group_by(rows, "labels").items()}
+        curve = {
+            n: np.mean([x["accuracy"] for x in g]) for n, g in group_by(rows, "labels").items()
+        }
         right.plot(list(curve), list(curve.values()), ".-", color=colour, label=name)
     right.set(title="Active learning (25 Flickr classes)", xlabel="labels", ylabel="accuracy")
     right.set_ylim(0.5, 0.92)

@@ -70,6 +70,8 @@ def budget_plot(results: Row) -> page.Picture:
         if full := [row[score] for row in rows if row["supervision"] == "full"]:
             plot.axhline(np.mean(full), color=colour, linestyle="--", linewidth=1)
         plot.set(xscale="log", xlabel="labels", ylabel=_SCORES[score])
+        plot.set_xticks(x, [f"{count:,.0f}" for count in x])
+        plot.minorticks_off()
     figure.legend(loc="outside right upper", frameon=False)
     caption = "Solid: the last student. Dotted: the first teacher. Dashed: full supervision."
     return page.plot_picture(figure, caption)
