@@ -1,17 +1,21 @@
 """Orbax checkpoints of a training loop. The caller decides when to save; the last two are kept."""
 
+import errno
 import json
+import os
+import shutil
 from typing import Any
 
 import jax
 from etils import epath
 
-from tagkd.core import hosts, model_files
+from tagkd.core import files, hosts, model_files
 from tagkd.core.console import log
 from tagkd.core.errors import UserError, first_line, require
 from tagkd.training.parallel import Tree
 
 FORMAT = 1
+_BYTES_BESIDE_AN_ARRAY = 16_384
 
 
 def _checkpointer(folder: epath.Path) -> Any:
@@ -39,11 +43,21 @@ def _by_name(tree: Tree) -> dict[str, Any]:
     return {jax.tree_util.keystr(path, simple=True, separator="-"): leaf for path, leaf in leaves}
 
 
+def _check_room(folder: epath.Path, arrays: Tree) -> None:
+    """Orbax meets a full disk with pages of tracebacks from its threads, so it is asked first."""
+    if files.is_local(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        needed = sum(x.nbytes + _BYTES_BESIDE_AN_ARRAY for x in jax.tree.leaves(arrays))
+        if shutil.disk_usage(folder).free < needed:
+            raise OSError(f"{os.strerror(errno.ENOSPC)}: it needs {needed / 1e6:,.1f} MB")
+
+
 @hosts.by_leader
 def save(folder: epath.Path, step: int, arrays: Tree, notes: dict[str, Any]) -> None:
     """Saves `arrays` and JSON `notes`, and returns when they are on disk."""
     content = {"arrays": _by_name(arrays), "notes": {"format": FORMAT, "json": json.dumps(notes)}}
     try:
+        _check_room(folder, arrays)
         with _checkpointer(folder) as checkpointer:
             checkpointer.save_checkpointables(step, content, force=True, overwrite=True)
     except (OSError, ValueError) as error:  # TensorStore reports a full disk as the second.
