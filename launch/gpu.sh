@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Sets up this machine, which has NVIDIA GPUs, and starts a resumable job on all of them.
 #
-# usage: launch/gpu.sh [--dry-run] [--name=JOB] [--wait] -- COMMAND [FLAGS...]
+# usage: launch/gpu.sh [--dry-run] [--name=JOB] [--wait | --watch=SECONDS] -- COMMAND [FLAGS...]
 #
 #   launch/gpu.sh -- kd --config=:paper --workdir=runs/paper
 #
@@ -13,7 +13,7 @@ source "$here/common.sh"
 
 flags=()
 while (($#)) && [[ $1 != -- ]]; do
-  [[ $1 == --name=* || $1 == --wait ]] || common_flag "$1"
+  [[ $1 == --name=* || $1 == --wait || $1 == --watch=* ]] || common_flag "$1"
   flags+=("$1")
   shift
 done

@@ -2,7 +2,7 @@
 # Sends this checkout to every worker of an existing TPU VM, and starts one resumable job on them.
 #
 # usage: launch/tpu_vm.sh --tpu=NAME --zone=ZONE [--project=ID] [--python=PROGRAM] [--name=JOB]
-#                         [--dry-run] -- COMMAND [FLAGS...]
+#                         [--watch=SECONDS] [--dry-run] -- COMMAND [FLAGS...]
 #
 #   launch/tpu_vm.sh --tpu=mine --zone=europe-west4-a -- kd --config=:paper --workdir=gs://b/paper
 #
@@ -12,7 +12,7 @@ here="$(cd "$(dirname "$0")" && pwd)"
 # shellcheck source=launch/common.sh
 source "$here/common.sh"
 
-tpu="" zone="" project="" python=python3 name=job
+tpu="" zone="" project="" python=python3 name=job watch=""
 while (($#)); do
   case "$1" in
     --tpu=*) tpu="${1#*=}" ;;
@@ -20,6 +20,7 @@ while (($#)); do
     --project=*) project="${1#*=}" ;;
     --python=*) python="${1#*=}" ;;
     --name=*) name="${1#*=}" ;;
+    --watch=*) watch="$1" ;;
     --) shift && break ;;
     *) common_flag "$1" ;;
   esac
@@ -40,7 +41,8 @@ run tar -czf "$scratch/source.tar.gz" -C "$(dirname "$here")" --exclude=__pycach
 code="tagkd-source-$name"
 # Jobs run in the home folder, so a config of this checkout gets its path there.
 start="$(printf '%q ' env "PYTHON=$python" JAX_PLATFORMS=tpu,cpu "$code/launch/worker.sh" \
-  --extras=tpu "--name=$name" -- "${@/#--config=configs\//--config=$code/configs/}" --distributed)"
+  --extras=tpu "--name=$name" ${watch:+"$watch"} -- \
+  "${@/#--config=configs\//--config=$code/configs/}" --distributed)"
 workers=(--worker=all "--zone=$zone" ${project:+"--project=$project"})
 run gcloud compute tpus tpu-vm scp "$scratch/source.tar.gz" "$tpu:$code.tar.gz" "${workers[@]}"
 run gcloud compute tpus tpu-vm ssh "$tpu" "${workers[@]}" \

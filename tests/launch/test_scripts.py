@@ -20,7 +20,8 @@ PYTHON = """
 [[ $1 == -m ]] || exit 0
 mkdir -p "$3/bin"
 printf '#!/bin/bash\\necho "$@" >>"$HOME/installed"\\n' >"$3/bin/pip"
-printf '#!/bin/bash\\nprintf "%%s\\\\n" "$JAX_PLATFORMS" "$@"; exec sleep 60\\n' >"$3/bin/tagkd"
+printf '#!/bin/bash\\nprintf "%%s\\\\n" "$JAX_PLATFORMS" "$@"\\n' >"$3/bin/tagkd"
+printf '[[ $1 == kd ]] && exec sleep 60; exit "$2"\\n' >>"$3/bin/tagkd"
 printf '#!/bin/bash\\n[[ -e $HOME/gpu ]]\\n' >"$3/bin/python"
 chmod +x "$3"/bin/*
 """
@@ -30,7 +31,7 @@ JOB = [
     "--config.models=('bot', 'bert')",
     "--workdir=gs://bucket/a $run",
 ]
-TPU = ["tpu_vm.sh", "--tpu=mine", "--zone=z"]
+TPU = ["tpu_vm.sh", "--tpu=mine", "--zone=z", "--watch=0"]
 
 
 @pytest.fixture
@@ -86,13 +87,21 @@ def test_every_worker_starts_the_job_once_and_again_after_a_stop(script, tmp_pat
 def test_a_gpu_job_starts_only_if_jax_finds_a_gpu(script, tmp_path):
     assert "cannot use a GPU" in script("gpu.sh", "--name=one", "--", *JOB).stderr
     (tmp_path / "workers/0/gpu").touch()
-    assert script("gpu.sh", "--name=one", "--", *JOB).returncode == 0
+    assert script("gpu.sh", "--name=one", "--watch=0", "--", *JOB).returncode == 0
     job = tmp_path / "workers/0/tagkd/jobs/one"
     assert wait_for(job / "log", JOB[-1]).splitlines() == ["", *JOB]
     for other in (["--", "semi"], ["--wait", "--", *JOB]):
         assert "choose another --name" in script("gpu.sh", "--name=one", *other).stderr
     assert f"{ROOT}[cuda]" in (tmp_path / "workers/0/installed").read_text()
     stop(job)
+
+
+def test_a_job_that_ends_at_once_is_not_said_to_be_running(script):
+    failed = script(*TPU, "--watch=20", "--", "exit", "3", "--workdir=gs://b/run")
+    assert failed.returncode == 2 and "job failed" in failed.stderr
+    assert failed.stderr.endswith("log ends: --distributed\n") and "follow" not in failed.stdout
+    finished = script("worker.sh", "--", "exit", "0")
+    assert finished.returncode == 0 and "job has finished" in finished.stdout
 
 
 @pytest.mark.parametrize("start", [TPU, ["gpu.sh"], ["worker.sh", "--wait"]])
