@@ -36,7 +36,7 @@ def get_config(variant: str = "sample") -> ConfigDict:
     if variant != "sample":
         config.bert.min_steps = config.tagcnn.min_steps = 100
     if variant == "picalert":
-        config.student.bert_epochs = 1
+        config.round_epochs = 1
     if variant == "paper":
         config.splits = supervised.splits
     return config

@@ -1,6 +1,7 @@
 """What tests of several packages share."""
 
 import contextlib
+import dataclasses
 import functools
 import html
 import http.server
@@ -14,12 +15,21 @@ from PIL import Image
 
 from tagkd.core.settings import from_config
 from tagkd.data import datasets
+from tagkd.privacy.families import FAMILIES
 from tagkd.privacy.jobs import Job, Pretrained
 from tagkd.privacy.settings import Settings
 
 ROOT = pathlib.Path(__file__).parents[1]
 FIXTURES = ROOT / "tests" / "fixtures"
 TINY_BERT = str(FIXTURES / "bert")
+
+
+def spy_on(monkeypatch, kind):
+    """The list to which each job of a family of models is added."""
+    jobs, family = [], FAMILIES[kind]
+    spy = dataclasses.replace(family, train=lambda job: (jobs.append(job), family.train(job))[1])
+    monkeypatch.setitem(FAMILIES, kind, spy)
+    return jobs
 
 
 def sample_head(path, rows):

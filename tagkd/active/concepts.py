@@ -41,9 +41,8 @@ class Clusters:
         theta, lists = self.embedding(pool.features), []
         for concept in range(self.count):
             own = np.flatnonzero(self.members == concept)
-            distances = np.square(theta[own] - theta[own].sum(axis=0) / max(len(own), 1)).sum(
-                axis=1
-            )
+            centre = theta[own].sum(axis=0) / max(len(own), 1)
+            distances = np.square(theta[own] - centre).sum(axis=1)
             lists.append(own[np.argsort(distances)[:count]].tolist())
         return lists
 
@@ -64,22 +63,27 @@ def softmax_objective(
     return loss + 0.5 * penalty * jnp.square(params["kernel"]).sum(), jnp.ones(len(theta), bool)
 
 
-def find_clusters(pool: Pool, embedding: Embedding, count: int, seed: int) -> Clusters:
-    """Clusters the pool by k-means."""
-    theta, count = embedding(pool.features), min(count, len(pool))
+def _k_means(theta: np.ndarray, count: int, seed: int) -> tuple[np.ndarray, int]:
+    """Each point's cluster, and the number of clusters."""
+    count = min(count, len(theta))
     with warnings.catch_warnings():
         # With many duplicates some concepts stay empty, which does no harm.
         warnings.simplefilter("ignore", sklearn.exceptions.ConvergenceWarning)
         members = sklearn.cluster.KMeans(count, n_init=3, random_state=seed).fit_predict(theta)
-    return Clusters(embedding, members.astype(np.int32), count)
+    return members.astype(np.int32), count
+
+
+def find_clusters(pool: Pool, embedding: Embedding, count: int, seed: int) -> Clusters:
+    """Clusters the pool by k-means."""
+    return Clusters(embedding, *_k_means(embedding(pool.features), count, seed))
 
 
 def find_concepts(
     pool: Pool, embedding: Embedding, count: int, penalty: float, seed: int
 ) -> Concepts:
     """Clusters the pool into `count` concepts, and trains the prior on them."""
-    clusters, theta = find_clusters(pool, embedding, count, seed), embedding(pool.features)
-    members, count, size = clusters.members, clusters.count, min(len(pool), 256)
+    theta, size = embedding(pool.features), min(len(pool), 256)
+    members, count = _k_means(theta, count, seed)
     rng = np.random.default_rng(seed)
     draws = rng.integers(len(pool), size=_PRIOR_STEPS * size)
     epoch = loop.shuffled_epochs(
@@ -88,5 +92,5 @@ def find_concepts(
     params = {"kernel": np.zeros((theta.shape[1], count), np.float32)}
     task = loop.Task(softmax_objective, params, np.float32(penalty), epoch, len(draws))
     settings = TrainSettings(learning_rate=1 / theta.shape[1] ** 0.5, epochs=1, weight_decay=0)
-    params, _ = loop.fit(task, settings, seed, loop.Journal("prior"))
+    params = loop.fit(task, settings, seed, loop.Journal("prior")).params
     return Concepts(embedding, members, count, params["kernel"])

@@ -109,7 +109,7 @@ def train_vae(pool: Pool, settings: SemanticSettings, seed: int) -> Vae:
     constants = (centre, np.float32(settings.kl_weight))
     inputs = pool.features.__getitem__
     task = _task(VaeObjective(module), params, constants, pool, inputs, settings.batch_size, seed)
-    params, history = loop.fit(task, settings, seed, loop.Journal("semantic space"))
+    params, history, _ = loop.fit(task, settings, seed, loop.Journal("semantic space"))
     return Vae(module, params["vae"], centre, history)
 
 
@@ -142,7 +142,7 @@ def fine_tune(
     params = {"vae": vae.params, "network": backbone.params}
     constants = (vae.centre, np.float32(settings.kl_weight))
     task = _task(objective, params, constants, pool, pixels, settings.batch_size, seed)
-    params, history = loop.fit(task, settings, seed, journal or loop.Journal("fine-tuning"))
+    params, history, _ = loop.fit(task, settings, seed, journal or loop.Journal("fine-tuning"))
     digest = hashlib.sha256(backbone.digest.encode())
     for leaf in jax.tree.leaves(params["network"]):
         digest.update(leaf.tobytes())

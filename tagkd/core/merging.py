@@ -23,17 +23,15 @@ def _identity(description: Row, kinds: Kinds) -> Row:
     return {"experiment": description["experiment"], **flatten(config), **digests}
 
 
-def _joined(runs: Sequence[Run], kinds: Kinds) -> Row:
-    """The `config.json` of one job that did the work of them all."""
-    for run in runs:
-        require((run.path / "results.json").exists(), f"{run.path} is not a finished run")
-    first = runs[0].description()
+def _joined(stored: Sequence[tuple[Run, Row]], kinds: Kinds) -> Row:
+    """From each run's `config.json`, that of one job that did the work of them all."""
+    first_run, first = stored[0]
     ours, owners = _identity(first, kinds), dict[int, Run]()
     _, key = kinds[first["experiment"]]
-    for run in runs:
-        changes = [x for x in changed_keys(ours, _identity(run.description(), kinds)) if x != key]
-        require(not changes, f"{run.path} and {runs[0].path} differ in {', '.join(changes[:6])}")
-        for number in run.description()["config"][key]:
+    for run, description in stored:
+        changes = [x for x in changed_keys(ours, _identity(description, kinds)) if x != key]
+        require(not changes, f"{run.path} and {first_run.path} differ in {', '.join(changes[:6])}")
+        for number in description["config"][key]:
             other = owners.setdefault(number, run)
             require(other is run, f"{other.path} and {run.path} both have {key[:-1]} {number}")
     digests = {name: digest for name, digest in first["digests"].items() if f"the {name}" in ours}
@@ -56,9 +54,12 @@ def gather_runs(sources: Sequence[files.PathLike], workdir: files.PathLike, kind
     """
     require(len(sources) > 1, "name two or more runs to merge")
     runs, target = [Run(files.absolute(source)) for source in sources], files.absolute(workdir)
-    description = _joined(runs, kinds)
+    for run in runs:
+        require((run.path / "results.json").exists(), f"{run.path} is not a finished run")
+    stored = [(run, run.description()) for run in runs]
+    description = _joined(stored, kinds)
     _, key = kinds[description["experiment"]]
-    runs.sort(key=lambda run: min(run.description()["config"][key]))
+    runs = [run for run, _ in sorted(stored, key=lambda pair: min(pair[1]["config"][key]))]
     require_unused(target, unless="config.json")
     if (target / "config.json").exists():
         same = _identity(Run(target).description(), kinds) == _identity(description, kinds)

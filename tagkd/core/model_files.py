@@ -64,16 +64,20 @@ def describe(folder: files.PathLike) -> dict[str, Any]:
     return description
 
 
+@hosts.by_leader
+def _checked(path: epath.Path, name: str, checksum: str) -> bytes:
+    present = name == epath.Path(name).name and (path / name).exists()
+    require(present, f"the model in {path} is damaged: {name} is missing")
+    content = (path / name).read_bytes()
+    intact = hashlib.sha256(content).hexdigest() == checksum
+    require(intact, f"the model in {path} is damaged: {name} fails its checksum")
+    return content
+
+
 def load(folder: files.PathLike) -> ModelFiles:
     """Reads a model, refusing one that is damaged or of a newer format."""
     path, description = files.absolute(folder), describe(folder)
-    contents = {}
-    for name, checksum in description["files"].items():
-        present = name == epath.Path(name).name and files.exists(path / name)
-        require(present, f"the model in {path} is damaged: {name} is missing")
-        contents[name] = files.read(path / name)
-        intact = hashlib.sha256(contents[name]).hexdigest() == checksum
-        require(intact, f"the model in {path} is damaged: {name} fails its checksum")
+    contents = {name: _checked(path, name, x) for name, x in description["files"].items()}
     arrays = safetensors.numpy.load(contents.pop(_WEIGHTS))
     texts = {name: content.decode() for name, content in contents.items()}
     return ModelFiles(description["kind"], description["settings"], arrays, texts)

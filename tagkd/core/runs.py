@@ -78,6 +78,18 @@ class Run:
         return results
 
 
+def finished_run(folder: files.PathLike, experiment: str) -> Run:
+    """The run in `folder`, to be read. It must be one of `experiment`, and have its results."""
+    run = Run(files.absolute(folder))
+    is_run = files.exists(run.path / "config.json")
+    require(
+        is_run and run.description().get("experiment") == experiment,
+        f"{run.path} is not the folder of a {experiment} run",
+    )
+    require(files.exists(run.path / "results.json"), f"the run in {run.path} is not finished")
+    return run
+
+
 def library_versions() -> dict[str, str]:
     """The versions of Python, tagkd and the libraries that affect results."""
     versions = {name: importlib.metadata.version(name) for name in _LIBRARIES}

@@ -62,10 +62,14 @@ def _sample(settings: DataSettings) -> Dataset:
     return Dataset("sample", _read(settings, str(SAMPLE), TableOptions()), {})
 
 
+def _picalert_photos(settings: DataSettings, folder: pathlib.Path) -> Photos:
+    tags, labels = str(folder / picalert.TAGS), str(folder / picalert.LABELS)
+    return _read(settings, tags, TableOptions(headerless=True), labels)
+
+
 def _picalert(settings: DataSettings) -> Dataset:
     folder = picalert.locate()
-    tags, labels = str(folder / picalert.TAGS), str(folder / picalert.LABELS)
-    photos = _read(settings, tags, TableOptions(headerless=True), labels)
+    photos = _picalert_photos(settings, folder)
 
     def members(number: int, part: str) -> np.ndarray:
         path = str(folder / picalert.split_file(number, part))
@@ -80,7 +84,7 @@ def _picalert_deep(settings: DataSettings) -> Dataset:
     """The photos that have deep tags too. They fall unevenly on the published splits."""
     more = (str(picalert.locate_deep_tags()), *settings.more_tags)
     both = dataclasses.replace(settings, more_tags=more, only_with_more_tags=True)
-    return Dataset("picalert_deep", _picalert(both).photos, {})
+    return Dataset("picalert_deep", _picalert_photos(both, picalert.locate()), {})
 
 
 def _own(settings: DataSettings) -> Dataset:

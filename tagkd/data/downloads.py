@@ -1,6 +1,5 @@
 """Downloads files whose content is pinned by a checksum."""
 
-import hashlib
 import pathlib
 from collections.abc import Mapping
 
@@ -10,11 +9,16 @@ from tagkd.core.console import log
 from tagkd.core.errors import UserError, first_line, require
 
 
+def matches(path: pathlib.Path, checksum: str) -> bool:
+    """Whether a file has the SHA-256 `checksum`."""
+    return pooch.file_hash(path) == checksum
+
+
 def verify(path: pathlib.Path, checksum: str) -> None:
     """Requires the file at `path` to have the SHA-256 `checksum`."""
     require(path.is_file(), f"{path} is missing")
     require(
-        hashlib.sha256(path.read_bytes()).hexdigest() == checksum,
+        matches(path, checksum),
         f"{path} differs from the published file; restore it, or remove it to download it again",
     )
 

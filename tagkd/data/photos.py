@@ -83,7 +83,7 @@ def read_photos(
     path: str,
     options: TableOptions | None = None,
     labels_path: str = "",
-    more_tags: Sequence[str] = (),
+    more_tags: str | Sequence[str] = (),
     only_with_more_tags: bool = False,
 ) -> Photos:
     """Reads and joins tables of tags and labels, and reports each row that it leaves out.

@@ -1,6 +1,5 @@
 """PicAlert (Zerr et al., 2012), with the tags and splits that Tonge and Caragea released."""
 
-import hashlib
 import pathlib
 
 from tagkd.core.caches import dataset_folders
@@ -53,7 +52,7 @@ def locate_deep_tags() -> pathlib.Path:
     places = [folder / DEEP_TAGS for folder in dataset_folders("picalert")]
     path = next((place for place in places if place.is_file()), places[0])
     require(path.is_file(), f"{path} is missing; docs/data.md says how to gather it")
-    if hashlib.sha256(path.read_bytes()).hexdigest() != DEEP_CHECKSUM:
+    if not downloads.matches(path, DEEP_CHECKSUM):
         log.warning("%s differs from the table behind tagkd's own figures", path)
     return path
 

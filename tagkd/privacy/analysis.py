@@ -14,7 +14,7 @@ from tagkd.core.calibration import Reliability, calibration_scores
 from tagkd.core.console import log
 from tagkd.core.errors import require
 from tagkd.core.odds import probabilities
-from tagkd.core.runs import Row, Run, open_run
+from tagkd.core.runs import Row, Run, finished_run, open_run
 from tagkd.core.settings import from_config
 from tagkd.data import cleaning, datasets, nrc, wordnet
 from tagkd.data.labels import LABEL_NAMES
@@ -29,10 +29,7 @@ from tagkd.training import distributed, parallel
 
 def _reopen(source: Run) -> list[SplitRun]:
     """The splits of a finished run, if its data is still what it was."""
-    require(files.exists(source.path / "config.json"), f"{source.path} is not a run's folder")
     description = source.description()
-    require(description["experiment"] == "kd", f"{source.path} is not a kd run")
-    require(files.exists(source.path / "results.json"), f"the run in {source.path} is not finished")
     settings = from_config(Settings, description["config"])
     dataset = datasets.load_dataset(settings.data)
     unchanged = dataset.photos.digest() == description["digests"]["data"]
@@ -153,7 +150,7 @@ def run(config: Any, workdir: files.PathLike, source: files.PathLike) -> Row:
 
     An analysis whose resource is missing is skipped, and runs once a later call has it.
     """
-    settings, studied = from_config(AnalysisSettings, config), Run(files.absolute(source))
+    settings, studied = from_config(AnalysisSettings, config), finished_run(source, "kd")
     parts = _reopen(studied)
     trained = parts[0].settings.models
     absent = [model for model in settings.models if model not in trained]

@@ -78,7 +78,7 @@ def make_task(job: Job, alphabet: str) -> loop.Task:
 
     weights = distillation.loss_weights(job, 0)
 
-    def validate(params: Tree) -> loop.Point:
+    def validate(params: Tree) -> loop.Validation:
         model = compact.Compact.from_params(params, alphabet)
         return distillation.measure(job, model.log_odds(job.validation.tags) / weights.divisor)
 
@@ -99,7 +99,7 @@ def train_compact(job: Job) -> Trained:
     # A character of fewer than one photo in a thousand is not part of a script that it knows.
     alphabet = compact.alphabet_of(job.train.tags, 1 + len(job.train) // 1000)
     task = make_task(job, alphabet)
-    params, history = loop.fit(task, job.settings.compact, job.seed, job.journal)
+    params, history, _ = loop.fit(task, job.settings.compact, job.seed, job.journal)
     params = distillation.undivided(params, task.constants[1].divisor)
     rate = history.examples_per_second
     real_rate = rate and rate * len(job.train) / task.examples

@@ -22,8 +22,6 @@ from tagkd.privacy.networks import Network, Start, start_bert, start_tagcnn, war
 from tagkd.training import loop, losses
 from tagkd.training.parallel import Tree
 
-Scored = dict[tuple[float, float], np.ndarray]
-
 
 class Batch(NamedTuple):
     """Packed photos, with the targets of each slot."""
@@ -106,23 +104,21 @@ def _with_params(network: Network, task_params: Tree, divisor: np.ndarray) -> Ne
     return dataclasses.replace(network, params=undivided(params, divisor))
 
 
-def measure(job: Job, log_odds: np.ndarray) -> loop.Point:
+def measure(job: Job, log_odds: np.ndarray) -> loop.Validation:
     """The score that selects an epoch, and the loss, from the validation photos' `log_odds`."""
     if not np.isfinite(log_odds).all():
         raise DivergedError(
             f"{job.journal.name}: its outputs are not finite; try a lower learning rate"
         )
-    return {
+    measures = {
         "score": metrics.average_precision(job.validation.labels, log_odds),
         "loss": metrics.negative_log_likelihood(job.validation.labels, log_odds),
     }
+    return loop.Validation(measures, log_odds)
 
 
-def make_task(start: Start, job: Job, scored: Scored | None = None) -> loop.Task:
-    """The training of `start` on the job's photos, with selection by average precision.
-
-    `scored` receives each epoch's log-odds on validation, under their score and their loss.
-    """
+def make_task(start: Start, job: Job) -> loop.Task:
+    """The training of `start` on the job's photos, with selection by average precision."""
     network, layout, settings = start.network, start.network.layout, start.settings
     labels, weights = job.train.labels.astype(np.int32), loss_weights(job, settings.label_smoothing)
     augments = settings.shuffle_tags or settings.drop_tags > 0
@@ -138,9 +134,8 @@ def make_task(start: Start, job: Job, scored: Scored | None = None) -> loop.Task
             tags = augment(tags, settings.shuffle_tags, settings.drop_tags, rng)
         teacher = job.teacher(tags) if job.teacher else np.zeros(len(labels))
         tokens = network.tokens(tags if settings.shuffle_tags else network.arranged(tags))
-        return [network.tokens.cut(ids, layout.length) for ids in tokens], teacher.astype(
-            np.float32
-        )
+        sequences = [network.tokens.cut(ids, layout.length) for ids in tokens]
+        return sequences, teacher.astype(np.float32)
 
     def epoch(number: int) -> loop.Batches:
         sequences, teacher = examples(number if augments else 0)
@@ -156,12 +151,9 @@ def make_task(start: Start, job: Job, scored: Scored | None = None) -> loop.Task
         ]
         return [functools.partial(batch, plan) for plan in plans]
 
-    def validate(params: Tree) -> loop.Point:
-        log_odds = _with_params(network, params, weights.divisor).log_odds(job.validation.tags)
-        point = measure(job, log_odds)
-        if scored is not None:
-            scored[point["score"], point["loss"]] = log_odds
-        return point
+    def validate(params: Tree) -> loop.Validation:
+        trained = _with_params(network, params, weights.divisor)
+        return measure(job, trained.log_odds(job.validation.tags))
 
     flat, prefixes = _flat(network.params), tuple(f"{path}/" for path in start.frozen)
     frozen = {path: x for path, x in flat.items() if f"{path}/".startswith(prefixes)}
@@ -180,14 +172,13 @@ def train_network(start: Start, job: Job) -> Trained:
         "%s: %s training photos in rows of %d tokens, which cut %d of them",
         *(job.journal.name, f"{len(job.train):,}", length, cut),
     )
-    scored: Scored = {}
-    params, history = loop.fit(make_task(start, job, scored), start.settings, job.seed, job.journal)
+    params, history, log_odds = loop.fit(
+        make_task(start, job), start.settings, job.seed, job.journal
+    )
     details = {"best_epoch": history.best_epoch, "row_length": length, "photos_cut": cut}
     trained = _with_params(network, params, loss_weights(job, 0).divisor)
     # A stored network runs in float32, so only scores in that precision are the stored one's.
-    best = next(point for point in history.curve if point["epoch"] == history.best_epoch)
-    key = (best["validation_score"], best["validation_loss"])
-    known = scored.get(key) if network.module.dtype == jnp.float32 else None
+    known = log_odds if network.module.dtype == jnp.float32 else None
     return Trained(trained, history.examples_per_second, details, known)
 
 

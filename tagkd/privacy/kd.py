@@ -1,6 +1,7 @@
 """The distillation experiment: baselines, a teacher and its students, on each split."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -60,6 +61,7 @@ def _differences(parts: Sequence[SplitRun]) -> list[Row]:
     numbers = np.concatenate([np.full(len(part.split.test), part.number) for part in parts])
     labels = parts[0].photos.labels[tested]
 
+    @functools.cache
     def decisions(model: str) -> np.ndarray:
         scored = [
             (part.log_odds(model, "test").astype(float), part.threshold(model)) for part in parts
@@ -67,7 +69,9 @@ def _differences(parts: Sequence[SplitRun]) -> list[Row]:
         return np.concatenate([log_odds >= threshold for log_odds, threshold in scored])
 
     def by_split(model: str) -> np.ndarray:
-        return np.array([part.test_scores(model)["f1_private_tuned"] for part in parts])
+        splits = (numbers == part.number for part in parts)
+        scores = (metrics.f1_scores(labels[at], decisions(model)[at]) for at in splits)
+        return np.array([score["f1_private"] for score in scores])
 
     differences = []
     for student, other in pairs:

@@ -72,13 +72,14 @@ def _self_train(
     first = settings.distill.teachers[0] if model.endswith("_kd") else model
     name, identity = f"labels{count}/{first}/round0", {"model": first, "labels": count, "round": 0}
     rounds = [(name, part.fit(name, identity, lambda: (few, None), temperature))]
+    pupils = dataclasses.replace(part, settings=settings.for_rounds())
     for number in range(1, settings.rounds + 1):
         taught = functools.partial(inputs, name)
         name, identity = (
             f"labels{count}/{model}/round{number}",
             identity | {"model": model, "round": number},
         )
-        rounds.append((name, part.fit(name, identity, taught, temperature)))
+        rounds.append((name, pupils.fit(name, identity, taught, temperature, is_student=True)))
     return rounds
 
 
@@ -104,11 +105,8 @@ def _split_rows(part: SplitRun, settings: SemiSettings) -> list[Row]:
 
     # Full supervision needs the pool's labels, which a user's own unlabelled rows do not have.
     if settings.full_supervision and (part.photos.labels[pool] != UNLABELLED).all():
-        # Shorter rounds must not weaken the reference that they are measured against.
-        student = dataclasses.replace(settings.student, bert_epochs=0)
-        whole = dataclasses.replace(part, settings=dataclasses.replace(settings, student=student))
         for model in settings.models:
-            details = train_supervised(whole, model, settings.distill.temperatures, "full/")
+            details = train_supervised(part, model, settings.distill.temperatures, "full/")
             reference = {"supervision": "full", "labels": len(part.split.train), "round": 0}
             rows.append(details | reference | part.test_scores(f"full/{model}"))
     sizes = {"unlabelled": len(pool), "validation_labels": len(part.split.validation)}

@@ -215,15 +215,14 @@ class SemiSettings(Settings):
     distill: DistillSettings = DistillSettings(temperatures=(1.0,))
     budgets: tuple[int, ...] = (0,)  # Counts of training labels; 0 is all that are not hidden.
     rounds: int = 3
-    pseudo_labels: str = (
-        "soft"  # Or "hard": the teacher's decisions at 0.5, as if they were labels.
-    )
+    round_epochs: int = 0  # Of a BERT in each round. 0 keeps those of any other BERT student.
+    pseudo_labels: str = "soft"  # Or "hard": the teacher's decisions at 0.5, taken as labels.
     full_supervision: bool = True  # Also train on every label, as a reference.
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_distinct(self, "budgets")
-        check_range(self, "budgets")
+        check_range(self, "budgets", "round_epochs")
         check_range(self, "rounds", least=1)
         require("ensemble" not in self.models, "self-training cannot train an ensemble")
         require(not self.distill.teacher_run, "self-training trains its own teachers")
@@ -233,6 +232,13 @@ class SemiSettings(Settings):
         require(
             len(self.distill.temperatures) == len(self.distill.teachers) == 1,
             "self-training takes one value in each of distill.temperatures and distill.teachers",
+        )
+
+    def for_rounds(self) -> Self:
+        """These settings as the rounds use them. The references train for as long as ever."""
+        epochs = self.round_epochs or self.student.bert_epochs
+        return dataclasses.replace(
+            self, student=dataclasses.replace(self.student, bert_epochs=epochs)
         )
 
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from etils import epath
 
-from tagkd.core import files, metrics, model_files, odds
+from tagkd.core import files, metrics, model_files, odds, predictions
 from tagkd.core.console import log
 from tagkd.core.runs import Row, Run
 from tagkd.data.labels import LABEL_NAMES
@@ -49,6 +49,7 @@ class SplitRun:
         inputs: Callable[[], tuple[Photos, Teacher | None]],
         temperature: float,
         members: Sequence[str] = (),
+        is_student: bool = False,
     ) -> Row:
         """Trains, calibrates and saves a model, unless that is done. Returns its details.
 
@@ -58,6 +59,7 @@ class SplitRun:
             inputs: Gives the photos to train on, and any teacher.
             temperature: Of distillation.
             members: The saved models that an ensemble is made of, or that a student starts from.
+            is_student: Whether the `student` settings apply.
         """
         model, owner = identity["model"], identity | {"split": self.number}
         checkpoints = self.folder / "checkpoints" / name.replace("/", "-")
@@ -69,7 +71,6 @@ class SplitRun:
             entropy = [self.settings.seed, self.number, zlib.crc32(model.encode())]
             entropy += [identity[key] for key in ("labels", "round") if key in identity]
             train, teacher = inputs()
-            is_student = teacher is not None or identity.get("round", 0) > 0
             job = Job(
                 train=train,
                 validation=self.photos.take(self.split.validation),
@@ -163,14 +164,19 @@ class SplitRun:
 
     def write_predictions(self, names: dict[str, str]) -> None:
         """Writes `predictions.csv`, with a column `p_<key>` for each model in `names`."""
-        rows = []
-        for part in ("validation", "test"):
-            columns = [odds.probabilities(self.log_odds(n, part)).tolist() for n in names.values()]
-            for index, *values in zip(getattr(self.split, part), *columns, strict=True):
-                label = LABEL_NAMES[self.photos.labels[index]]
-                rows.append([self.photos.ids[index], part, label, *values])
-        header = ["id", "part", "label", *(f"p_{key}" for key in names)]
-        files.write_csv(self.folder / "predictions.csv", header, rows)
+        parts = {part: getattr(self.split, part) for part in ("validation", "test")}
+        photos = self.photos.take(np.concatenate(list(parts.values())))
+        probabilities = {
+            key: np.concatenate([odds.probabilities(self.log_odds(name, part)) for part in parts])
+            for key, name in names.items()
+        }
+        table = predictions.Predictions(
+            photos.ids,
+            [part for part, members in parts.items() for _ in members],
+            [LABEL_NAMES[label] for label in photos.labels],
+            probabilities,
+        )
+        predictions.write(self.run, self.number, table)
 
 
 def _digest(tag_lists: Sequence[tuple[str, ...]]) -> str:

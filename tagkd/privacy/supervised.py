@@ -35,7 +35,7 @@ def train_supervised(
         identity, kind = {"model": model, "temperature": temperature}, model.removesuffix("_kd")
         warm = part.settings.student.warm_start and kind in NETWORKS
         start = [teachers()[distill.teachers.index(kind)]] if warm else []
-        return part.fit(name, identity, inputs, temperature, start)
+        return part.fit(name, identity, inputs, temperature, start, is_student=True)
 
     if len(temperatures) == 1:
         return student(prefix + model, temperatures[0])

@@ -1,35 +1,25 @@
 """Teachers from another run, which may have a larger encoder, or may serve many students."""
 
-import csv
 import functools
 import hashlib
-import io
 import json
 from collections.abc import Mapping
 
-from tagkd.core import files
+from tagkd.core import files, predictions
 from tagkd.core.errors import require
-from tagkd.core.runs import Run
+from tagkd.core.runs import Run, finished_run
 from tagkd.data.photos import Photos
 from tagkd.data.splits import Split
 from tagkd.privacy.settings import Settings
 from tagkd.privacy.stages import SplitRun
 
 
-def _held_out(run: Run, number: int) -> set[tuple[str, str]]:
-    """The ids that a run kept out of training, each with its part."""
-    text = files.read(run.path / f"split{number}" / "predictions.csv").decode()
-    return {(files.plain_cell(row["id"]), row["part"]) for row in csv.DictReader(io.StringIO(text))}
-
-
 def check(
     settings: Settings, photos: Photos, splits: Mapping[int, Split], digests: Mapping[str, str]
 ) -> str:
     """Requires finished teachers that saw the same training photos, and returns their digest."""
-    run = Run(files.absolute(settings.distill.teacher_run))
-    name = f"distill.teacher_run ({run.path})"
-    stored = run.description() if files.exists(run.path / "config.json") else {}
-    require(stored.get("experiment") == "kd", f"{name} is not the folder of a kd run")
+    run = finished_run(settings.distill.teacher_run, "kd")
+    name, stored = f"distill.teacher_run ({run.path})", run.description()
     require(stored["digests"]["data"] == digests["data"], f"{name} learned from other data")
     require(
         not settings.student.warm_start or digests.items() <= stored["digests"].items(),
@@ -42,8 +32,9 @@ def check(
             require(run.has_finished(stage), f"{name} has no finished {teacher} on split {number}")
             results.append(run.stage_result(stage)["validation_average_precision"])
         ours = {(photos.ids[i], x) for x in ("validation", "test") for i in getattr(split, x)}
+        theirs = predictions.read(run, number)
         require(
-            ours == _held_out(run, number),
+            ours == set(zip(theirs.ids, theirs.parts, strict=True)),
             f"{name} divides split {number} in another way, so its teachers may have seen our "
             "test photos; use the same seed and data settings",
         )

@@ -1,13 +1,11 @@
 """The tables and the report of a distillation run."""
 
-import csv
-import io
 import itertools
 
 import numpy as np
 import sklearn.metrics
 
-from tagkd.core import hosts
+from tagkd.core import hosts, predictions
 from tagkd.core.runs import Row, Run
 from tagkd.reports import page
 from tagkd.reports.tables import Table, group_by, mean_and_spread
@@ -133,14 +131,12 @@ def _training_curves(run: Run, results: Row, colours: dict[str, str]) -> list[pa
 
 
 def _precision_recall(run: Run, results: Row, colours: dict[str, str]) -> page.Picture:
-    photos = []
-    for split in dict.fromkeys(row["split"] for row in results["rows"]):
-        text = (run.path / f"split{split}" / "predictions.csv").read_text()
-        photos += [row for row in csv.DictReader(io.StringIO(text)) if row["part"] == "test"]
-    private = [photo["label"] == "private" for photo in photos]
+    splits = dict.fromkeys(row["split"] for row in results["rows"])
+    tested = [predictions.read(run, split).of_part("test") for split in splits]
+    private = np.concatenate([labels for labels, _ in tested])
     figure, (plot,) = page.new_figure(height=4.2)
     for model, colour in colours.items():
-        scores = [float(photo[f"p_{model}"]) for photo in photos]
+        scores = np.concatenate([probabilities[model] for _, probabilities in tested])
         precision, recall, _ = sklearn.metrics.precision_recall_curve(private, scores)
         plot.plot(recall, precision, color=colour, label=model, linewidth=1.2)
     plot.axhline(np.mean(private), color="grey", linestyle=":", label="chance")

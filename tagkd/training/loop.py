@@ -6,7 +6,7 @@ import math
 import signal
 import time
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -26,6 +26,13 @@ _POINTS_PER_EPOCH = 10
 _STEPS_PER_MEETING = 8  # Of several processes. A meeting makes the devices wait.
 
 
+class Validation(NamedTuple):
+    """What was found of one epoch's parameters."""
+
+    measures: Point  # They go on the curve. One of them is "score".
+    outputs: Any = None  # Whatever the caller would otherwise compute again for the best epoch.
+
+
 @dataclasses.dataclass(frozen=True)
 class Task:
     """What to train."""
@@ -37,7 +44,7 @@ class Task:
     examples: int  # In one epoch.
     # Measures parameters after each epoch. Those with the highest "score" are kept; without
     # this function, the last ones are.
-    validate: Callable[[Tree], Point] | None = None
+    validate: Callable[[Tree], Validation] | None = None
 
 
 def shuffled_epochs(
@@ -77,6 +84,14 @@ class History:
         return self.timed_examples / self.timed_seconds if self.timed_seconds else None
 
 
+class Fitted(NamedTuple):
+    """The outcome of a training."""
+
+    params: Any  # After the best epoch.
+    history: History
+    outputs: Any  # Of that epoch's `Validation`, or None if the training has resumed since.
+
+
 class Trainer:
     """The device state of one training, and the steps that are still running on it."""
 
@@ -87,7 +102,7 @@ class Trainer:
         self._constants = parallel.replicate(task.constants)
         self._running: list[Sums] = []
         self._clock: float | None = None  # None until the first step has compiled.
-        self.history, self.best = History(), task.params
+        self.history, self.best, self.best_outputs = History(), task.params, None
 
         like = {"state": jax.eval_shape(step.init, task.params), "best": task.params}
         saved = checkpoints.restore(journal.checkpoints, like) if journal.checkpoints else None
@@ -150,10 +165,10 @@ class Trainer:
         history.window = []
         if validate:
             params = parallel.unreplicate(self._state.params)
-            measures = self._task.validate(params) if self._task.validate else {}
+            measures, outputs = self._task.validate(params) if self._task.validate else ({}, None)
             point |= {f"validation_{name}": value for name, value in measures.items()}
             if history.best_score is None or measures["score"] > history.best_score:
-                self.best, history.best_epoch = params, round(epoch)
+                self.best, self.best_outputs, history.best_epoch = params, outputs, round(epoch)
                 history.best_score = measures.get("score")
         history.curve.append(point)
         self._journal.write_curve(history.curve)
@@ -176,10 +191,8 @@ def _initial(step: TrainStep, task: Task) -> State:
     return State(task.params, jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), optimizer))
 
 
-def fit(
-    task: Task, settings: TrainSettings, seed: int, journal: Journal | None = None
-) -> tuple[Any, History]:
-    """Trains, or resumes training, and returns the best parameters with the history.
+def fit(task: Task, settings: TrainSettings, seed: int, journal: Journal | None = None) -> Fitted:
+    """Trains, or resumes training.
 
     Raises:
         DivergedError: If a loss or a gradient is not finite.
@@ -219,7 +232,7 @@ def fit(
         _save_if_wanted(trainer, journal, stop, False)  # It may have come since the last check.
     if stop:  # In the instant after that: pass it on to whoever handles it now.
         signal.raise_signal(stop[0])
-    return trainer.best, history
+    return Fitted(trainer.best, history, trainer.best_outputs)
 
 
 def _save_if_wanted(trainer: Trainer, journal: Journal, stop: list[int], is_due: bool) -> bool:

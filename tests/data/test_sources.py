@@ -201,6 +201,20 @@ def test_metadata_describes_its_photos_and_the_others_keep_their_keywords(tmp_pa
     assert tags_in(tmp_path)["train/a.jpg"] == ["inside"]
 
 
+def test_a_listed_photos_broken_keywords_are_reported(tmp_path):
+    photo_with(tmp_path / "a.jpg")
+    (tmp_path / "a.xmp").write_text("<broken")
+    (tmp_path / "metadata.csv").write_text("file_name,label\na.jpg,private\n")
+    with pytest.raises(UserError, match=r"a\.xmp"):
+        tags_in(tmp_path)
+
+
+def test_a_single_file_has_the_same_limit_on_tags_as_a_row(tmp_path):
+    (tmp_path / "a.xmp").write_bytes(xmp([f"t{number}" for number in range(10_001)]))
+    with pytest.raises(UserError, match="more than 10,000 tags"):
+        tags_in(tmp_path / "a.xmp")
+
+
 def test_yfcc_is_recognised_by_its_shape(read):
     line = "\t".join(["12", *['"x'] * 7, "tank+top,a%2Cb", *[""] * 13, "0"]) + "\n"
     expected = {"12": ["tank top", "a,b"]}

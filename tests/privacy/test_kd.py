@@ -1,5 +1,4 @@
 import csv
-import dataclasses
 import json
 import shutil
 
@@ -12,9 +11,9 @@ from tagkd.core.errors import UserError
 from tagkd.data.datasets import SAMPLE
 from tagkd.data.photos import read_photos
 from tagkd.privacy import kd
-from tagkd.privacy.families import FAMILIES, PrivacyModel
+from tagkd.privacy.families import PrivacyModel
 from tagkd.privacy.settings import Settings
-from tests.helpers import TINY_BERT, sample_head, snapshot
+from tests.helpers import TINY_BERT, sample_head, snapshot, spy_on
 
 MODELS = Settings().models
 
@@ -175,13 +174,6 @@ def test_an_ensemble_teaches_the_mean_of_its_calibrated_members(config, tmp_path
         )
 
 
-def spy_on(monkeypatch, kind):
-    jobs, family = [], FAMILIES[kind]
-    spy = dataclasses.replace(family, train=lambda job: (jobs.append(job), family.train(job))[1])
-    monkeypatch.setitem(FAMILIES, kind, spy)
-    return jobs
-
-
 def test_another_runs_teacher_gives_the_same_student(config, folder, tmp_path, monkeypatch):
     jobs, before = spy_on(monkeypatch, "bert"), snapshot(folder)
     borrowing = config | {"splits": (1,), "models": ("bert_kd",)}
@@ -193,6 +185,7 @@ def test_another_runs_teacher_gives_the_same_student(config, folder, tmp_path, m
     assert [pair["minus"] for pair in results(tmp_path / "run")["differences"]] == ["teachers/bert"]
     for change, cause in [
         ({"seed": 1}, "may have seen our test photos"),
+        ({"data": config["data"] | {"test_fraction": 0.3}}, "may have seen our test photos"),
         ({"splits": (3,)}, "has no finished bert on split 3"),
         ({"data": {}}, "learned from other data"),
         ({"distill": {"teacher_run": str(tmp_path)}}, "is not the folder of a kd run"),

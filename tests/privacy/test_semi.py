@@ -9,7 +9,7 @@ from tagkd.data import datasets
 from tagkd.launch import configs
 from tagkd.privacy import families, semi
 from tagkd.privacy.settings import SemiSettings
-from tests.helpers import TINY_BERT
+from tests.helpers import TINY_BERT, spy_on
 
 LINES = datasets.SAMPLE.read_text(encoding="utf-8").splitlines()[1:301]
 PARTS = ["train"] * 200 + ["validation"] * 50 + ["test"] * 50
@@ -88,3 +88,12 @@ def test_each_student_learns_from_the_last_and_a_run_resumes_at_a_round(tmp_path
 def test_the_paper_variant_has_kds_networks():
     settings = from_config(SemiSettings, configs.load_config("semi", ":paper"))
     assert (settings.bert.learning_rate, settings.rounds, len(settings.splits)) == (2e-6, 3, 5)
+
+
+def test_short_rounds_spare_the_references(tmp_path, monkeypatch):
+    jobs = spy_on(monkeypatch, "bert")
+    settings = config(tmp_path / "a.csv", models=("bert_kd",), rounds=1, round_epochs=1)
+    semi.run(settings | {"bert": {"epochs": 2}}, tmp_path / "run")
+    assert [(job.teacher is not None, job.settings.bert.epochs) for job in jobs] == [
+        (False, 2), (True, 1), (False, 2), (True, 2),
+    ]  # fmt: skip

@@ -72,10 +72,10 @@ def test_the_best_epoch_is_kept():
 
     def validate(params):
         seen.append(params)
-        return {"score": next(scores)}
+        return loop.Validation({"score": next(scores)}, outputs=len(seen))
 
-    params, history = loop.fit(task(validate=validate), SETTINGS, 0)
-    assert history.best_epoch == 2
+    params, history, outputs = loop.fit(task(validate=validate), SETTINGS, 0)
+    assert history.best_epoch == outputs == 2
     assert_trees_close(params, seen[1])
     assert not np.allclose(seen[1]["kernel"], seen[2]["kernel"])
 
@@ -89,8 +89,8 @@ def test_a_signal_saves_and_resuming_is_exact(journal, number, step):
         loop.fit(task(at_step={step: stop_by(number)}), SETTINGS, 0, journal)
     assert signal.getsignal(number) is handler
     done_before = dict.fromkeys(range(step + 1), lambda x: pytest.fail("a step was repeated"))
-    resumed, history = loop.fit(task(at_step=done_before), SETTINGS, 0, journal)
-    straight, straight_history = loop.fit(task(), SETTINGS, 0)
+    resumed, history, _ = loop.fit(task(at_step=done_before), SETTINGS, 0, journal)
+    straight, straight_history, _ = loop.fit(task(), SETTINGS, 0)
     assert_trees_close(resumed, straight)
     assert history.curve == straight_history.curve
 
@@ -99,7 +99,7 @@ def test_it_resumes_on_another_number_of_devices(journal, four_devices):
     with pytest.raises(Interrupted):
         loop.fit(task(at_step={7: stop_by(signal.SIGTERM)}), SETTINGS, 0, journal)
     with four_devices():
-        resumed, _ = loop.fit(task(), SETTINGS, 0, journal)
+        resumed, *_ = loop.fit(task(), SETTINGS, 0, journal)
     assert_trees_close(resumed, loop.fit(task(), SETTINGS, 0)[0], atol=1e-5)
 
 
@@ -120,7 +120,7 @@ def test_a_truncated_checkpoint_falls_back_to_the_one_before(journal, tmp_path, 
             if path.is_file():
                 path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
 
-    straight, _ = loop.fit(task(), SETTINGS, 0, journal)
+    straight, *_ = loop.fit(task(), SETTINGS, 0, journal)
     truncate(10)
     assert_trees_close(loop.fit(task(), SETTINGS, 0, journal)[0], straight)
     assert "10 is damaged" in caplog.text

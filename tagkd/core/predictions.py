@@ -1,0 +1,51 @@
+"""A split's `predictions.csv`: what each model says of each photo that was kept out of training."""
+
+import csv
+import dataclasses
+import io
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from etils import epath
+
+from tagkd.core import files
+from tagkd.core.runs import Run
+
+_COLUMNS = ("id", "part", "label")
+
+
+@dataclasses.dataclass(frozen=True)
+class Predictions:
+    """Columns with one entry for each photo."""
+
+    ids: Sequence[str]
+    parts: Sequence[str]  # "validation" or "test".
+    labels: Sequence[str]  # "private" or "public".
+    probabilities: Mapping[str, np.ndarray]  # By model.
+
+    def of_part(self, part: str) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """For one part's photos: 1 for each that is private, and each model's probabilities."""
+        chosen = np.array(self.parts) == part
+        private = (np.array(self.labels) == "private").astype(int)
+        return private[chosen], {model: p[chosen] for model, p in self.probabilities.items()}
+
+
+def _path(run: Run, split: int) -> epath.Path:
+    return run.path / f"split{split}" / "predictions.csv"
+
+
+def write(run: Run, split: int, table: Predictions) -> None:
+    """Writes the file, with a column `p_<model>` for each model."""
+    header = [*_COLUMNS, *(f"p_{model}" for model in table.probabilities)]
+    numbers = (p.tolist() for p in table.probabilities.values())
+    rows = zip(table.ids, table.parts, table.labels, *numbers, strict=True)
+    files.write_csv(_path(run, split), header, rows)
+
+
+def read(run: Run, split: int) -> Predictions:
+    """Reads what `write` wrote."""
+    rows = csv.reader(io.StringIO(files.read(_path(run, split)).decode(), newline=""))
+    columns = {name: values for name, *values in zip(*rows, strict=True)}
+    ids, parts, labels = map(columns.pop, _COLUMNS)
+    probabilities = {name.removeprefix("p_"): np.array(p, float) for name, p in columns.items()}
+    return Predictions([*map(files.plain_cell, ids)], parts, labels, probabilities)
