@@ -64,7 +64,7 @@ def _from_metadata(
     for record in read_records(str(table), options, required=("id",), ids_are_files=True):
         path = find(record.id) if need_files or not record.id.isdigit() else None
         new = Photo(
-            folders.identifier(path or home / record.id.replace("\\", "/"), root),
+            folders.identifier(path or folders.named_file(home, record.id), root),
             path,
             clean_tags(record.tags),
             record.label,

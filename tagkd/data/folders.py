@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import os
 import pathlib
+import unicodedata
 from collections.abc import Iterable, Iterator
 
 from tagkd.core.console import report_count
@@ -115,6 +116,13 @@ def single(path: pathlib.Path) -> PhotoFile:
     return PhotoFile(path, tuple(filter(pathlib.Path.is_file, map(path.with_name, names))))
 
 
+def named_file(root: pathlib.Path, name: str) -> pathlib.Path:
+    """The path that a table means, though Windows wrote its slashes or macOS its accents."""
+    path = root / (name := name.replace("\\", "/"))
+    others = (root / unicodedata.normalize(form, name) for form in ("NFC", "NFD", "NFKC"))
+    return path if name.isascii() else next(filter(os.path.isfile, (path, *others)), path)
+
+
 class Finder:
     """Finds the file that a table means by an id: a path from `root`, or a Flickr id."""
 
@@ -131,7 +139,7 @@ class Finder:
         return found
 
     def __call__(self, name: str) -> pathlib.Path | None:
-        path = self._root / name.replace("\\", "/")
+        path = named_file(self._root, name)
         if os.path.isfile(path):
             return path
         return self.by_flickr_id.get(name) if name.isdigit() else None

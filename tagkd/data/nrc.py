@@ -14,6 +14,9 @@ ADVICE = "get the NRC Emotion Lexicon from its authors, and set --config.nrc_pat
 _GAP = r'"?\s*[\t,;]\s*"?'  # Between two cells, however a spreadsheet saved them.
 _CATEGORY = "|".join(EMOTIONS + SENTIMENTS)
 _ROW = re.compile(rf'"?(.+?){_GAP}({_CATEGORY}){_GAP}([01])(?:\.0+)?"?[\s,;]*', re.IGNORECASE)
+_LIKE_A_ROW = re.compile(
+    rf"[^\t,;]+{_GAP}({_CATEGORY})({_GAP}(?!{_CATEGORY})[^\t,;]*)?", re.IGNORECASE
+)
 
 
 class _Options(TableOptions):
@@ -33,11 +36,11 @@ def read_lexicon(path: str) -> dict[str, frozenset[str]]:
         lines = streams.lines(stream, path, encoding, _Options())
         for number, line in enumerate(lines, 1):
             row = _ROW.fullmatch(line.strip())
+            started = started or bool(row or _LIKE_A_ROW.fullmatch(line.strip()))
             if row and row[3] == "1":
                 word = clean_tag(row[1])
                 lexicon[word] = lexicon.get(word, frozenset()) | {row[2].lower()}
             elif not row and started and line.strip(" \t\n,;"):
                 raise UserError(f"{path}, line {number}: expected a word, a category, and 0 or 1")
-            started = started or bool(row)
     require(lexicon, f"{path} is not the word-level NRC lexicon: no row is `word, category, 1`")
     return lexicon

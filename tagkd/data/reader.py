@@ -111,7 +111,7 @@ def _from_metadata(
 ) -> Iterator[Record]:
     part = labels.PART_NAMES.get(table.parent.name.casefold(), "") if table.parent != root else ""
     for record in _from_table(str(table), options, required, ids_are_files=True):
-        name = folders.identifier(table.parent / record.id.replace("\\", "/"), root)
+        name = folders.identifier(folders.named_file(table.parent, record.id), root)
         yield dataclasses.replace(record, id=name, split=record.split or part)
 
 

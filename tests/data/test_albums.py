@@ -1,5 +1,6 @@
 import bz2
 import io
+import unicodedata
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from tagkd.core.errors import UserError
 from tagkd.data import images
 from tagkd.data.albums import read_album
 from tagkd.data.feature_files import read_features
+from tagkd.data.reader import read_records
 from tagkd.data.yfcc import read_yfcc
 
 
@@ -26,6 +28,15 @@ def test_class_folders(tmp_path):
         ("train/loose.png", "", "train"),
         ("train/cat/a.JPG", "Cat", "train"),
     ]
+
+
+@pytest.mark.parametrize("forms", [("NFC", "NFD"), ("NFD", "NFC")])
+def test_a_table_finds_a_photo_whose_accents_are_composed_in_another_way(tmp_path, forms):
+    on_disk, listed = (unicodedata.normalize(form, "café.jpg") for form in forms)
+    touch(tmp_path, on_disk)
+    (tmp_path / "metadata.csv").write_text(f"file_name,tags\n{listed},sea\n", encoding="utf-8")
+    assert [(x.id, x.tags) for x in read_album(str(tmp_path))] == [(on_disk, ("sea",))]
+    assert [record.id for record in read_records(str(tmp_path))] == [on_disk]
 
 
 def test_metadata_reports_what_is_absent_and_what_it_does_not_name(tmp_path, caplog):

@@ -26,7 +26,11 @@ def test_nrc(tmp_path, content):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [(ROWS + "sea\tjoy\n", "line 6"), ("word,joy,fear\na,1,0\n", "word-level")],
+    [
+        (ROWS + "sea\tjoy\n", "line 6"),
+        ("sea\tjoy\tn/a\n" + ROWS, "line 1"),
+        ("word,joy,fear\na,1,0\n", "word-level"),
+    ],
 )
 def test_a_bad_lexicon(tmp_path, content, message):
     (tmp_path / "nrc").write_text(content)
