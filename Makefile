@@ -26,9 +26,9 @@ test-faults: .venv/.installed-dev  ## Twenty kills, and a full disk.
 test-install: .venv/.installed-dev  ## The commands from a wheel and from a git URL.
 	$(BIN)/python -m pytest -q -m install
 
-test-stacks: test  ## The tests with the newest releases too, and with Colab's. Needs Python 3.13.
+test-stacks: test  ## The tests with the newest releases too, and with Colab's and the oldest. Needs Python 3.13.
 	$(call test-on,newest,)
-	$(call test-on,colab,-c tools/colab-constraints.txt)
+	$(call test-on,colab,-c tools/colab-constraints.txt --resolution=lowest-direct)
 
 lint: .venv/.installed-dev  ## ruff on everything, mypy on the source, shellcheck on the scripts.
 	$(BIN)/ruff check .

@@ -5,6 +5,7 @@ too. Only time and memory mean anything: copies of a photo fall on both sides of
 """
 
 import csv
+import itertools
 import pathlib
 import tempfile
 import time
@@ -20,7 +21,11 @@ from tagkd.data.photos import Photos
 from tagkd.launch.configs import load_config
 from tagkd.reports.tables import Table
 
-_MODELS = flags.DEFINE_list("models", ["tagcnn", "bert"], "Each is measured in its own process.")
+_RUNS = flags.DEFINE_list(
+    "runs",
+    ["tagcnn", "ngram", "bot+ngram+tagcnn+bert"],
+    "The models of each. It has its own process.",
+)
 _TIMES = flags.DEFINE_integer("times", 10, "How many times as many rows the larger table has.")
 _OUTPUT = flags.DEFINE_string("output", "", "A JSON file for the measurements.")
 
@@ -35,20 +40,21 @@ def _write(photos: Photos, times: int, path: pathlib.Path) -> None:
                 table.writerow([f"{name}-{copy}", ";".join([first, *tags[1:]]), LABEL_NAMES[label]])
 
 
-def _measure(model: str, path: pathlib.Path) -> dict[str, Any]:
+def _measure(models: Sequence[str], path: pathlib.Path) -> dict[str, Any]:
     from tagkd.privacy import kd
     from tagkd.training import runtime
 
     runtime.prepare()
     config = load_config("kd", ":picalert")
-    changes = {"models": (model,), "splits": (1,), "data.path": str(path), f"{model}.epochs": 1}
-    config.update_from_flattened_dict(changes)
+    config.update({"models": tuple(models), "splits": (1,)})
+    config.data.path, config.bert.epochs, config.tagcnn.epochs = str(path), 1, 1
+    config.bot.rbf_costs = ()  # The larger table is beyond that kernel's limit.
     start = time.perf_counter()
-    (row,) = kd.run(config, path.with_name(f"{path.stem}-{model}"))["rows"]
+    rows = kd.run(config, path.with_name("-".join([path.stem, *models])))["rows"]
     return {
-        "photos_per_second": row["train_examples_per_second"],
         "run_seconds": time.perf_counter() - start,
         "peak_gigabytes": harness.peak_gigabytes(),
+        "photos_per_second": {row["model"]: row["train_examples_per_second"] for row in rows},
     }
 
 
@@ -56,17 +62,25 @@ def main(_: Sequence[str]) -> None:
     """Measures, prints and saves."""
     photos, rows = datasets.load_dataset(datasets.DataSettings(name="picalert")).photos, []
     with tempfile.TemporaryDirectory() as folder:
-        for times in (1, _TIMES.value):
-            _write(photos, times, path := pathlib.Path(folder, f"{times}.csv"))
-            for model in _MODELS.value:
-                with harness.process() as call:
-                    measured = call(_measure, model, path)
-                rows.append({"model": model, "rows": times * len(photos), **measured})
+        paths = {times: pathlib.Path(folder, f"{times}.csv") for times in (1, _TIMES.value)}
+        for times, path in paths.items():
+            _write(photos, times, path)
+        for run, (times, path) in itertools.product(_RUNS.value, paths.items()):
+            with harness.process() as call:
+                measured = call(_measure, run.split("+"), path)
+            rows.append({"run": run, "rows": times * len(photos), **measured})
+            harness.save(_OUTPUT.value, rows=rows)
     cells = [
-        [f"{x:,.2f}" if isinstance(x, float) else str(x) for x in row.values()] for row in rows
+        [
+            row["run"],
+            f"{row['rows']:,}",
+            f"{row['run_seconds']:,.0f}",
+            f"{row['peak_gigabytes']:.2f}",
+            ", ".join(f"{model} {rate:,.0f}" for model, rate in row["photos_per_second"].items()),
+        ]
+        for row in rows
     ]
-    print(Table("A whole run of one epoch", list(rows[0]), cells).text())
-    harness.save(_OUTPUT.value, rows=rows)
+    print(Table("Whole runs of one epoch", list(rows[0]), cells).text())
 
 
 if __name__ == "__main__":

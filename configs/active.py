@@ -46,10 +46,6 @@ _TANKS = {
 }
 
 
-def _digits(config: ConfigDict) -> None:
-    config.seeds = (0, 1)
-
-
 def _flickr25(config: ConfigDict) -> None:
     config.data.name = "flickr25"
 
@@ -103,7 +99,7 @@ def _tank(config: ConfigDict) -> None:
 
 
 VARIANTS = {
-    "digits": _digits,
+    "digits": lambda config: None,
     "flickr25": _flickr25,
     "flickr25_sweep": _flickr25_sweep,
     "cifar10": _cifar10,
@@ -117,5 +113,8 @@ VARIANTS = {
 def get_config(variant: str = "digits") -> ConfigDict:
     """The defaults of `Settings`, changed by a variant."""
     config = ConfigDict(dataclasses.asdict(Settings()))
+    del config.data["private_value"]  # Labels are classes here.
+    if variant != "digits":
+        config.seeds = (0, 1, 2, 3, 4)
     look_up("config variant", variant, VARIANTS)(config)
     return config

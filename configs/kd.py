@@ -22,10 +22,6 @@ from tagkd.core.errors import look_up
 from tagkd.privacy.settings import Settings
 
 
-def _sample(config: ConfigDict) -> None:
-    config.tagcnn.epochs = 8
-
-
 def _picalert(config: ConfigDict) -> None:
     config.data.name = "picalert"
     config.splits = (1, 2, 3, 4, 5)
@@ -76,11 +72,12 @@ def _paper(config: ConfigDict) -> None:
     config.bert.batch_size = 8
     config.bert.min_count = 2
     config.bert.train_embeddings = True
-    config.bert.epochs = 4  # The paper gives no number. Validation picks the best epoch.
+    # The paper gives no number. Validation picks the best epoch.
+    config.bert.epochs = config.tagcnn.epochs = 4
 
 
 VARIANTS = {
-    "sample": _sample,
+    "sample": lambda config: None,
     "picalert": _picalert,
     "best": _best,
     "deep": _deep,

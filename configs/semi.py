@@ -29,6 +29,8 @@ VARIANTS = {
 def get_config(variant: str = "sample") -> ConfigDict:
     """The defaults of `SemiSettings`, changed by a variant."""
     config = ConfigDict(dataclasses.asdict(SemiSettings()))
+    # These mean nothing where each student teaches the next.
+    del config.distill["teacher_run"], config.distill["choose_once"], config.student["warm_start"]
     config.budgets = look_up("config variant", variant, VARIANTS)
     supervised = load_config("kd", f":{variant}")
     for key in ("data", "encoder", "bert", "tagcnn"):

@@ -15,6 +15,7 @@ _PUBLIC = {
     "Learner": "active.learner:Learner",
     "Pool": "active.pool:Pool",
     "Predictor": "inference.predictor:Predictor",
+    "TableOptions": "data.options:TableOptions",
     "UserError": "core.errors:UserError",
     "extract_features": "features.images:extract_features",
     "join_hosts": "training.distributed:initialize",
@@ -43,6 +44,7 @@ if TYPE_CHECKING:
     from tagkd.core.console import show_notices
     from tagkd.core.errors import Interrupted, UserError
     from tagkd.data.albums import read_album
+    from tagkd.data.options import TableOptions
     from tagkd.data.reader import read_records
     from tagkd.features.images import extract_features
     from tagkd.features.tags import load_vectors

@@ -24,6 +24,10 @@ def test_the_manual_names_every_public_name_and_its_examples_run(tmp_path, monke
     exec(code.replace("load_vectors()", f"load_vectors({TINY_BERT!r})"), defined)
     photo_with(tmp_path / "photos/a.jpg", ["lake"])
     assert defined["pool_of"]("photos").tag_names == ("lake",)
+    assert [x.tags for x in tagkd.read_records(tmp_path / "photos")] == [("lake",)]
+    assert [x.id for x in tagkd.read_album(tmp_path / "photos")] == ["a.jpg"]
+    backbone = tagkd.load_backbone(str(FIXTURES / "dinov2"))
+    assert tagkd.extract_features(["photos/a.jpg"], backbone).kept.tolist() == [0]
     assert "private ['family', 'kids']" in capsys.readouterr().out
     with pytest.raises(AttributeError):
         tagkd.Predicter  # noqa: B018

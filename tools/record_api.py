@@ -15,23 +15,31 @@ from typing import Any
 
 import tagkd
 from tagkd.__main__ import COMMANDS, main
+from tagkd.data.albums import Photo
+from tagkd.data.records import Record
+from tagkd.features.images import Extracted
+from tagkd.inference.predictor import Prediction
 from tagkd.launch.configs import CONFIGS
 from tagkd.launch.experiments import EXPERIMENTS
 
 RECORD = pathlib.Path(__file__).parents[1] / "tests" / "fixtures" / "api.txt"
+_RETURNED = (Extracted, Photo, Prediction, Record)  # Programs read their fields.
 
 
 def _of_function(name: str, function: Any) -> Iterator[str]:
     parameters = list(inspect.signature(function).parameters.values())
     yield f"{name} needs {sum(x.default is x.empty for x in parameters)}"
-    yield from (f"{name} takes {x.name} as {place}" for place, x in enumerate(parameters))
+    for place, x in enumerate(parameters):
+        yield f"{name} takes {x.name}" + f" as {place}" * (x.kind != x.KEYWORD_ONLY)
 
 
 def _of_object(name: str, value: Any) -> Iterator[str]:
     yield name
     if not inspect.isclass(value):
         yield from _of_function(name, value)
-    elif not issubclass(value, Exception):
+    elif not issubclass(value, BaseException):
+        fields = dataclasses.fields(value) if dataclasses.is_dataclass(value) else ()
+        yield from (f"{name}.{field.name}" for field in fields)
         for key in vars(value):
             is_constructor = key == "__init__" and not dataclasses.is_dataclass(value)
             if is_constructor or not key.startswith("_"):
@@ -43,10 +51,12 @@ def _of_object(name: str, value: Any) -> Iterator[str]:
 def promises() -> set[str]:
     """A line for each public name, argument, command, flag, config key and variant."""
     lines = {x for name in tagkd.__all__ for x in _of_object(name, getattr(tagkd, name))}
+    lines |= {x for kind in _RETURNED for x in _of_object(kind.__name__, kind)}
     for command in COMMANDS:
         with contextlib.redirect_stdout(io.StringIO()) as usage:
             main([command, "--help"])
-        flags = re.findall(r"(?m)^ +(--[\w.\[\]]+)", usage.getvalue())
+        listed = re.findall(r"(?m)^ +((?:--\S+ ?)+)", usage.getvalue())
+        flags = re.findall(r"--[\w.\[\]]+", " ".join(listed))
         lines |= {f"tagkd {command} {flag}" for flag in flags}
     for name in EXPERIMENTS:
         variants = runpy.run_path(str(CONFIGS / f"{name}.py")).get("VARIANTS", ())

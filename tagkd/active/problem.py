@@ -114,7 +114,9 @@ def _read(settings: AlbumSettings) -> tuple[list[Photo], np.ndarray | None]:
         photos = albums.read_yfcc_album(_folder(settings), settings.yfcc_metadata, settings.keyword)
     else:
         only = () if settings.features else settings.classes  # A feature file has every class.
-        photos = albums.read_album(_folder(settings), settings, only, not settings.features)
+        photos = albums.read_album(
+            _folder(settings), settings, classes=only, need_files=not settings.features
+        )
     if settings.features:
         features = read_features(settings.features, [photo.id for photo in photos])
     if not settings.classes:

@@ -132,7 +132,7 @@ class Settings(MethodSettings):
         "default", "entropy", "margin", "gradient", "least_confident", "variance", "random",
         "trust_tags", "full",
     )  # fmt: skip
-    seeds: tuple[int, ...] = (0, 1, 2, 3, 4)
+    seeds: tuple[int, ...] = (0, 1)
     budget: int = 200
     report_at: tuple[int, ...] = ()  # Counts of labels for the table, beside 0, 25, 50, 100, 200.
     batch_size: int = 5  # Labels asked for in one round.

@@ -52,3 +52,4 @@ def show_notices() -> None:
     log.handlers = [_Handler()]
     log.setLevel(logging.INFO)
     log.propagate = False
+    logging.getLogger("absl").setLevel(logging.ERROR)  # Orbax tells of each step of a save there.

@@ -15,12 +15,15 @@ class DivergedError(UserError):
     """Training met a loss or a gradient that is not finite."""
 
 
-class Interrupted(Exception):
-    """A signal stopped training, after its state was saved."""
+class Interrupted(BaseException):
+    """A signal stopped training, after its state was saved. `except Exception` lets it pass."""
 
     def __init__(self, message: str, signal_number: int):
-        super().__init__(message)
+        super().__init__(message, signal_number)  # With both, it can cross to another process.
         self.signal_number = signal_number
+
+    def __str__(self) -> str:
+        return self.args[0]
 
 
 def require(condition: object, message: str) -> None:

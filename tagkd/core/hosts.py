@@ -64,7 +64,7 @@ def working_in(team: Team | None) -> Iterator[None]:
     token = _team.set(team)
     try:
         yield
-    except Exception as error:
+    except (Exception, Interrupted) as error:
         if team and team.can_meet and not team.has_ended:  # The others hear at their next meeting.
             with contextlib.suppress(Exception):  # This error matters more than a broken channel.
                 team.meet("an error", error=first_line(error))

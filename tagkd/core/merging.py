@@ -1,6 +1,5 @@
 """Gathers the finished stages of jobs that ran different splits, or seeds, of one experiment."""
 
-import dataclasses
 import json
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -8,8 +7,8 @@ from etils import epath
 
 from tagkd.core import files
 from tagkd.core.errors import look_up, require
-from tagkd.core.runs import Row, Run, lock, require_unused
-from tagkd.core.settings import changed_keys, flatten, from_config
+from tagkd.core.runs import Row, Run, identifying_keys, lock, require_unused
+from tagkd.core.settings import changed_keys
 
 # For each experiment, its class of settings, and the key of theirs over which it may be divided.
 Kinds = Mapping[str, tuple[type, str]]
@@ -17,10 +16,10 @@ Kinds = Mapping[str, tuple[type, str]]
 
 def _identity(description: Row, kinds: Kinds) -> Row:
     kind, _ = look_up("kind of run to merge", description["experiment"], kinds)
-    config = dataclasses.asdict(from_config(kind, description["config"]))  # With any newer keys.
+    config = identifying_keys(kind, description["config"])
     digests = {f"the {name}": digest for name, digest in description["digests"].items()}
     digests.pop("the teacher run", None)  # It covers only the job's own splits.
-    return {"experiment": description["experiment"], **flatten(config), **digests}
+    return {"experiment": description["experiment"], **config, **digests}
 
 
 def _joined(stored: Sequence[tuple[Run, Row]], kinds: Kinds) -> Row:

@@ -20,6 +20,7 @@ FORMAT = 1
 Row = dict[str, Any]
 
 _LIBRARIES = ("jax", "flax", "optax", "orbax-checkpoint", "transformers", "numpy", "scikit-learn")
+_ABOUT_THE_MACHINE = ("accumulate", "checkpoint_seconds")  # Keys that change no result.
 _LOCK = ".lock"
 _FIX = "choose another --workdir"
 
@@ -88,6 +89,12 @@ def finished_run(folder: files.PathLike, experiment: str) -> Run:
     )
     require(files.exists(run.path / "results.json"), f"the run in {run.path} is not finished")
     return run
+
+
+def identifying_keys(kind: type, config: Any) -> Row:
+    """The flat config that tells one run from another. Keys that `config` lacks have defaults."""
+    keys = flatten(dataclasses.asdict(from_config(kind, config)))
+    return {k: v for k, v in keys.items() if k.rpartition(".")[2] not in _ABOUT_THE_MACHINE}
 
 
 def library_versions() -> dict[str, str]:
@@ -159,9 +166,7 @@ def _check_owner(run: Run, experiment: str, settings: Any, digests: Mapping[str,
         stored.get("experiment") == experiment,
         f"{run.path} belongs to a {stored.get('experiment')!r} run; {_FIX}",
     )
-    # Read through the dataclass, so that keys newer than the folder take their defaults.
-    theirs = flatten(dataclasses.asdict(from_config(type(settings), stored["config"])))
-    ours = flatten(dataclasses.asdict(settings))
+    ours, theirs = (identifying_keys(type(settings), x) for x in (settings, stored["config"]))
     changes = [f"{k} is {theirs[k]!r} there, {ours[k]!r} here" for k in changed_keys(ours, theirs)]
     changes = changes or [
         f"the {name} has changed"

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import os
 import typing
 from collections.abc import Mapping
 from typing import Any, TypeVar
@@ -43,6 +44,8 @@ def _convert(kind: Any, value: Any, key: str) -> Any:
         # `--config.splits="(1)"` arrives as a bare number.
         items = value if isinstance(value, tuple | list) else (value,)
         return tuple(_convert(typing.get_args(kind)[0], item, key) for item in items)
+    if kind is str and isinstance(value, os.PathLike):
+        return os.fspath(value)
     if kind is float and type(value) is int:
         return float(value)
     if type(value) is not kind or (kind is float and not math.isfinite(value)):

@@ -1,13 +1,14 @@
 """Collections of photos to classify: class folders, a folder with metadata, or YFCC100M."""
 
 import dataclasses
+import os
 import pathlib
 import re
 from collections.abc import Collection, Iterable
 
 from tagkd.core.console import log, report_count
 from tagkd.core.errors import require, some
-from tagkd.core.files import local
+from tagkd.core.files import PathLike, local
 from tagkd.data import flickr, folders, images, labels, tfds_source
 from tagkd.data.cleaning import Tags, clean_tag, clean_tags
 from tagkd.data.options import TableOptions
@@ -160,8 +161,9 @@ def _everything(path: str, root: pathlib.Path, options: TableOptions) -> list[Ph
 
 
 def read_album(
-    path: str,
+    path: PathLike,
     options: TableOptions | None = None,
+    *,
     classes: Collection[str] = (),
     need_files: bool = True,
     everything: bool = False,
@@ -176,6 +178,7 @@ def read_album(
         need_files: False if the photos' features come from elsewhere, so that files may be absent.
         everything: Take each photo under the folder, listed or not, and leave labels and parts out.
     """
+    path = os.fspath(path)
     root, options = tfds_source.local_path(path).absolute(), options or TableOptions()
     require(root.exists(), f"no such file or folder: {path}")
     if not root.is_dir():

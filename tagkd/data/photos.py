@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import json
+import sys
 from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
@@ -50,6 +51,15 @@ class _FurtherTags(TableOptions):
 
     def flag(self, name: str) -> str:
         return super().flag(name) if name == "encoding" else "a plain header, id,tags, in that file"
+
+
+def _all_records(path: str, options: TableOptions, required: Collection[str]) -> list[Record]:
+    """Photos share one copy of each tag, which would otherwise take most of their memory."""
+    records = []
+    for record in read_records(path, options, required=required):
+        record.tags, record.label = tuple(map(sys.intern, record.tags)), sys.intern(record.label)
+        records.append(record)
+    return records
 
 
 def _tags_by_id(records: Sequence[Record], path: str) -> dict[str, list[str]]:
@@ -100,10 +110,10 @@ def read_photos(
     if labels_path:
         for_tags = dataclasses.replace(options, label_column="", split_column="")
     required = ("tags", "id") if labels_path or more_tags else ("tags",)
-    tables = [list(read_records(path, for_tags, required))]
+    tables = [_all_records(path, for_tags, required)]
     if labels_path:
         for_labels = dataclasses.replace(options, tags_column="", headerless=False, sheet="")
-        tables.append(list(read_records(labels_path, for_labels, ("id", "label"))))
+        tables.append(_all_records(labels_path, for_labels, ("id", "label")))
 
     labels: dict[str, tuple[str, str]] = {}
     parts: dict[str, tuple[str, str]] = {}
@@ -128,7 +138,7 @@ def read_photos(
     )
     for other in [more_tags] if isinstance(more_tags, str) else more_tags:
         more = _tags_by_id(
-            list(read_records(other, _FurtherTags(encoding=options.encoding), ("id", "tags"))),
+            _all_records(other, _FurtherTags(encoding=options.encoding), ("id", "tags")),
             other,
         )
         _require_overlap(path, tags, other, more)

@@ -2,20 +2,22 @@
 
 import dataclasses
 import itertools
+import os
 import pathlib
 from collections.abc import Collection, Iterable, Iterator
 
 from tagkd.core.console import log, progress, report_count
 from tagkd.core.errors import UserError, require
-from tagkd.core.files import is_tfds
+from tagkd.core.files import PathLike, is_tfds
 from tagkd.data import flickr, folders, labels, rows, streams, tables, tfds_source, yfcc
 from tagkd.data.options import TableOptions
 from tagkd.data.records import MAX_TAGS, Record
 
 
 def read_records(
-    path: str,
+    path: PathLike,
     options: TableOptions | None = None,
+    *,
     required: Collection[str] = ("tags",),
     ids_are_files: bool = False,
 ) -> Iterator[Record]:
@@ -25,7 +27,7 @@ def read_records(
     an id column, its rows are numbered from 1. With `ids_are_files`, a column of file names is
     preferred to one named `id`. In a folder, a photo's id is its path within the folder.
     """
-    require(path, "a path is empty")
+    require(path := os.fspath(path), "a path is empty")
     options, file = options or TableOptions(), tfds_source.local_path(path)
     if is_tfds(path):
         records = _from_table(str(file / tfds_source.TABLE), options, required, ids_are_files)

@@ -5,12 +5,12 @@ import dataclasses
 import hashlib
 import os
 import pathlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import jax
 import numpy as np
 
-from tagkd.core import hosts, model_files
+from tagkd.core import files, hosts, model_files
 from tagkd.core.console import log, progress
 from tagkd.core.errors import require
 from tagkd.data import images
@@ -101,24 +101,25 @@ def _extract(
     return [(digests.get(path, ""), skipped.get(path, "")) for path in paths], vectors
 
 
-def extract_features(paths: Sequence[pathlib.Path], backbone: Backbone) -> Extracted:
+def extract_features(paths: Iterable[files.PathLike], backbone: Backbone) -> Extracted:
     """The features of each readable photo. Each unreadable one is named in a warning.
 
     Processes that work together each read a share of the photos, and cache that share.
     """
-    names = hashlib.sha256(b"/".join(os.fsencode(path.name) for path in paths)).hexdigest()
+    photos = [files.local(path) for path in paths]
+    names = hashlib.sha256(b"/".join(os.fsencode(path.name) for path in photos)).hexdigest()
     hosts.require_same({"their lists of photos": names, "their image networks": backbone.digest})
-    own_outcomes, own_vectors = _extract(hosts.share(paths), backbone)
+    own_outcomes, own_vectors = _extract(hosts.share(photos), backbone)
     shares = hosts.gather("photos", own_outcomes)
-    outcomes = [shares[index % len(shares)][index // len(shares)] for index in range(len(paths))]
+    outcomes = [shares[index % len(shares)][index // len(shares)] for index in range(len(photos))]
     vectors = {
         k: v for part in model_files.gather_arrays("features", own_vectors) for k, v in part.items()
     }
 
-    skipped = {path: reason for path, (_, reason) in zip(paths, outcomes, strict=True) if reason}
+    skipped = {path: reason for path, (_, reason) in zip(photos, outcomes, strict=True) if reason}
     for path, reason in skipped.items():
         log.warning("skipped %s: %s", path, reason)
-    kept = [index for index, path in enumerate(paths) if path not in skipped]
-    require(kept, f"none of the {len(paths)} photos could be read")
+    kept = [index for index, path in enumerate(photos) if path not in skipped]
+    require(kept, f"none of the {len(photos)} photos could be read")
     digests = [outcomes[index][0] for index in kept]
     return Extracted(np.stack([vectors[x] for x in digests]), np.array(kept), skipped, digests)

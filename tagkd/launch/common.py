@@ -86,7 +86,7 @@ def run_main(main: Callable[[Sequence[str]], int | None], arguments: Sequence[st
     console.show_notices()
     if isinstance(sys.stdout, io.TextIOWrapper):  # Some terminals cannot show "±" or a user's tags.
         sys.stdout.reconfigure(errors="backslashreplace")
-    for library in ("absl", "huggingface_hub", "jax._src.xla_bridge"):
+    for library in ("huggingface_hub", "jax._src.xla_bridge"):
         logging.getLogger(library).setLevel(logging.ERROR)
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")

@@ -1,9 +1,10 @@
 """Finds an experiment's config, packaged or the user's own, and applies the flags to it."""
 
+import itertools
 import os
 import pathlib
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from absl import flags
@@ -23,7 +24,8 @@ def _config_argument(given: str, packaged: str) -> str:
     path, colon, variant = re.fullmatch(r"(.*?)(:?)((?<=:)[^:/\\]*|)", given).groups()  # type: ignore[union-attr]
     if not os.path.exists(path) and path in ("", f"{packaged}.py", f"configs/{packaged}.py"):
         path = str(CONFIGS / f"{packaged}.py")
-    require(os.path.isfile(path), f"no such config file: {path}")
+    advice = f"; a variant is written :{path}" * path.isidentifier()
+    require(os.path.isfile(path), f"no such config file: {path}{advice}")
     return path + colon + variant
 
 
@@ -45,9 +47,27 @@ def _load(argument: str, overrides: Sequence[str]) -> flags.FlagValues:
     return values
 
 
-def load_config(name: str, given: str = "") -> Any:
-    """The `ConfigDict` that `tagkd NAME --config=GIVEN` uses: `load_config("kd", ":best")`."""
-    return _load(_config_argument(given, name), []).config
+def load_config(name: str, config: str = "") -> Any:
+    """The `ConfigDict` that `tagkd NAME --config=CONFIG` uses: `load_config("kd", ":best")`."""
+    loaded = _load(_config_argument(config, name), []).config
+    require(
+        hasattr(loaded, "to_dict"),
+        f"get_config in {config} must return a ConfigDict; start from tagkd.load_config({name!r})",
+    )
+    return loaded
+
+
+def _check_flags(arguments: Sequence[str], keys: Mapping[str, Any]) -> None:
+    for item, following in itertools.zip_longest(arguments, arguments[1:]):
+        flag, equals, value = item.partition("=")
+        if found := re.fullmatch(r"--?(?:no)?config\.(.*)", flag):
+            key = found[1]
+            require(key in keys, f"unknown config key {key!r}{suggestion(key, keys)}")
+            may_clear = keys[key] != "" and key != "data.path"
+        else:
+            may_clear = not re.fullmatch("--?(workdir|config)", flag)
+        # An unset shell variable must not mean the default data, or the default folder.
+        require(may_clear or (value if equals else following) != "", f"{flag} has no value")
 
 
 def parse_experiment(name: str, usage: str, arguments: Sequence[str]) -> tuple[Any, str] | None:
@@ -59,14 +79,7 @@ def parse_experiment(name: str, usage: str, arguments: Sequence[str]) -> tuple[A
         print(usage, "Config keys and their values:", sep="\n")
         print("\n".join(f"  --config.{key}={value!r}" for key, value in keys.items()))
         return None
-    for item in arguments:
-        # An unset shell variable must not mean the default data, or the default folder.
-        if re.fullmatch(r"--?(workdir|config|config\.data\.path)=", item):
-            raise UserError(f"{item} has no value")
-        if found := re.match(r"--?(?:no)?config\.([^=]*)", item):
-            require(
-                found[1] in keys, f"unknown config key {found[1]!r}{suggestion(found[1], keys)}"
-            )
+    _check_flags(arguments, keys)
     values = _load(argument, rest)
     variant = argument.rpartition(".py")[2].replace(":", "-")
     return values.config, values.workdir or f"runs/{name}{variant}"

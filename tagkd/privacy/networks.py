@@ -176,14 +176,19 @@ def start_bert(job: Job) -> Start:
 
 def _embedding_table(vectors: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Standardised `vectors`, random ones where they are missing, and zeros for the unknown tag."""
-    found = vectors.any(axis=1)
-    table = rng.normal(size=vectors.shape)
-    if found.sum() > 1:
-        centred = vectors[found] - vectors[found].mean(axis=0)
-        table[found] = centred / max(centred.std(), 1e-6)
-    table[0] = 0
     # Rows are added up to a round number, so that splits mostly share one compilation.
-    return np.pad(0.25 * table, [(0, -len(table) % 4096), (0, 0)]).astype(np.float32)
+    padded = np.zeros((len(vectors) + -len(vectors) % 4096, vectors.shape[1]), np.float32)
+    table, found = padded[: len(vectors)], vectors.any(axis=1)
+    for rows in np.array_split(table, len(padded) // 4096):  # Drawn in float64, so in parts.
+        rows[:] = rng.normal(size=rows.shape)
+    if found.sum() > 1:
+        centred = vectors[found]
+        centred -= centred.mean(axis=0)
+        centred /= max(centred.std(), 1e-6)
+        table[found] = centred
+    table[0] = 0
+    table *= 0.25
+    return padded
 
 
 def start_tagcnn(job: Job) -> Start:

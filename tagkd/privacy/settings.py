@@ -58,7 +58,7 @@ class TagCNNSettings(NetworkSettings):
     """The models `tagcnn` and `tagcnn_kd`."""
 
     learning_rate: float = 1e-3
-    epochs: int = 4
+    epochs: int = 8
     batch_size: int = 64
     dropout: float = 0.5
     min_count: int = 2

@@ -94,7 +94,8 @@ def summary(results: Row) -> str:
 
 
 def _choices_table(results: Row) -> Table:
-    names = ("kernel", "cost", "temperature", "best_epoch", "row_length", "photos_cut")
+    known = ("kernel", "cost", "temperature", "best_epoch", "row_length", "photos_cut")
+    names = [name for name in known if any(name in row for row in results["rows"])]
     return Table(
         "What validation chose, and how many training photos the rows cut",
         ["model", "split", *(name.replace("_", " ") for name in names)],

@@ -12,7 +12,7 @@ import numpy as np
 from jax.experimental import multihost_utils
 
 from tagkd.core import hosts
-from tagkd.core.errors import UserError, first_line
+from tagkd.core.errors import UserError, first_line, require
 from tagkd.core.runs import library_versions
 from tagkd.training import parallel, signals
 
@@ -21,14 +21,18 @@ _FIRST_BLOCK, _BLOCKS = 1 << 10, (1 << 16, 1 << 22)
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
-def initialize(coordinator: str = "", count: int = 0, index: int = 0) -> None:
+def initialize(coordinator: str = "", process_count: int = 0, process_index: int = 0) -> None:
     """Joins the job's other processes. Call it before anything else that uses JAX.
 
     Args:
         coordinator: `HOST:PORT` of process 0. Without it, JAX asks the TPU VM, Slurm or Open MPI.
-        count: With a `coordinator`, the number of processes.
-        index: With a `coordinator`, this one's number.
+        process_count: With a `coordinator`, the number of processes.
+        process_index: With a `coordinator`, this one's number.
     """
+    require(
+        0 <= process_index < process_count if coordinator else not process_count,
+        "give a coordinator, a process_count N and a process_index from 0 to N - 1, or none",
+    )
     # JAX's own handler would swallow SIGTERM wherever no training loop is asking for it.
     jax.config.update("jax_enable_preemption_service", False)
     host = urllib.parse.urlsplit(f"//{coordinator}").hostname
@@ -36,8 +40,8 @@ def initialize(coordinator: str = "", count: int = 0, index: int = 0) -> None:
         if coordinator:
             jax.distributed.initialize(
                 coordinator,
-                count,
-                index,
+                process_count,
+                process_index,
                 cluster_detection_method="deactivate",
                 coordinator_bind_address=coordinator if host in _LOOPBACK else None,
             )

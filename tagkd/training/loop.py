@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+import tqdm
 
 from tagkd.core import files, hosts
 from tagkd.core.console import log, progress
@@ -96,10 +97,11 @@ class Trainer:
     """The device state of one training, and the steps that are still running on it."""
 
     def __init__(self, task: Task, settings: TrainSettings, seed: int, journal: Journal):
-        self._task, self._settings, self._seed, self._journal = task, settings, seed, journal
+        self._task, self.settings, self._seed, self.journal = task, settings, seed, journal
         step = TrainStep(task.objective, settings.weight_decay, settings.max_gradient_norm)
         self._step = parallel.pmap(step, donate=(0,), team=True)
         self._constants = parallel.replicate(task.constants)
+        self._parts = len(parallel.team_devices()) * settings.accumulate
         self._running: list[Sums] = []
         self._clock: float | None = None  # None until the first step has compiled.
         self.history, self.best, self.best_outputs = History(), task.params, None
@@ -116,15 +118,20 @@ class Trainer:
     def step(self, batch: Tree, done: float) -> None:
         """Starts a step. The one before it is collected meanwhile, so the devices never wait."""
         rows = len(jax.tree.leaves(batch)[0])
+        if self._clock is None and rows < self._parts:
+            log.warning(
+                "%s: a batch has %d rows for %d devices and parts; raise batch_size to use all",
+                *(self.journal.name, rows, self._parts),
+            )
         control = Control(
             seed=np.int32(self._seed),
             step=np.int32(self.history.step),
             rows=np.int32(rows),
             progress=np.float32(done),
-            learning_rate=np.float32(self._settings.rate_at(done)),
+            learning_rate=np.float32(self.settings.rate_at(done)),
         )
         controls = jax.tree.map(lambda x: np.full(len(parallel.devices()), x), control)
-        sharded = parallel.shard_in_team(batch, self._settings.accumulate)
+        sharded = parallel.shard_in_team(batch, self.settings.accumulate)
         self._state, sums = self._step(self._state, self._constants, sharded, controls)
         self._running.append(sums)
         self.history.step += 1
@@ -136,12 +143,12 @@ class Trainer:
         while len(self._running) > leave:
             loss, examples, norm = (x.item() for x in parallel.unreplicate(self._running.pop(0)))
             if not math.isfinite(loss + norm):
-                folder = self._journal.checkpoints
+                folder = self.journal.checkpoints
                 kept = f"; the last good checkpoint is in {folder}" * bool(
                     folder and files.exists(folder)
                 )
                 raise DivergedError(
-                    f"{self._journal.name}: the loss or its gradient is not finite at step "
+                    f"{self.journal.name}: the loss or its gradient is not finite at step "
                     f"{history.step - len(self._running)}; try a lower learning rate{kept}"
                 )
             history.window.append((loss, examples))
@@ -171,17 +178,17 @@ class Trainer:
                 self.best, self.best_outputs, history.best_epoch = params, outputs, round(epoch)
                 history.best_score = measures.get("score")
         history.curve.append(point)
-        self._journal.write_curve(history.curve)
+        self.journal.write_curve(history.curve)
         self.restart_clock()
 
     def save(self) -> None:
         """Writes a checkpoint, if there is a folder for one and every step so far was finite."""
         self.collect()
-        if self._journal.checkpoints:
+        if self.journal.checkpoints:
             arrays = {"state": parallel.unreplicate(self._state, copy=False), "best": self.best}
             if all(np.isfinite(x).all() for x in jax.tree.leaves(arrays["state"].params)):
                 notes = dataclasses.asdict(self.history)
-                checkpoints.save(self._journal.checkpoints, self.history.step, arrays, notes)
+                checkpoints.save(self.journal.checkpoints, self.history.step, arrays, notes)
         self.restart_clock()
 
 
@@ -200,49 +207,50 @@ def fit(task: Task, settings: TrainSettings, seed: int, journal: Journal | None 
     """
     journal = journal or Journal()
     trainer = Trainer(task, settings, seed, journal)
-    history, last_saved = trainer.history, time.monotonic()
-    total, every = (
-        settings.epochs * task.examples,
-        _STEPS_PER_MEETING if hosts.place()[1] > 1 else 1,
-    )
-    with (
-        signals.deferred_stop() as stop,
-        progress(journal.name, total, "photos", history.examples) as bar,
-    ):
+    history = trainer.history
+    with progress(journal.name, settings.epochs * task.examples, "photos", history.examples) as bar:
         while history.epoch < settings.epochs:
-            epoch, batches = history.epoch, task.epoch(history.epoch)
-            trainer.restart_clock()  # A teacher may just have scored the epoch's examples.
-            interval = math.ceil(len(batches) / _POINTS_PER_EPOCH)
-            for index in range(history.batch, len(batches)):
-                done = (epoch + (index + 0.5) / len(batches)) / settings.epochs
-                with hosts.in_step():
-                    trainer.step(batches[index](), done)
-                ends_epoch = index + 1 == len(batches)
-                history.epoch, history.batch = (epoch + 1, 0) if ends_epoch else (epoch, index + 1)
-                if ends_epoch or (index + 1) % interval == 0:
-                    trainer.record(epoch + (index + 1) / len(batches), validate=ends_epoch)
-                    bar.set_postfix(loss=f"{history.curve[-1]['loss']:.3f}", refresh=False)
-                bar.update(min(history.examples, total) - bar.n)
-
-                may_save = ends_epoch and history.epoch < settings.epochs
-                if may_save or history.step % every == 0:
-                    overdue = time.monotonic() - last_saved >= settings.checkpoint_seconds
-                    if _save_if_wanted(trainer, journal, stop, may_save or overdue):
-                        last_saved = time.monotonic()
-        _save_if_wanted(trainer, journal, stop, False)  # It may have come since the last check.
-    if stop:  # In the instant after that: pass it on to whoever handles it now.
-        signal.raise_signal(stop[0])
+            # A teacher may take long over this. Nothing is unsaved, so a signal need not wait.
+            batches = task.epoch(history.epoch)
+            with signals.deferred_stop() as stop:
+                _finish_epoch(trainer, batches, stop, bar)
+            if stop:  # In the instant after the last check: pass it on to whoever handles it now.
+                signal.raise_signal(stop[0])
     return Fitted(trainer.best, history, trainer.best_outputs)
 
 
-def _save_if_wanted(trainer: Trainer, journal: Journal, stop: list[int], is_due: bool) -> bool:
+def _finish_epoch(trainer: Trainer, batches: Batches, stop: list[int], bar: tqdm.tqdm) -> None:
+    """Takes the epoch's remaining steps, and saves at its end unless it is the last."""
+    history, settings = trainer.history, trainer.settings
+    epoch, interval = history.epoch, math.ceil(len(batches) / _POINTS_PER_EPOCH)
+    every, last_saved = _STEPS_PER_MEETING if hosts.place()[1] > 1 else 1, time.monotonic()
+    trainer.restart_clock()
+    for index in range(history.batch, len(batches)):
+        with hosts.in_step():
+            trainer.step(batches[index](), (epoch + (index + 0.5) / len(batches)) / settings.epochs)
+        ends_epoch = index + 1 == len(batches)
+        history.epoch, history.batch = (epoch + 1, 0) if ends_epoch else (epoch, index + 1)
+        if ends_epoch or (index + 1) % interval == 0:
+            trainer.record(epoch + (index + 1) / len(batches), validate=ends_epoch)
+            bar.set_postfix(loss=f"{history.curve[-1]['loss']:.3f}", refresh=False)
+        bar.update(min(history.examples, bar.total) - bar.n)
+
+        if ends_epoch:
+            _save_if_wanted(trainer, stop, history.epoch < settings.epochs)
+        elif history.step % every == 0:
+            is_due = time.monotonic() - last_saved >= settings.checkpoint_seconds
+            if _save_if_wanted(trainer, stop, is_due):
+                last_saved = time.monotonic()
+
+
+def _save_if_wanted(trainer: Trainer, stop: list[int], is_due: bool) -> bool:
     """Saves if any process is due to, or has a stop signal; after a signal, all of them stop."""
     wishes = hosts.gather("saving", (max(stop, default=0), is_due))
     number, is_due = map(max, zip(*wishes, strict=True))
     if number or is_due:
         trainer.save()
     if number:
-        raise _interrupted(journal, trainer.history, number)
+        raise _interrupted(trainer.journal, trainer.history, number)
     return is_due
 
 

@@ -1,29 +1,40 @@
 """Defers SIGTERM and Ctrl-C, so that a loop can save before it stops."""
 
 import contextlib
+import dataclasses
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+
+def _install(handlers: Mapping[int, Any]) -> None:
+    for number, handler in handlers.items():
+        signal.signal(number, handler or signal.SIG_DFL)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Deferral:
+    """A handler for the first signal, which leaves the second to the program's own."""
+
+    own: Mapping[int, Any]
+    received: list[int]
+
+    def __call__(self, number: int, _frame: object) -> None:
+        self.received.append(number)
+        _install(self.own)
 
 
 @contextlib.contextmanager
 def deferred_stop() -> Iterator[list[int]]:
     """Yields a list that receives the first stop signal. A second one acts as it always does."""
-    received: list[int] = []
     is_main = threading.current_thread() is threading.main_thread()  # No other can have handlers.
-    previous = {n: signal.getsignal(n) for n in (signal.SIGINT, signal.SIGTERM) if is_main}
-
-    def put_back() -> None:
-        for number, handler in previous.items():
-            signal.signal(number, handler or signal.SIG_DFL)
-
-    def receive(number: int, _frame: object) -> None:
-        received.append(number)
-        put_back()
-
-    for number in previous:
-        signal.signal(number, receive)
+    numbers: list[int] = [signal.SIGINT, signal.SIGTERM] if is_main else []
+    previous: dict[int, Any] = {number: signal.getsignal(number) for number in numbers}
+    own = {n: x.own[n] if isinstance(x, _Deferral) else x for n, x in previous.items()}
+    deferral = _Deferral(own, [])
+    _install(dict.fromkeys(numbers, deferral))
     try:
-        yield received
+        yield deferral.received
     finally:
-        put_back()
+        _install(previous)

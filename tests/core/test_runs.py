@@ -15,6 +15,7 @@ from tests.helpers import snapshot
 class Settings:
     rate: float = 1.0
     sizes: tuple[int, ...] = (1, 2)
+    accumulate: int = 1
 
 
 def opened(folder, settings=None, digest="a", devices=("cpu",), experiment="kd"):
@@ -26,7 +27,7 @@ def test_a_finished_stage_is_skipped_even_on_other_devices(tmp_path):
         with pytest.raises(ZeroDivisionError):
             run.stage("a/b", lambda: 1 / 0)
         assert run.stage("a/b", lambda: {"x": 1}) == {"x": 1}
-    with opened(tmp_path, devices=["tpu"] * 8) as run:
+    with opened(tmp_path, Settings(accumulate=4), devices=["tpu"] * 8) as run:
         assert run.stage("a/b", lambda: {"x": 2}) == {"x": 1}
 
 
@@ -53,7 +54,7 @@ def test_a_folder_from_before_a_new_key_still_resumes(tmp_path):
     del description["config"]["sizes"]
     (tmp_path / "config.json").write_text(json.dumps(description))
     with opened(tmp_path) as run:
-        assert run.description()["config"] == {"rate": 1.0}
+        assert run.description()["config"] == {"rate": 1.0, "accumulate": 1}
 
 
 def test_a_second_job_and_a_strangers_folder_are_refused(tmp_path):

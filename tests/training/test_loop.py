@@ -1,6 +1,7 @@
 import dataclasses
 import functools
 import os
+import pickle
 import signal
 
 import jax
@@ -11,7 +12,7 @@ import pytest
 from etils import epath
 
 from tagkd.core.errors import DivergedError, Interrupted, UserError
-from tagkd.training import loop, parallel
+from tagkd.training import loop, parallel, signals
 from tagkd.training.settings import TrainSettings
 from tests.helpers import assert_trees_close
 
@@ -135,3 +136,31 @@ def test_auto_precision_follows_the_hardware_and_a_named_one_does_not(monkeypatc
     monkeypatch.setattr(parallel, "_has_fast_bfloat16", lambda: fast)
     found = [np.dtype(parallel.compute_dtype(x)).name for x in ("auto", "float32", "bfloat16")]
     assert found == [expected, "float32", "bfloat16"]
+
+
+def test_a_stop_passes_through_a_sweep_and_between_processes():
+    stop = pickle.loads(pickle.dumps(Interrupted("stopped", 15)))
+    assert (str(stop), stop.signal_number, isinstance(stop, Exception)) == ("stopped", 15, False)
+
+
+def test_a_signal_does_not_wait_for_an_epoch_to_be_prepared():
+    def epoch(number):
+        signal.raise_signal(signal.SIGINT)
+        pytest.fail("the signal was deferred")
+
+    with pytest.raises(KeyboardInterrupt):
+        loop.fit(dataclasses.replace(task(), epoch=epoch), SETTINGS, 0)
+
+
+def test_a_second_signal_acts_at_once_however_many_blocks_defer():
+    with signals.deferred_stop() as outer, signals.deferred_stop() as inner:
+        signal.raise_signal(signal.SIGINT)
+        with pytest.raises(KeyboardInterrupt):
+            signal.raise_signal(signal.SIGINT)
+    assert (outer, inner) == ([], [signal.SIGINT])
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+def test_parts_without_rows_are_warned_of_once(caplog):
+    loop.fit(task(), dataclasses.replace(SETTINGS, accumulate=8), 0)
+    assert caplog.text.count("raise batch_size") == 1

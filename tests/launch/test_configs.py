@@ -1,0 +1,43 @@
+import pathlib
+
+import pytest
+
+from tagkd.active.settings import Settings as ActiveSettings
+from tagkd.core.errors import UserError
+from tagkd.core.settings import from_config
+from tagkd.launch.configs import load_config, parse_experiment
+from tagkd.privacy.settings import AnalysisSettings, SemiSettings, Settings
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        ("kd", Settings),
+        ("semi", SemiSettings),
+        ("analyze", AnalysisSettings),
+        ("active", ActiveSettings),
+    ],
+)
+def test_python_and_the_shell_have_the_same_defaults(name, kind):
+    assert from_config(kind, load_config(name)) == from_config(kind, {})
+
+
+@pytest.mark.parametrize(
+    "flag", ["--workdir", "--config.data.path", "--config.distill.teacher_run"]
+)
+def test_an_unset_shell_variable_is_no_default(flag):
+    for arguments in ([f"{flag}="], [flag, ""]):
+        with pytest.raises(UserError, match=f"{flag} has no value"):
+            parse_experiment("kd", "", arguments)
+
+
+def test_mistakes_in_naming_or_writing_a_config(tmp_path):
+    with pytest.raises(UserError, match="a variant is written :best"):
+        load_config("kd", "best")
+    (tmp_path / "plain.py").write_text("def get_config():\n    return {'seed': 1}\n")
+    with pytest.raises(UserError, match="must return a ConfigDict"):
+        load_config("kd", str(tmp_path / "plain.py"))
+
+
+def test_a_path_may_be_an_object():
+    assert from_config(Settings, {"data": {"path": pathlib.Path("a.csv")}}).data.path == "a.csv"
