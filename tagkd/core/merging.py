@@ -7,7 +7,7 @@ from etils import epath
 
 from tagkd.core import files
 from tagkd.core.errors import look_up, require
-from tagkd.core.runs import Row, Run, identifying_keys, lock, require_unused
+from tagkd.core.runs import Row, Run, finished_run, identifying_keys, lock, require_unused
 from tagkd.core.settings import changed_keys
 
 # For each experiment, its class of settings, and the key of theirs over which it may be divided.
@@ -28,8 +28,15 @@ def _joined(stored: Sequence[tuple[Run, Row]], kinds: Kinds) -> Row:
     ours, owners = _identity(first, kinds), dict[int, Run]()
     _, key = kinds[first["experiment"]]
     for run, description in stored:
+        require(
+            description["experiment"] == first["experiment"],
+            f"{run.path} is a run of {description['experiment']}, "
+            f"and {first_run.path} of {first['experiment']}",
+        )
         changes = [x for x in changed_keys(ours, _identity(description, kinds)) if x != key]
-        require(not changes, f"{run.path} and {first_run.path} differ in {', '.join(changes[:6])}")
+        require(
+            not changes, f"{run.path} and {first_run.path} differ in {' and '.join(changes[:6])}"
+        )
         for number in description["config"][key]:
             other = owners.setdefault(number, run)
             require(other is run, f"{other.path} and {run.path} both have {key[:-1]} {number}")
@@ -52,9 +59,7 @@ def gather_runs(sources: Sequence[files.PathLike], workdir: files.PathLike, kind
     only read, and a call that was cut short can be repeated.
     """
     require(len(sources) > 1, "name two or more runs to merge")
-    runs, target = [Run(files.absolute(source)) for source in sources], files.absolute(workdir)
-    for run in runs:
-        require((run.path / "results.json").exists(), f"{run.path} is not a finished run")
+    runs, target = [finished_run(source, *kinds) for source in sources], files.absolute(workdir)
     stored = [(run, run.description()) for run in runs]
     description = _joined(stored, kinds)
     _, key = kinds[description["experiment"]]

@@ -79,15 +79,18 @@ class Run:
         return results
 
 
-def finished_run(folder: files.PathLike, experiment: str) -> Run:
-    """The run in `folder`, to be read. It must be one of `experiment`, and have its results."""
+def finished_run(folder: files.PathLike, *experiments: str) -> Run:
+    """The run in `folder`, to be read. It must be one of `experiments`, and have its results."""
     run = Run(files.absolute(folder))
-    is_run = files.exists(run.path / "config.json")
+    require(files.exists(run.path), f"no such run folder: {run.path}")
+    found = files.exists(run.path / "config.json") and run.description().get("experiment")
     require(
-        is_run and run.description().get("experiment") == experiment,
-        f"{run.path} is not the folder of a {experiment} run",
+        found in experiments, f"{run.path} is not the folder of a {' or '.join(experiments)} run"
     )
-    require(files.exists(run.path / "results.json"), f"the run in {run.path} is not finished")
+    require(
+        files.exists(run.path / "results.json"),
+        f"{run.path} is not a finished run; its own command resumes it",
+    )
     return run
 
 

@@ -7,6 +7,7 @@ import os
 import re
 import signal
 import sys
+import threading
 import traceback
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -81,9 +82,18 @@ def parse_flags(values: flags.FlagValues, usage: str, arguments: Sequence[str]) 
     return others
 
 
+def _on_unraisable(found: Any) -> None:
+    """Python drops a Ctrl-C that lands in a finaliser or an import's callback, so it is resent."""
+    if issubclass(found.exc_type, KeyboardInterrupt):
+        threading.Timer(0.01, os.kill, (os.getpid(), signal.SIGINT)).start()
+    else:
+        sys.__unraisablehook__(found)
+
+
 def run_main(main: Callable[[Sequence[str]], int | None], arguments: Sequence[str]) -> int:
     """Calls `main`, and turns what a user can act on into one line and an exit status."""
     console.show_notices()
+    sys.unraisablehook = _on_unraisable
     if isinstance(sys.stdout, io.TextIOWrapper):  # Some terminals cannot show "±" or a user's tags.
         sys.stdout.reconfigure(errors="backslashreplace")
     for library in ("huggingface_hub", "jax._src.xla_bridge"):

@@ -42,7 +42,9 @@ def divide(
     )
     most = max(settings.budgets)
     require(
-        most <= len(rest), f"budgets has {most}, and split {number} has {len(rest)} labels to give"
+        most <= len(rest),
+        f"budgets has {most}, and split {number} has {len(rest)} labels to give, "
+        f"beside its unlabelled pool of {len(pool)}",
     )
     labelled = {}
     for budget in sorted(settings.budgets, key=lambda budget: budget or math.inf, reverse=True):

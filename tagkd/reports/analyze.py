@@ -51,7 +51,11 @@ def _calibration_table(results: Row) -> Table:
         "Calibration on test, before and after temperature scaling",
         ["model", "ECE %", "scaled", "Brier", "scaled", "NLL", "scaled", "paper's ECE"],
         [
-            [model, *(_mean(rows, key, key.startswith("ece")) for key in keys), _ECE.get(model, "")]
+            [
+                model,
+                *(_mean(rows, key, key.startswith("ece")) for key in keys),
+                _ECE.get(model, "-"),
+            ]
             for model, rows in group_by(_rows(results, "calibration"), "model").items()
         ],
     )

@@ -111,3 +111,22 @@ def test_a_run_killed_and_resumed_equals_a_straight_run(tmp_path):
         assert main(["kd", *flags, f"--workdir={tmp_path / name}"]) == 0
     for file in ("split1/predictions.csv", "split1/bert_kd/model.json", "metrics.jsonl"):
         assert (folder / file).read_text() == (tmp_path / "straight" / file).read_text()
+
+
+def test_a_ctrl_c_that_python_would_drop_still_stops_the_command():
+    program = """
+import signal, sys, time
+from tagkd.launch.common import run_main
+
+class Garbage:
+    def __del__(self):
+        signal.raise_signal(signal.SIGINT)
+
+def main(_):
+    Garbage()
+    time.sleep(20)
+
+sys.exit(run_main(main, []))
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (130, "stopped; finished work is kept\n")

@@ -54,7 +54,7 @@ def test_runs_that_are_not_parts_of_one_are_refused(tmp_path, capfd, monkeypatch
         kd.run(config | change, name)
     for arguments, cause in {
         "--workdir=all a": "two or more",
-        "--workdir=all a absent": "is not a finished run",
+        "--workdir=all a absent": "no such run folder",
         "--workdir=all a same": "both have split 1",
         "--workdir=all a a": "both have split 1",
         "--workdir=all a seed": "differ in seed",
