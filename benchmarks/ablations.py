@@ -4,8 +4,6 @@ Each is `kd.py:picalert` on split 1 with a few keys changed, and is judged on va
 They share the teachers of the run `base`. The same command resumes.
 """
 
-import csv
-import pathlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,8 +11,9 @@ import numpy as np
 from absl import app, flags
 
 from benchmarks import harness
-from tagkd.core import console, metrics
+from tagkd.core import console, metrics, predictions
 from tagkd.core.errors import look_up
+from tagkd.core.runs import finished_run
 from tagkd.launch.configs import load_config
 from tagkd.privacy import kd
 from tagkd.reports.tables import Table
@@ -46,6 +45,14 @@ ABLATIONS: dict[str, dict[str, Any]] = {
         "student.warm_start": True,
         "student.bert_epochs": 1,
     },
+    "large": {
+        "models": ("bert",),
+        "encoder": "google-bert/bert-base-uncased",
+        "bert.frozen_layers": 4,
+        "bert.pooling": "mean",
+        "bert.learning_rate": 3e-5,
+    },
+    "large_teacher": {"models": ("bert_kd",), "distill.teacher_run": "large"},
 }
 
 
@@ -58,10 +65,9 @@ def _run(name: str) -> dict[str, np.ndarray]:
     config = load_config("kd", ":picalert")
     config.update_from_flattened_dict({"splits": (1,), "distill.temperatures": (1.0,), **changes})
     kd.run(config, f"{_WORKDIR.value}/{name}")
-    with pathlib.Path(_WORKDIR.value, name, "split1/predictions.csv").open(newline="") as file:
-        rows = [row for row in csv.DictReader(file) if row["part"] == "validation"]
-    columns = {m: np.array([float(row[f"p_{m}"]) for row in rows]) for m in config.models}
-    return {"label": np.array([row["label"] == "private" for row in rows], int), **columns}
+    run = finished_run(f"{_WORKDIR.value}/{name}", "kd")
+    labels, columns = predictions.read(run, 1).of_part("validation")
+    return {"label": labels, **columns}
 
 
 def _row(labels: np.ndarray, ours: np.ndarray, theirs: np.ndarray) -> dict[str, float]:
