@@ -48,7 +48,7 @@ setuptools.setup(
         "pooch>=1.8",
         "pyarrow>=18",
         "safetensors>=0.5",
-        "scikit-learn>=1.6",
+        "scikit-learn>=1.6,<1.12",
         "scipy>=1.14.1",
         "threadpoolctl>=3.1",
         "tokenizers>=0.22.1",

@@ -2,6 +2,7 @@ import json
 import logging
 import os
 import pathlib
+import signal
 
 import jax
 import pytest
@@ -13,6 +14,7 @@ is_quick = os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1") == "1"
 jax.config.update("jax_disable_most_optimizations", is_quick)
 jax.config.update("jax_num_cpu_devices", 4)
 jax.config.update("jax_default_matmul_precision", "highest")  # Accelerators round by default.
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background jobs ignore it.
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn import linear_model, model_selection
 
 from tagkd.active.pool import Pool
+from tagkd.core.logistic import fit_logistic
 
 _COSTS = (1.0, 10.0, 100.0, 1000.0)
 
@@ -26,11 +27,9 @@ def logistic_predictions(features: np.ndarray, labels: np.ndarray, new: np.ndarr
         if len(set(y[fit])) > 1:
             model = linear_model.LogisticRegression(max_iter=500, warm_start=True)
             for index, cost in enumerate(_COSTS):
-                scores[index] += (
-                    model.set_params(C=cost).fit(x[fit], y[fit]).score(x[held], y[held])
-                )
-    model = linear_model.LogisticRegression(C=_COSTS[scores.argmax()], max_iter=500)
-    return model.fit(x, y).predict(new)
+                scores[index] += fit_logistic(model, cost, x[fit], y[fit]).score(x[held], y[held])
+    model = linear_model.LogisticRegression(max_iter=500)
+    return fit_logistic(model, _COSTS[scores.argmax()], x, y).predict(new)
 
 
 def labels_from_tags(pool: Pool, classes: Sequence[str]) -> np.ndarray:

@@ -16,6 +16,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 from tagkd.core import metrics
 from tagkd.core.console import log, progress
+from tagkd.core.logistic import fit_logistic
 from tagkd.core.model_files import ModelFiles
 from tagkd.data import cleaning
 from tagkd.data.cleaning import Tags
@@ -190,10 +191,8 @@ def train_ngrams(job: Job) -> Trained:
 
     def candidate(cost: float) -> Candidate:
         def fit() -> Ngrams:
-            model = linear_model.LogisticRegression(
-                C=cost, solver="liblinear", random_state=job.seed
-            )
-            model.fit(x, job.train.labels)
+            model = linear_model.LogisticRegression(solver="liblinear", random_state=job.seed)
+            fit_logistic(model, cost, x, job.train.labels)
             return Ngrams(vectorisers, model.coef_[0], model.intercept_)
 
         return {"cost": cost}, fit
