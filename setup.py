@@ -6,6 +6,7 @@ import runpy
 import setuptools
 
 HERE = pathlib.Path(__file__).parent
+HOSTS = ["orbax-checkpoint>=0.12.13"]  # For checkpoints in a job of several processes.
 TFDS = ["tensorflow-datasets>=4.9.10", "importlib_resources>=6"]
 
 setuptools.setup(
@@ -53,7 +54,7 @@ setuptools.setup(
         "threadpoolctl>=3.1",
         "tokenizers>=0.22.1",
         "tqdm>=4.66",
-        "transformers>=5.0,<6",
+        "transformers>=5.3,<6",
         "waitress>=3.0.1",
     ],
     extras_require={
@@ -70,8 +71,8 @@ setuptools.setup(
             "uv>=0.8",
             *TFDS,
         ],
-        "cuda": ["jax[cuda12]"],
-        "tpu": ["jax[tpu]", "gcsfs>=2024.6"],
+        "cuda": ["jax[cuda12]", *HOSTS],
+        "tpu": ["jax[tpu]", "gcsfs>=2024.6", *HOSTS],
         "tfds": TFDS,
         "bench": ["scikit-activeml>=1.0", "torch>=2.6"],
     },

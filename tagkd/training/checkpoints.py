@@ -1,8 +1,10 @@
 """Orbax checkpoints of a training loop. The caller decides when to save; the last two are kept."""
 
 import errno
+import importlib.metadata
 import json
 import os
+import re
 import shutil
 from typing import Any
 
@@ -16,6 +18,12 @@ from tagkd.training.parallel import Tree
 
 FORMAT = 1
 _BYTES_BESIDE_AN_ARRAY = 16_384
+
+
+def can_save_in_a_job() -> bool:
+    """Whether Orbax lets one process of several save alone."""
+    release = re.findall(r"\d+", importlib.metadata.version("orbax-checkpoint"))[:3]
+    return tuple(map(int, release)) >= (0, 12, 13)
 
 
 def _checkpointer(folder: epath.Path) -> Any:
@@ -68,6 +76,10 @@ def save(folder: epath.Path, step: int, arrays: Tree, notes: dict[str, Any]) -> 
 
 def restore(folder: epath.Path, like: Tree) -> tuple[Tree, dict[str, Any]] | None:
     """The newest readable checkpoint, with the structure of `like`; None if none was saved."""
+    require(  # Now, and not at the first save.
+        not jax.distributed.is_initialized() or can_save_in_a_job(),
+        "training on several hosts needs a newer package: pip install 'orbax-checkpoint>=0.12.13'",
+    )
     found = None
     if hosts.place()[0] == 0:
         with hosts.working_in(None):

@@ -3,6 +3,7 @@
 import atexit
 import contextlib
 import os
+import signal
 import sys
 import urllib.parse
 from collections.abc import Iterator
@@ -22,7 +23,7 @@ _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
 def initialize(coordinator: str = "", process_count: int = 0, process_index: int = 0) -> None:
-    """Joins the job's other processes. Call it before anything else that uses JAX.
+    """Joins the job's other processes. Call it on the main thread, before any other use of JAX.
 
     Args:
         coordinator: `HOST:PORT` of process 0. Without it, JAX asks the TPU VM, Slurm or Open MPI.
@@ -33,8 +34,6 @@ def initialize(coordinator: str = "", process_count: int = 0, process_index: int
         0 <= process_index < process_count if coordinator else not process_count,
         "give a coordinator, a process_count N and a process_index from 0 to N - 1, or none",
     )
-    # JAX's own handler would swallow SIGTERM wherever no training loop is asking for it.
-    jax.config.update("jax_enable_preemption_service", False)
     host = urllib.parse.urlsplit(f"//{coordinator}").hostname
     try:
         if coordinator:
@@ -52,6 +51,8 @@ def initialize(coordinator: str = "", process_count: int = 0, process_index: int
         raise UserError(
             f"cannot join the other processes: {first_line(error)}{advice * (not coordinator)}"
         ) from error
+    # JAX has installed a handler behind Python's back, which would swallow SIGTERM.
+    signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGTERM) or signal.SIG_DFL)
     # GPU hosts tune a program together, and only process 0 would find it in its cache.
     if jax.default_backend() == "gpu" and jax.process_count() > 1:
         jax.config.update("jax_enable_compilation_cache", False)

@@ -15,7 +15,10 @@ from PIL import Image
 
 from tagkd.__main__ import main
 from tagkd.features.cache import FeatureCache
+from tagkd.training.checkpoints import can_save_in_a_job
 from tests.helpers import FIXTURES, ROOT, TINY_BERT, sample_head
+
+saves = pytest.mark.skipif(not can_save_in_a_job(), reason="Orbax is too old for several hosts")
 
 
 @pytest.fixture
@@ -82,6 +85,14 @@ def assert_same_predictions(*folders):
     assert np.abs(np.subtract(ours, theirs)).max() < np.std(theirs) / 50
 
 
+@pytest.mark.skipif(can_save_in_a_job(), reason="needs the Orbax that Colab pins")
+def test_an_old_orbax_is_refused_before_any_training(start, flags, tmp_path):
+    for _, errors in finish(start("kd", flags), 2):
+        assert "pip install 'orbax-checkpoint>=" in errors.splitlines()[-1]
+    assert not (tmp_path / "host0/run/metrics.jsonl").exists()
+
+
+@saves
 def test_two_processes_train_to_the_result_of_one_and_one_writes(start, flags, alone, tmp_path):
     (summary, _), (nothing, _) = finish(start("kd", flags), 0)
     assert summary.startswith("Test scores") and not nothing
@@ -90,6 +101,7 @@ def test_two_processes_train_to_the_result_of_one_and_one_writes(start, flags, a
     assert not (tmp_path / "host1/run").exists()
 
 
+@saves
 @pytest.mark.parametrize(
     "stops",
     [["bert"], pytest.param(["bert", "bert_kd"], marks=pytest.mark.faults)],
