@@ -7,11 +7,16 @@ import contextlib
 import dataclasses
 import inspect
 import io
+import json
 import pathlib
+import pkgutil
 import re
 import runpy
+import tempfile
 from collections.abc import Iterator
 from typing import Any
+
+import numpy as np
 
 import tagkd
 from tagkd.__main__ import COMMANDS, main
@@ -19,11 +24,16 @@ from tagkd.data.albums import Photo
 from tagkd.data.records import Record
 from tagkd.features.images import Extracted
 from tagkd.inference.predictor import Prediction
+from tagkd.labeling import app, exchange
+from tagkd.labeling.library import Library
+from tagkd.labeling.project import Project
+from tagkd.labeling.store import Store
 from tagkd.launch.configs import CONFIGS
 from tagkd.launch.experiments import EXPERIMENTS
 
 RECORD = pathlib.Path(__file__).parents[1] / "tests" / "fixtures" / "api.txt"
 _RETURNED = (Extracted, Photo, Prediction, Record)  # Programs read their fields.
+_BY_FULL_NAME = ("tagkd.inference.export.join_tags", "tagkd.data.tfds_builder.Picalert")
 
 
 def _of_function(name: str, function: Any) -> Iterator[str]:
@@ -48,14 +58,58 @@ def _of_object(name: str, value: Any) -> Iterator[str]:
                 yield f"{name}.{key}"
 
 
+def _output_of(*arguments: str) -> str:
+    with contextlib.redirect_stdout(io.StringIO()) as output:
+        main(arguments)
+    return output.getvalue()
+
+
+def _of_outputs() -> Iterator[str]:
+    """The fields that `predict` writes, in their order."""
+    release = RECORD.parent / "release1"
+    calls = {
+        "predict": ["--tags=lake"],
+        "predict with an image classifier": [
+            f"--model={release / 'classifier'}",
+            str(release / "photos/red00.jpg"),
+        ],
+    }
+    for name, arguments in calls.items():
+        with contextlib.chdir(RECORD.parents[2]):  # The classifier names its network from there.
+            row = json.loads(_output_of("predict", "--format=jsonl", *arguments))
+        yield from (f"{name} writes {field} as {place}" for place, field in enumerate(row))
+
+
+def _of_page() -> Iterator[str]:
+    """The labelling page's routes, the fields of its state, and the columns of its exports."""
+    photos = [Photo(f"{number}.jpg", None) for number in range(4)]
+    library = Library(pathlib.Path(), photos, list("abcd"), np.eye(4, dtype=np.float32))
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        contextlib.closing(Store(pathlib.Path(folder, "labels.sqlite"))) as store,
+    ):
+        application = app.create_app(Project(library, store, ["one", "two"]))
+        for rule in application.url_map.iter_rules():
+            method = "POST" if "POST" in (rule.methods or ()) else "GET"
+            start, _, choices = rule.rule.partition("<any(")
+            for name in re.findall("'(.*?)'", choices) or [""]:
+                yield f"label serves {method} {start}{name}"
+        client = application.test_client()
+        yield from (f"label's state has {key}" for key in client.get("/api/state").get_json())
+        for name in exchange.EXPORTS:
+            columns = client.get(f"/export/{name}").text.splitlines()[0].split(",")
+            yield from (f"label's {name} has {x} as {place}" for place, x in enumerate(columns))
+
+
 def promises() -> set[str]:
-    """A line for each public name, argument, command, flag, config key and variant."""
+    """A line for each public name, argument, command, flag, key, variant, route and field."""
     lines = {x for name in tagkd.__all__ for x in _of_object(name, getattr(tagkd, name))}
     lines |= {x for kind in _RETURNED for x in _of_object(kind.__name__, kind)}
+    for name in _BY_FULL_NAME:
+        lines |= set(_of_object(name, pkgutil.resolve_name(name)))
+    lines |= {*_of_outputs(), *_of_page()}
     for command in COMMANDS:
-        with contextlib.redirect_stdout(io.StringIO()) as usage:
-            main([command, "--help"])
-        listed = re.findall(r"(?m)^ +((?:--\S+ ?)+)", usage.getvalue())
+        listed = re.findall(r"(?m)^ +((?:--\S+ ?)+)", _output_of(command, "--help"))
         flags = re.findall(r"--[\w.\[\]]+", " ".join(listed))
         lines |= {f"tagkd {command} {flag}" for flag in flags}
     for name in EXPERIMENTS:

@@ -1,0 +1,76 @@
+"""What the first release stored still opens, and gives the answers that it gave then."""
+
+import csv
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+import tagkd
+from tagkd.__main__ import main
+from tests.helpers import FIXTURES, ROOT, snapshot
+from tools.freeze_release import BACKBONE, ENCODER, MODELS
+
+RELEASE = FIXTURES / "release1"
+ANSWERS = json.loads((RELEASE / "answers.json").read_text())
+
+
+@pytest.fixture
+def copy(tmp_path, monkeypatch):
+    monkeypatch.chdir(ROOT)  # The stored configs name their networks from there.
+    return lambda name: shutil.copytree(RELEASE / name, tmp_path / name)
+
+
+def stored(folder, name):
+    return json.loads((folder / f"{name}.json").read_text())
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_a_model_of_each_kind(model):
+    found = tagkd.Predictor(RELEASE / "kd/split1" / model).predict(ANSWERS["tag_lists"])
+    for ours, (p, decision, because) in zip(found, ANSWERS["models"][model], strict=True):
+        assert ours.p_private == pytest.approx(p, abs=1e-4)
+        assert (ours.decision, ours.because) == (decision, because)
+
+
+@pytest.mark.parametrize("name", ["kd", "active"])
+def test_a_finished_run_is_recognised_and_nothing_is_trained_again(copy, name):
+    folder = copy(name)
+    before = snapshot(folder)
+    results = getattr(tagkd, f"run_{name}")(stored(folder, "config")["config"], folder)
+    assert results["rows"] == [pytest.approx(x) for x in stored(RELEASE / name, "results")["rows"]]
+    changed = {path.name for path, content in before.items() if path.read_bytes() != content}
+    assert changed <= {"results.json", "predictions.csv"}  # Their last digits vary by processor.
+    assert (folder / "report.html").exists()
+
+
+def test_a_stopped_run_resumes_to_the_same_end(copy, caplog):
+    folder = copy("kd_stopped")
+    with caplog.at_level("INFO", "tagkd"):
+        tagkd.run_kd(stored(folder, "config")["config"], folder)
+    assert "temperature 2.0: resuming after step" in caplog.text
+    assert "temperature 1.0" not in caplog.text
+    with (folder / "split1/predictions.csv").open() as file:
+        ours = [float(row["p_bert_kd"]) for row in csv.DictReader(file)]
+    np.testing.assert_allclose(ours, ANSWERS["resumed"], atol=np.std(ours) / 20)
+
+
+def test_a_saved_learner_and_its_classifier(copy):
+    photos, expected = tagkd.read_album(RELEASE / "photos"), ANSWERS["learner"]
+    found = tagkd.extract_features([x.path for x in photos], tagkd.load_backbone(BACKBONE))
+    ids, tags = [x.id for x in photos], [x.tags for x in photos]
+    pool = tagkd.Pool.create(ids, found.features, tags, tagkd.load_vectors(ENCODER))
+    learner = tagkd.Learner.load(RELEASE / "learner.json", pool)
+    assert (learner.labels, learner.pending) == (expected["labels"], expected["pending"])
+    for classifier in (tagkd.ImageClassifier.load(RELEASE / "classifier"), learner.classifier()):
+        ours = classifier.probabilities(found.features)
+        np.testing.assert_allclose(ours, expected["probabilities"], atol=1e-3)
+
+
+def test_a_label_store_keeps_every_label(copy):
+    work = copy("label")
+    flags = [f"--data={RELEASE / 'photos'}", f"--backbone={BACKBONE}", f"--encoder={ENCODER}"]
+    assert main(["label", "--export", f"--workdir={work}", *flags]) == 0
+    assert (work / "export/labels.csv").read_bytes().decode() == ANSWERS["labels.csv"]
+    assert "zwei, größer" in tagkd.ImageClassifier.load(work / "classifier").classes
