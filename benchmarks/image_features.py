@@ -42,12 +42,13 @@ def _pytorch(name: str, precision: str) -> Extract:
     import torch
     import transformers
 
+    from tools.record_references import PROCESSORS, image_features
+
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     device, dtype = "cuda" if torch.cuda.is_available() else "cpu", getattr(torch, precision)
     model = transformers.AutoModel.from_pretrained(name).to(device, dtype).eval()
-    kind = {"dinov2": "BitImageProcessorPil", "resnet": "ConvNextImageProcessorPil"}
-    processor = getattr(transformers, kind[model.config.model_type]).from_pretrained(name)
+    processor = getattr(transformers, PROCESSORS[model.config.model_type]).from_pretrained(name)
     size = 64 if device == "cuda" else 4  # As ours.
 
     def decode(paths: Sequence[pathlib.Path]) -> torch.Tensor:
@@ -58,7 +59,7 @@ def _pytorch(name: str, precision: str) -> Extract:
             batches = threads.map(
                 decode, [paths[at : at + size] for at in range(0, len(paths), size)]
             )
-            return [model(pixels.to(device, dtype)).pooler_output.cpu() for pixels in batches]
+            return [image_features(model, pixels.to(device, dtype)).cpu() for pixels in batches]
 
     return extract
 

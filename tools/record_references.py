@@ -13,6 +13,7 @@ import string
 from typing import Any
 
 import numpy as np
+import tokenizers
 import torch
 import transformers
 from PIL import Image
@@ -28,7 +29,14 @@ TAG_LISTS = [
     ["black and white", "são paulo", "東京", "bridge", "night", "canon", "50mm"],
     ["sunset", "lake"],
 ]
-BACKBONES = {"dinov2": "BitImageProcessorPil", "resnet": "ConvNextImageProcessorPil"}
+TEXTS = ["A photo of a passport", "Führerschein", "東京の地図", "a very long text " * 30]
+PROCESSORS = {
+    "dinov2": "BitImageProcessorPil",
+    "resnet": "ConvNextImageProcessorPil",
+    "siglip": "SiglipImageProcessorPil",
+    "vit": "ViTImageProcessorPil",
+}
+OTHER_SIZE = 48  # Of images, for the tiny networks that were made for 32 pixels.
 
 
 def head_weights(width: int) -> np.ndarray:
@@ -49,17 +57,43 @@ def bert_outputs(name: str) -> dict[str, Any]:
     return {"tags": TAG_LISTS, "logits": outputs.logits.tolist(), "means": means[:, :8].tolist()}
 
 
-def image_outputs(name: str, architecture: str) -> dict[str, Any]:
-    """The features of the fixture photo, and a ResNet's logits."""
-    processor = getattr(transformers, BACKBONES[architecture]).from_pretrained(name)
-    pixels = processor(Image.open(FIXTURES / "photo.png"), return_tensors="pt")["pixel_values"]
+def image_features(model: Any, pixels: torch.Tensor) -> torch.Tensor:
+    """The features that tagkd takes from one of transformers' image networks."""
+    if model.config.model_type == "siglip":
+        return model.vision_model(pixels, interpolate_pos_encoding=True).pooler_output
+    if model.config.model_type == "vit":  # Its pooler is untrained in most checkpoints.
+        return model(pixels, interpolate_pos_encoding=True).last_hidden_state[:, 0]
+    return model(pixels).pooler_output
+
+
+def image_outputs(name: str, size: int = 0) -> dict[str, Any]:
+    """The features of the fixture photo, and a ResNet's logits. A `size` squashes it to that."""
+    model = transformers.AutoModel.from_pretrained(name).eval()
+    processor = getattr(transformers, PROCESSORS[model.config.model_type]).from_pretrained(name)
+    options = {"size": {"height": size, "width": size}} if size else {}
+    photo = Image.open(FIXTURES / "photo.png")
+    pixels = processor(photo, return_tensors="pt", **options)["pixel_values"]
     with torch.no_grad():
-        features = transformers.AutoModel.from_pretrained(name).eval()(pixels).pooler_output
-        outputs = {"features": features.flatten().tolist()}
-        if architecture == "resnet":
-            model = transformers.AutoModelForImageClassification.from_pretrained(name).eval()
-            outputs["logits"] = model(pixels).logits[0].tolist()
+        outputs = {"features": image_features(model, pixels).flatten().tolist()}
+        if model.config.model_type == "resnet":
+            classifier = transformers.AutoModelForImageClassification.from_pretrained(name).eval()
+            outputs["logits"] = classifier(pixels).logits[0].tolist()
     return outputs
+
+
+def text_outputs(name: str) -> dict[str, Any]:
+    """The vectors that a SigLIP gives `TEXTS`."""
+    model = transformers.AutoModel.from_pretrained(name).eval()
+    tokens = transformers.PreTrainedTokenizerFast.from_pretrained(name)(
+        [text.lower() for text in TEXTS],
+        padding="max_length",
+        truncation=True,
+        max_length=model.config.text_config.max_position_embeddings,
+        return_tensors="pt",
+    )
+    with torch.no_grad():
+        vectors = model.text_model(tokens["input_ids"]).pooler_output
+    return {"texts": TEXTS, "vectors": vectors.tolist()}
 
 
 def _save_random(model: Any, name: str, spread: float) -> None:
@@ -111,13 +145,55 @@ def _make_backbones() -> None:
     Image.fromarray(pixels).save(FIXTURES / "photo.png")
 
 
-if __name__ == "__main__":
+_TINY = {
+    "hidden_size": 16,
+    "intermediate_size": 32,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 2,
+}
+_SQUARE = {"height": 32, "width": 32}
+
+
+def _make_vit() -> None:
+    config = transformers.ViTConfig(**_TINY, patch_size=8, image_size=32)
+    _save_random(transformers.ViTForImageClassification(config), "vit", 0.1)
+    transformers.ViTImageProcessorPil(size=_SQUARE).save_pretrained(FIXTURES / "vit")
+
+
+def _make_siglip() -> None:
+    """Its tokens are bytes, so that it reads any text."""
+    pieces = ["<eos>", "<pad>", *sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet())]
+    vocabulary = {piece: index for index, piece in enumerate(pieces)}
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE(vocabulary, merges=[]))
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.post_processor = tokenizers.processors.TemplateProcessing(
+        single="$A <eos>", special_tokens=[("<eos>", 0)]
+    )
+    wrapped = transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer, pad_token="<pad>")
+    wrapped.save_pretrained(FIXTURES / "siglip")
+    config = transformers.SiglipConfig(
+        text_config=_TINY | {"vocab_size": len(pieces), "bos_token_id": None, "eos_token_id": 0},
+        vision_config=_TINY | {"patch_size": 8, "image_size": 32},
+    )
+    _save_random(transformers.SiglipModel(config), "siglip", 0.1)
+    transformers.SiglipImageProcessorPil(size=_SQUARE).save_pretrained(FIXTURES / "siglip")
+
+
+def main() -> None:
+    """Makes the tiny models, and records their outputs."""
     torch.manual_seed(0)
     _make_bert()
     _make_backbones()
-    references = {
-        "bert": bert_outputs(str(FIXTURES / "bert")),
-        MINILM: bert_outputs(MINILM),
-        **{name: image_outputs(str(FIXTURES / name), name) for name in BACKBONES},
-    }
+    _make_vit()
+    _make_siglip()
+    references = {"bert": bert_outputs(str(FIXTURES / "bert")), MINILM: bert_outputs(MINILM)}
+    for name in PROCESSORS:
+        references[name] = image_outputs(str(FIXTURES / name))
+    for name in ("siglip", "vit"):
+        references[f"{name} at {OTHER_SIZE}"] = image_outputs(str(FIXTURES / name), OTHER_SIZE)
+    references["siglip texts"] = text_outputs(str(FIXTURES / "siglip"))
     (FIXTURES / "references.json").write_text(json.dumps(references) + "\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -18,6 +18,7 @@ class FeatureCache:
     def __init__(self, network_digest: str):
         self.path = cache_folder("features") / f"v{FORMAT}-{network_digest}.sqlite"
         self.path.parent.mkdir(parents=True, exist_ok=True)
+        self.path.touch(mode=0o600)  # Vectors tell what a photo shows, or what a user looks for.
         with self._connect() as database:
             database.execute("CREATE TABLE IF NOT EXISTS features (photo TEXT PRIMARY KEY, vector)")
 

@@ -1,7 +1,6 @@
 """Pretrained image networks, each with the preprocessing that it was trained with."""
 
 import dataclasses
-import hashlib
 from collections.abc import Callable
 from typing import Any
 
@@ -11,12 +10,17 @@ import jax.numpy as jnp
 import numpy as np
 from PIL import Image
 
-from tagkd.core.errors import require
-from tagkd.data import images
-from tagkd.models import dinov2, hub, resnet
+from tagkd.core.errors import UserError, require
+from tagkd.models import dinov2, hub, resnet, siglip, vit
+from tagkd.models.image_network import PROCESSOR, Preprocessing, Pretrained
 
-Loader = Callable[[dict[str, Any], hub.Checkpoint, int, Any], tuple[nn.Module, dict[str, Any]]]
-ARCHITECTURES: dict[str, Loader] = {"dinov2": dinov2.load, "resnet": resnet.load}
+# By the `model_type` in config.json: `load(name, config, size, dtype)`.
+ARCHITECTURES: dict[str, Callable[[str, dict[str, Any], int, Any], Pretrained]] = {
+    "dinov2": dinov2.load,
+    "resnet": resnet.load,
+    "siglip": siglip.load,
+    "vit": vit.load,
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,36 +42,39 @@ class Backbone:
 
     network: ImageNetwork
     params: Any
-    size: int  # The side of the square that the network sees.
-    shortest: int  # The shorter side of a photo, before that square is cut from it.
+    preprocessing: Preprocessing
     digest: str  # Changes with anything that changes the features.
+
+    @property
+    def size(self) -> int:
+        """The side of the square that the network sees."""
+        return self.preprocessing.size
+
+    @property
+    def shortest(self) -> int:
+        """The shorter side to which a photo is resized. Decoding it any larger gains little."""
+        return self.preprocessing.shortest
 
     def preprocess(self, image: Image.Image) -> np.ndarray:
         """The uint8 pixels [size, size, 3] that the network sees."""
-        return images.centre_crop(image, self.shortest, self.size)
-
-
-def _side(size: int | dict[str, int]) -> int:
-    return size if isinstance(size, int) else size.get("shortest_edge") or size["height"]
+        return self.preprocessing(image)
 
 
 def load_backbone(name: str, size: int = 0, dtype: Any = jnp.float32) -> Backbone:
     """Loads a hub model or a folder, for images of `size` pixels; 0 is the model's own size."""
+    require(size == 0 or size >= 14, f"the image size must be at least 14 pixels, not {size}")
     config = hub.read_config(name, ARCHITECTURES)
-    processor = hub.read_json(name, "preprocessor_config.json")
-    own_size = _side(processor.get("crop_size") or processor["size"])
-    kept = processor.get("crop_pct") or own_size / _side(processor["size"])
-    size = size or own_size
-    require(size >= 14, f"the image size must be at least 14 pixels, not {size}")
-    weights = hub.Checkpoint(name, prefix=f"{config['model_type']}.")
-    module, params = ARCHITECTURES[config["model_type"]](config, weights, size, dtype)
-    mean, deviation = tuple(processor["image_mean"]), tuple(processor["image_std"])
-    shortest = int(size / kept)
-    with weights.path.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256")
-    digest.update(repr((size, shortest, mean, deviation, jnp.dtype(dtype).name)).encode())
-    network = ImageNetwork(module, mean, deviation)
-    return Backbone(network, params, size, shortest, digest.hexdigest()[:32])
+    processor = hub.read_json(name, PROCESSOR)
+    load = ARCHITECTURES[config["model_type"]]
+    try:
+        mean = tuple(processor["image_mean"])
+        deviation = tuple(processor["image_std"])
+        module, params, preprocessing = load(name, config, size, dtype)
+    except KeyError as error:
+        raise UserError(f"config.json or {PROCESSOR} of model {name!r} lacks {error}") from error
+    settings = (*dataclasses.astuple(preprocessing), mean, deviation, jnp.dtype(dtype).name)
+    digest = hub.weights_digest(name, repr(settings))[:32]
+    return Backbone(ImageNetwork(module, mean, deviation), params, preprocessing, digest)
 
 
 def load_head(name: str) -> tuple[dict[str, np.ndarray], list[str]]:

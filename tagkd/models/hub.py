@@ -1,19 +1,24 @@
 """Finds a pretrained model's files, in a folder or on the Hugging Face hub."""
 
+import contextlib
 import hashlib
 import json
 import pathlib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import ml_dtypes  # noqa: F401  Teaches NumPy bfloat16, in which some checkpoints are stored.
 import numpy as np
 import safetensors
 
+from tagkd.core.caches import cache_folder
+from tagkd.core.console import log, progress
 from tagkd.core.errors import UserError, first_line, require
 from tagkd.core.files import local
 
 WEIGHTS = "model.safetensors"
+_PATIENCE_SECONDS = 10  # For the hub's first answer. Some networks drop packets in silence.
+_ANNOUNCED_BYTES = 10**6  # A model's JSON files are not worth a line.
 
 
 def fetch(name: str, required: Sequence[str], optional: Sequence[str] = ()) -> pathlib.Path:
@@ -21,11 +26,15 @@ def fetch(name: str, required: Sequence[str], optional: Sequence[str] = ()) -> p
     folder = local(name)
     if not folder.is_dir():
         require(not name.startswith((".", "/", "~")) and name, f"no such model folder: {name!r}")
-        folder = _cached(name, required) or _download(name, [*required, *optional])
+        folder = _cached(name, required) or _download(name, required, optional)
+    _require_files(name, required, [path.name for path in folder.iterdir() if path.is_file()])
+    return folder
+
+
+def _require_files(name: str, required: Sequence[str], present: Collection[str]) -> None:
     for file in required:
         hint = "; weights in pickle files are never loaded" if file == WEIGHTS else ""
-        require((folder / file).is_file(), f"model {name!r} has no {file}{hint}")
-    return folder
+        require(file in present, f"model {name!r} has no {file}{hint}")
 
 
 def portable_name(name: str) -> str:
@@ -45,12 +54,50 @@ def _cached(name: str, files: Sequence[str]) -> pathlib.Path | None:
     return folders.pop() if len(folders) == 1 else None
 
 
-def _download(name: str, files: Sequence[str]) -> pathlib.Path:
+def _download(name: str, required: Sequence[str], optional: Sequence[str]) -> pathlib.Path:
     import huggingface_hub
+    from huggingface_hub import constants, utils
+
+    with _hub_errors(name):
+        model = huggingface_hub.model_info(name, timeout=_PATIENCE_SECONDS)
+    offered = {file.rfilename for file in model.siblings or []}
+    _require_files(name, required, offered)
+    files = [file for file in dict.fromkeys([*required, *optional]) if file in offered]
+    missing = [file for file in files if not _cached(name, [file])]
+    with _hub_errors(name):  # A mirror's listing may lack the sizes, so each file is asked.
+        addresses = [huggingface_hub.hf_hub_url(name, file) for file in missing]
+        total = sum(huggingface_hub.get_hf_file_metadata(url).size or 0 for url in addresses)
+    if total >= _ANNOUNCED_BYTES:
+        log.info(
+            "downloading %s of %s (%s MB) from the Hugging Face hub to %s; this happens once",
+            ", ".join(missing),
+            name,
+            f"{total / 1e6:,.0f}",
+            constants.HF_HUB_CACHE,
+        )
+    with progress("downloading", total, "B") as bar, _hub_errors(name):
+        bar.unit_scale = True
+
+        class Relay(utils.tqdm):
+            """Stands in for the hub's bar of each file, and moves ours."""
+
+            def __init__(self, *args: Any, **options: Any):
+                super().__init__(*args, **options | {"disable": True})
+                bar.update(options.get("initial", 0))
+
+            def update(self, n: float | None = 1) -> None:
+                bar.update(n or 0)
+
+        paths = [huggingface_hub.hf_hub_download(name, file, tqdm_class=Relay) for file in files]
+    return pathlib.Path(paths[0]).parent
+
+
+@contextlib.contextmanager
+def _hub_errors(name: str) -> Iterator[None]:
     from huggingface_hub import errors
 
     try:
-        return pathlib.Path(huggingface_hub.snapshot_download(name, allow_patterns=list(files)))
+        yield
     except Exception as error:  # Its HTTP client, and so its errors, vary between releases.
         causes = (error, error.__cause__)
         status = [getattr(getattr(cause, "response", None), "status_code", 0) for cause in causes]
@@ -86,12 +133,31 @@ def read_config(name: str, architectures: Collection[str]) -> dict[str, Any]:
     return config
 
 
+def weights_digest(name: str, suffix: str = "") -> str:
+    """The SHA-256 of the weights' file followed by `suffix`.
+
+    Hashing a large file takes seconds, so the result is kept for as long as the file is untouched.
+    """
+    path = (fetch(name, [WEIGHTS]) / WEIGHTS).resolve()
+    status = path.stat()
+    identity = repr((path, status.st_size, status.st_mtime_ns, status.st_ctime_ns, suffix))
+    note = cache_folder("digests") / f"v1-{hashlib.sha256(identity.encode()).hexdigest()}"
+    if note.exists() and len(known := note.read_text()) == 64:  # Shorter, if a write was cut off.
+        return known
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256")
+    digest.update(suffix.encode())
+    note.parent.mkdir(parents=True, exist_ok=True)
+    note.write_text(digest.hexdigest())
+    return digest.hexdigest()
+
+
 class Checkpoint:
     """A PyTorch checkpoint's tensors, renamed and transposed the way Flax wants them."""
 
     def __init__(self, name: str, prefix: str):
         """Opens the weights of `name`. `prefix` is dropped from keys that have it."""
-        self._name = name
+        self.name = name
         self.path = fetch(name, [WEIGHTS]) / WEIGHTS
         try:
             self._file = safetensors.safe_open(self.path, framework="numpy")
@@ -106,8 +172,20 @@ class Checkpoint:
         return key in self._keys
 
     def __getitem__(self, key: str) -> np.ndarray:
-        require(key in self, f"the weights of {self._name!r} lack the tensor {key!r}")
-        return np.asarray(self._file.get_tensor(self._keys[key]), np.float32)
+        return np.asarray(self._file.get_tensor(self._stored(key)), np.float32)
+
+    def _stored(self, key: str) -> str:
+        require(key in self, f"the weights of {self.name!r} lack the tensor {key!r}")
+        return self._keys[key]
+
+    def rows(self, key: str, rows: np.ndarray) -> np.ndarray:
+        """Some rows of a matrix, without reading the others."""
+        matrix = self._file.get_slice(self._stored(key))
+        require(
+            rows.max() < matrix.get_shape()[0],
+            f"the weights and tokenizer of model {self.name!r} do not belong together",
+        )
+        return np.concatenate([matrix[row : row + 1] for row in rows.tolist()]).astype(np.float32)
 
     def digest(self) -> str:
         """The SHA-256 of the weights' file."""

@@ -1,7 +1,6 @@
 """ResNet, with its batch statistics fixed and folded into the convolutions."""
 
-import functools
-from typing import Any
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -9,14 +8,16 @@ import jax.numpy as jnp
 import numpy as np
 
 from tagkd.core.errors import require
-from tagkd.models.hub import Checkpoint
+from tagkd.models import hub
+from tagkd.models.image_network import PROCESSOR, CentreCrop, Pretrained, example_images
 from tagkd.models.layers import Dense, activation_type
+from tagkd.models.pretrained import Source, lay_over
 
 
-def _convolve(x: jax.Array, width: int, size: int, stride: int, name: str, dtype: Any) -> jax.Array:
-    if size == 1:  # A matrix product is faster than the same convolution on a CPU.
-        return Dense(width, dtype, name=name)(x[:, ::stride, ::stride])
-    return nn.Conv(width, (size, size), stride, padding=size // 2, dtype=x.dtype, name=name)(x)
+class _Convolution(NamedTuple):
+    width: int
+    size: int
+    stride: int = 1
 
 
 class ResNet(nn.Module):
@@ -30,26 +31,41 @@ class ResNet(nn.Module):
 
     @nn.compact
     def __call__(self, images: jax.Array) -> jax.Array:
-        convolve = functools.partial(_convolve, dtype=self.dtype)
-        x = nn.relu(convolve(images.astype(activation_type(self.dtype)), self.stem, 7, 2, "stem"))
+        x = images.astype(activation_type(self.dtype))
+        x = nn.relu(self._convolve(x, _Convolution(self.stem, size=7, stride=2), "stem"))
         x = nn.max_pool(x, (3, 3), (2, 2), padding=((1, 1), (1, 1)))
         for stage, (width, depth) in enumerate(zip(self.widths, self.depths, strict=True)):
             for block in range(depth):
-                name, stride = f"block_{stage}_{block}", 2 if stage and not block else 1
-                if self.bottleneck:
-                    layers = [(width // 4, 1, 1), (width // 4, 3, stride), (width, 1, 1)]
-                else:
-                    layers = [(width, 3, stride), (width, 3, 1)]
-                y = x
-                for index, layer in enumerate(layers):
-                    y = convolve(nn.relu(y) if index else y, *layer, f"{name}_{index}")
-                if x.shape != y.shape:
-                    x = convolve(x, width, 1, stride, f"{name}_shortcut")
-                x = nn.relu(x + y)
+                stride = 2 if stage > 0 and block == 0 else 1
+                x = self._block(x, width, stride, f"block_{stage}_{block}")
         return x.mean((1, 2), dtype=jnp.float32)
 
+    @nn.nowrap
+    def _block(self, x: jax.Array, width: int, stride: int, name: str) -> jax.Array:
+        if self.bottleneck:
+            layers = [
+                _Convolution(width // 4, size=1),
+                _Convolution(width // 4, size=3, stride=stride),
+                _Convolution(width, size=1),
+            ]
+        else:
+            layers = [_Convolution(width, size=3, stride=stride), _Convolution(width, size=3)]
+        branch = self._convolve(x, layers[0], f"{name}_0")
+        for index, layer in enumerate(layers[1:], start=1):
+            branch = self._convolve(nn.relu(branch), layer, f"{name}_{index}")
+        if stride > 1 or x.shape[-1] != width:
+            x = self._convolve(x, _Convolution(width, size=1, stride=stride), f"{name}_shortcut")
+        return nn.relu(x + branch)
 
-def _fold(weights: Checkpoint, at: str) -> dict[str, np.ndarray]:
+    @nn.nowrap
+    def _convolve(self, x: jax.Array, layer: _Convolution, name: str) -> jax.Array:
+        width, size, stride = layer
+        if size == 1:  # A matrix product is faster than the same convolution on a CPU.
+            return Dense(width, self.dtype, name=name)(x[:, ::stride, ::stride])
+        return nn.Conv(width, (size, size), stride, padding=size // 2, dtype=x.dtype, name=name)(x)
+
+
+def _read_folded(weights: hub.Checkpoint, at: str) -> dict[str, np.ndarray]:
     norm = weights.norm(f"{at}.normalization")
     scale = norm["scale"] / np.sqrt(weights[f"{at}.normalization.running_var"] + 1e-5)
     kernel = weights[f"{at}.convolution.weight"].transpose(2, 3, 1, 0) * scale
@@ -59,21 +75,24 @@ def _fold(weights: Checkpoint, at: str) -> dict[str, np.ndarray]:
     }
 
 
-def load(
-    config: dict[str, Any], weights: Checkpoint, size: int, dtype: Any
-) -> tuple[nn.Module, dict[str, Any]]:
-    """The network, which takes images of any size, and its pretrained parameters."""
-    del size
+_NAMES = {
+    "stem": Source(_read_folded, "embedder.embedder"),
+    "block_{}_{}_{}": Source(_read_folded, "encoder.stages.{}.layers.{}.layer.{}"),
+    "block_{}_{}_shortcut": Source(_read_folded, "encoder.stages.{}.layers.{}.shortcut"),
+}
+
+
+def load(name: str, config: dict[str, Any], size: int, dtype: Any) -> Pretrained:
+    """The network for images of `size` pixels a side; 0 is the model's own size."""
     for option in ("downsample_in_first_stage", "downsample_in_bottleneck"):
         require(not config.get(option), f"ResNet models with {option} are not supported")
-    bottleneck = config["layer_type"] == "bottleneck"
-    params = {"stem": _fold(weights, "embedder.embedder")}
-    for stage, depth in enumerate(config["depths"]):
-        for block in range(depth):
-            name, at = f"block_{stage}_{block}", f"encoder.stages.{stage}.layers.{block}"
-            for index in range(3 if bottleneck else 2):
-                params[f"{name}_{index}"] = _fold(weights, f"{at}.layer.{index}")
-            if f"{at}.shortcut.convolution.weight" in weights:
-                params[f"{name}_shortcut"] = _fold(weights, f"{at}.shortcut")
-    widths, depths = tuple(config["hidden_sizes"]), tuple(config["depths"])
-    return ResNet(config["embedding_size"], widths, depths, bottleneck, dtype), params
+    crop = CentreCrop.of(hub.read_json(name, PROCESSOR), size)
+    module = ResNet(
+        stem=config["embedding_size"],
+        widths=tuple(config["hidden_sizes"]),
+        depths=tuple(config["depths"]),
+        bottleneck=config["layer_type"] == "bottleneck",
+        dtype=dtype,
+    )
+    weights = hub.Checkpoint(name, prefix="resnet.")
+    return Pretrained(module, lay_over(module, example_images(crop.size), _NAMES, weights), crop)

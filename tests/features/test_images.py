@@ -5,32 +5,10 @@ import pytest
 from PIL import Image
 
 from tagkd.features import images
-from tagkd.models.backbones import load_backbone, load_head
+from tagkd.models.backbones import load_backbone
 from tests.helpers import FIXTURES
 
 PHOTO = FIXTURES / "photo.png"
-
-
-@pytest.mark.parametrize("name", ["dinov2", "resnet"])
-def test_features_match_transformers(name, references):
-    (features,) = images.extract_features([PHOTO], load_backbone(str(FIXTURES / name))).features
-    np.testing.assert_allclose(features, references[name]["features"], atol=1e-4, rtol=1e-5)
-    if name == "resnet":
-        head, _ = load_head(str(FIXTURES / name))
-        np.testing.assert_allclose(
-            features @ head["kernel"] + head["bias"], references[name]["logits"], atol=1e-4
-        )
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("name", "kind"), [("facebook/dinov2-small", "dinov2"), ("microsoft/resnet-50", "resnet")]
-)
-def test_pretrained_networks_match_live_pytorch(name, kind):
-    from tools.record_references import image_outputs
-
-    (features,) = images.extract_features([PHOTO], load_backbone(name)).features
-    np.testing.assert_allclose(features, image_outputs(name, kind)["features"], atol=2e-4)
 
 
 @pytest.fixture

@@ -1,0 +1,44 @@
+"""Vectors of texts, in the space that SigLIP shares with photos. Each text is computed once."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from tagkd.core.console import progress
+from tagkd.features.cache import FeatureCache
+from tagkd.models import hub
+
+
+def embed_texts(texts: Sequence[str], backbone: str) -> np.ndarray:
+    """The vectors [texts, width] that the text tower of `backbone` gives.
+
+    If all of them are cached, no network is loaded and JAX is not imported.
+    """
+    hub.read_config(backbone, ["siglip"])  # Refuses another network before its weights are fetched.
+    cache = FeatureCache(hub.weights_digest(backbone, "text tower")[:32])
+    digests = {text: hashlib.sha256(text.encode()).hexdigest() for text in texts}
+    vectors = cache.get(list(digests.values()))
+    missing = [text for text, digest in digests.items() if digest not in vectors]
+    if missing:
+        for batch in _computed_batches(missing, backbone):
+            fresh = {digests[text]: vector for text, vector in batch.items()}
+            cache.put(fresh)
+            vectors |= fresh
+    return np.stack([vectors[digests[text]] for text in texts])
+
+
+def _computed_batches(texts: list[str], backbone: str) -> Iterator[dict[str, np.ndarray]]:
+    from tagkd.models.siglip import load_text_tower
+    from tagkd.training import parallel
+
+    network, params, tokens = load_text_tower(backbone, texts)
+    params = parallel.replicate(params)
+    size = min(len(texts), 16 * len(parallel.devices()))
+    with progress("text vectors", len(texts), "texts") as bar:
+        for start in range(0, len(texts), size):
+            batch = texts[start : start + size]
+            padded = np.resize(tokens[start : start + size], (size, tokens.shape[1]))
+            vectors = parallel.map_rows(network, params, padded)
+            yield dict(zip(batch, vectors, strict=False))
+            bar.update(len(batch))
