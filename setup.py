@@ -20,7 +20,7 @@ setuptools.setup(
     package_dir={"tagkd.configs": "configs"},
     package_data={
         "tagkd": ["py.typed"],
-        "tagkd.data": ["*.csv"],
+        "tagkd.data.datasets": ["*.csv"],
         "tagkd.reports": ["*.html"],
         "tagkd.inference": ["compact/*"],
         "tagkd.labeling": ["static/*"],

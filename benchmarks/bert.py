@@ -17,8 +17,8 @@ from absl import app, flags
 from etils import epath
 
 from benchmarks import harness
-from tagkd.data import datasets
-from tagkd.data.photos import Photos
+from tagkd.data import catalogue
+from tagkd.data.datasets.examples import Examples
 from tagkd.privacy.settings import Settings
 from tagkd.reports.tables import Table
 
@@ -34,7 +34,7 @@ _contender: Any = None  # Each worker process has one.
 class Ours:
     """The product's own trainer and scorer."""
 
-    def __init__(self, settings: Settings, photos: Photos, layout_from: Photos):
+    def __init__(self, settings: Settings, photos: Examples, layout_from: Examples):
         import jax
 
         from tagkd.privacy import distillation, jobs, networks
@@ -96,7 +96,7 @@ def _bfloat16_speedup() -> float:
     return bfloat16_speedup()
 
 
-def _choose(photos: Photos, settings: Settings, count: int) -> np.ndarray:
+def _choose(photos: Examples, settings: Settings, count: int) -> np.ndarray:
     """Evenly spaced runs of the photos in order of length.
 
     Sorted batches then pad as little as they would in a whole epoch. A small random sample would
@@ -116,7 +116,7 @@ def _choose(photos: Photos, settings: Settings, count: int) -> np.ndarray:
 
 def measure(settings: Settings, count: int, rounds: int) -> dict[str, Any]:
     """Each contender's rates in every round, first-pass overhead and peak memory."""
-    everything = datasets.load_dataset(settings.data).photos
+    everything = catalogue.load_dataset(settings.data).photos
     chosen, rng = _choose(everything, settings, count), np.random.default_rng(0)
     photos = everything.take(rng.permutation(chosen))
     few = everything.take(rng.permutation(chosen[::4]))  # Enough for stock, which is slow.
@@ -181,7 +181,7 @@ def _table(results: dict[str, Any]) -> Table:
 
 def main(_: Sequence[str]) -> None:
     """Measures, prints and saves."""
-    settings = Settings(encoder=_ENCODER.value, data=datasets.DataSettings(name=_DATA.value))
+    settings = Settings(encoder=_ENCODER.value, data=catalogue.DataSettings(name=_DATA.value))
     results = {"encoder": settings.encoder, **measure(settings, _PHOTOS.value, _ROUNDS.value)}
     print(_table(results).text())
     harness.save(_OUTPUT.value, **results)

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 import transformers
 
-from tagkd.data.photos import Photos
+from tagkd.data.datasets.examples import Examples
 from tagkd.privacy.settings import Settings
 
 _DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
@@ -40,7 +40,7 @@ class TorchContender:
     def __init__(
         self,
         settings: Settings,
-        photos: Photos,
+        photos: Examples,
         length: int,
         tokens: int,
         tuned: bool,

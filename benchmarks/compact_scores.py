@@ -11,7 +11,7 @@ from absl import app, flags
 
 from benchmarks import harness
 from tagkd.core import calibration, metrics
-from tagkd.data import datasets
+from tagkd.data import catalogue
 from tagkd.data.cleaning import Tags
 from tagkd.inference.predictor import BUNDLED, Predictor
 from tagkd.reports.tables import Table
@@ -47,9 +47,9 @@ def _scores(folder: str, tags: Sequence[Tags], labels: np.ndarray) -> dict[str, 
 
 def main(_: Sequence[str]) -> None:
     """Measures, prints and saves."""
-    settings = datasets.DataSettings(name="picalert")
-    dataset = datasets.load_dataset(settings)
-    test = dataset.photos.take(datasets.make_split(dataset, 1, settings, seed=0).test)
+    settings = catalogue.DataSettings(name="picalert")
+    dataset = catalogue.load_dataset(settings)
+    test = dataset.photos.take(catalogue.make_split(dataset, 1, settings, seed=0).test)
     fewer = [tuple(tag for tag in tags if tag not in _ADDED_BY_FLICKR) for tags in test.tags]
     folders = {"bundled": str(BUNDLED)} | {
         x: f"{_RUN.value}/split1/{x}" for x in ("ensemble", "ngram")

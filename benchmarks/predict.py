@@ -18,8 +18,8 @@ import numpy as np
 from absl import app, flags
 
 from benchmarks import harness
-from tagkd.data import datasets
-from tagkd.data.photos import Photos
+from tagkd.data import catalogue
+from tagkd.data.datasets.examples import Examples
 from tagkd.inference import predict
 from tagkd.reports.tables import Table
 
@@ -31,7 +31,7 @@ _OUTPUT = flags.DEFINE_string("output", "", "A JSON file for the measurements.")
 _FEW = 3000  # Rows for the teacher.
 
 
-def _write(path: pathlib.Path, photos: Photos, count: int) -> str:
+def _write(path: pathlib.Path, photos: Examples, count: int) -> str:
     order = np.random.default_rng(0).permutation(len(photos))
     with path.open("w", newline="") as file:
         writer = csv.writer(file)
@@ -79,7 +79,7 @@ def _scikit_learn(folder: str, path: str) -> float:
 
 def main(_: Sequence[str]) -> None:
     """Measures, prints and saves."""
-    photos = datasets.load_dataset(datasets.DataSettings(name="picalert")).photos
+    photos = catalogue.load_dataset(catalogue.DataSettings(name="picalert")).photos
     split, rows = f"{_RUN.value}/split1", list[dict[str, Any]]()
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
         files = {

@@ -15,9 +15,9 @@ from typing import Any
 from absl import app, flags
 
 from benchmarks import harness
-from tagkd.data import datasets
+from tagkd.data import catalogue
+from tagkd.data.datasets.examples import Examples
 from tagkd.data.labels import LABEL_NAMES
-from tagkd.data.photos import Photos
 from tagkd.launch.configs import load_config
 from tagkd.reports.tables import Table
 
@@ -30,7 +30,7 @@ _TIMES = flags.DEFINE_integer("times", 10, "How many times as many rows the larg
 _OUTPUT = flags.DEFINE_string("output", "", "A JSON file for the measurements.")
 
 
-def _write(photos: Photos, times: int, path: pathlib.Path) -> None:
+def _write(photos: Examples, times: int, path: pathlib.Path) -> None:
     with path.open("w", newline="", encoding="utf-8") as file:
         table = csv.writer(file)
         table.writerow(["id", "tags", "label"])
@@ -60,7 +60,7 @@ def _measure(models: Sequence[str], path: pathlib.Path) -> dict[str, Any]:
 
 def main(_: Sequence[str]) -> None:
     """Measures, prints and saves."""
-    photos, rows = datasets.load_dataset(datasets.DataSettings(name="picalert")).photos, []
+    photos, rows = catalogue.load_dataset(catalogue.DataSettings(name="picalert")).photos, []
     with tempfile.TemporaryDirectory() as folder:
         paths = {times: pathlib.Path(folder, f"{times}.csv") for times in (1, _TIMES.value)}
         for times, path in paths.items():

@@ -14,7 +14,7 @@ import numpy as np
 from PIL import Image
 
 from tagkd.core.settings import from_config
-from tagkd.data import datasets
+from tagkd.data import catalogue
 from tagkd.privacy.families import FAMILIES
 from tagkd.privacy.jobs import Job, Pretrained
 from tagkd.privacy.settings import Settings
@@ -34,13 +34,13 @@ def spy_on(monkeypatch, kind):
 
 def sample_head(path, rows):
     """Writes the first rows of the bundled sample to `path`."""
-    path.write_bytes(b"".join(datasets.SAMPLE.read_bytes().splitlines(keepends=True)[: rows + 1]))
+    path.write_bytes(b"".join(catalogue.SAMPLE.read_bytes().splitlines(keepends=True)[: rows + 1]))
     return str(path)
 
 
 @functools.cache
 def _sample():
-    photos = datasets.load_dataset(datasets.DataSettings()).photos
+    photos = catalogue.load_dataset(catalogue.DataSettings()).photos
     return photos, Pretrained(Settings(encoder=TINY_BERT), photos)
 
 

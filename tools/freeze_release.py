@@ -134,7 +134,7 @@ def label_store(folder: pathlib.Path) -> str:
 
 
 def _answer_questions(address: str) -> str:
-    def post(action: str, **body: Any) -> Any:
+    def post(action: str, /, **body: Any) -> Any:
         headers = {"Content-Type": "application/json"}
         request = urllib.request.Request(
             f"{address}api/{action}", json.dumps(body).encode(), headers

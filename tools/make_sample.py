@@ -8,7 +8,7 @@ import csv
 
 import numpy as np
 
-from tagkd.data.datasets import SAMPLE
+from tagkd.data.catalogue import SAMPLE
 
 PHOTOS = 2000
 

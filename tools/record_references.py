@@ -18,8 +18,8 @@ import torch
 import transformers
 from PIL import Image
 
+from tagkd.data.catalogue import SAMPLE
 from tagkd.data.cleaning import clean_tags
-from tagkd.data.datasets import SAMPLE
 
 FIXTURES = pathlib.Path(__file__).parents[1] / "tests" / "fixtures"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"

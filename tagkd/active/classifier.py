@@ -8,7 +8,7 @@ import scipy.special
 from tagkd.active.embedding import Embedding
 from tagkd.core import files, model_files
 from tagkd.core.errors import require
-from tagkd.data.feature_files import check_features
+from tagkd.data.resources.feature_files import check_features
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,15 +39,17 @@ class ImageClassifier:
 
     def save(self, folder: files.PathLike) -> None:
         """Writes a folder that `load` opens."""
+        model_files.save(folder, self.to_files())
+
+    def to_files(self) -> model_files.ModelFiles:
+        """What to store of it."""
         settings = {
             "classes": self.classes,
             "backbone": self.backbone,
             "image_size": self.image_size,
         }
         arrays = {"weights": self.weights, **self.embedding.arrays()}
-        model_files.save(
-            folder, model_files.ModelFiles(model_files.IMAGE_CLASSIFIER, settings, arrays)
-        )
+        return model_files.ModelFiles(model_files.IMAGE_CLASSIFIER, settings, arrays)
 
     @classmethod
     def load(cls, folder: files.PathLike) -> "ImageClassifier":

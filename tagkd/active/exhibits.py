@@ -14,7 +14,7 @@ from PIL import Image, ImageOps
 from tagkd.active.concepts import Concepts
 from tagkd.active.pool import Pool
 from tagkd.core.runs import Row
-from tagkd.data import images
+from tagkd.data.library import images
 
 _MAP_POINTS, _PHOTOS, _SIDE = 600, 6, 96
 

@@ -5,7 +5,6 @@ import functools
 from typing import Any
 
 import numpy as np
-from etils import epath
 
 from tagkd.active import exhibits, methods, references, semantic
 from tagkd.active.classifier import ImageClassifier
@@ -116,21 +115,18 @@ class Trial:
         inputs = self.paper if name in methods.PAPER_METHODS else self.frozen
         rows, classifier = self.curve(name, *inputs)
         if self._run:
-            self._save(
-                classifier,
-                self._run.path / f"seed{self.seed}" / name,
-                fine_tuned=inputs is not self.frozen,
-            )
+            place = f"seed{self.seed}/{name}"
+            if inputs is self.frozen:
+                self._run.save_model(place, self._with_backbone(classifier).to_files())
+            else:
+                log.info("%s is not written: a model cannot hold a fine-tuned network", place)
         return rows
 
-    def _save(self, classifier: ImageClassifier, folder: epath.Path, fine_tuned: bool) -> None:
-        if fine_tuned:
-            log.info("%s is not written: a model folder cannot hold a fine-tuned network", folder)
-            return
-        if self.problem.backbone:
-            backbone, size = hub.portable_name(self.settings.backbone), self.problem.backbone.size
-            classifier = dataclasses.replace(classifier, backbone=backbone, image_size=size)
-        classifier.save(folder)
+    def _with_backbone(self, classifier: ImageClassifier) -> ImageClassifier:
+        if self.problem.backbone is None:
+            return classifier
+        name = hub.portable_name(self.settings.backbone)
+        return dataclasses.replace(classifier, backbone=name, image_size=self.problem.backbone.size)
 
     def compare_space(self, kind: str, value: float) -> Row:
         """A row of the paper's Table 1: ridge with a penalty, or the VAE with d dimensions."""
@@ -199,7 +195,7 @@ def run(config: Any, workdir: files.PathLike) -> Row:
                 spaces.append(folder.stage(f"seed{seed}/{kind}-{value!r}", compare))
             if seed == settings.seeds[0]:
                 folder.stage("exhibits", trial.exhibits)
-            files.remove_scratch(folder.path / f"seed{seed}" / "checkpoints")
+            folder.remove_scratch(f"seed{seed}/checkpoints")
         results = folder.write_results(
             problem.name,
             rows,
@@ -208,7 +204,7 @@ def run(config: Any, workdir: files.PathLike) -> Row:
             table_points=table_points(settings),
             notes=report.notes(dataclasses.asdict(settings)),
         )
-        report.write_report(folder)
+        folder.write_report(report.render)
     return results
 
 

@@ -11,7 +11,7 @@ from tagkd.active.embedding import chunks, unit
 from tagkd.core.console import report_count
 from tagkd.core.errors import require, some
 from tagkd.data.cleaning import clean_tag, clean_tags
-from tagkd.data.feature_files import check_features
+from tagkd.data.resources.feature_files import check_features
 from tagkd.features.tags import TagVectors
 
 

@@ -17,8 +17,8 @@ from tagkd.core.errors import UserError, require, some
 from tagkd.data import albums
 from tagkd.data.albums import Photo
 from tagkd.data.cleaning import clean_tag
-from tagkd.data.feature_files import read_features
-from tagkd.data.splits import take_stratified
+from tagkd.data.datasets.splits import take_stratified
+from tagkd.data.resources.feature_files import read_features
 from tagkd.features.images import extract_features
 from tagkd.features.tags import TagVectors, load_vectors
 from tagkd.models.backbones import Backbone, load_backbone

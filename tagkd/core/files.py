@@ -1,28 +1,18 @@
-"""Stored files: writes that are whole or absent, and the version check of every format.
+"""Stored files: writes that are whole or absent, and the version check of every format."""
 
-In a job of several processes, the leader does each read and write for all.
-"""
-
-import csv
 import dataclasses
 import importlib.util
-import io
 import json
 import os
 import pathlib
-import re
-from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
 from etils import epath
 
-from tagkd.core import hosts
 from tagkd.core.errors import UserError, first_line, require
 
 T = TypeVar("T")
 PathLike = str | os.PathLike[str]
-
-_FORMULA = re.compile(r"\s*[=+@-]|[\t\r]|'+\s*[=+@-]")
 
 
 def is_local(path: PathLike) -> bool:
@@ -61,29 +51,17 @@ def with_absolute_paths(settings: T, *names: str) -> T:
     return dataclasses.replace(settings, **changes)  # type: ignore[type-var]
 
 
-@hosts.by_leader
-def exists(path: epath.Path) -> bool:
-    """Whether a stored file or folder does."""
-    return path.exists()
+def read_if_there(path: epath.Path) -> bytes | None:
+    """The content of a stored file, or None if there is none."""
+    return path.read_bytes() if path.exists() else None
 
 
-@hosts.by_leader
 def read(path: epath.Path) -> bytes:
-    """The content of a stored file."""
+    """The content of a stored file that must be there."""
     require(path.exists(), f"{path} is missing")
     return path.read_bytes()
 
 
-@hosts.by_leader
-def remove_scratch(folder: epath.Path) -> None:
-    """Removes a finished stage's scratch folder, and its parent if that leaves it empty."""
-    if folder.exists():
-        folder.rmtree()
-        if folder.parent.exists() and not any(folder.parent.iterdir()):
-            folder.parent.rmdir()
-
-
-@hosts.by_leader
 def write(path: epath.Path, content: bytes | str) -> None:
     """Replaces `path` with `content`. A crash or a full disk leaves the old file as it was."""
     data = content.encode() if isinstance(content, str) else content
@@ -104,15 +82,25 @@ def write(path: epath.Path, content: bytes | str) -> None:
         partial.unlink(missing_ok=True)
 
 
+def json_text(content: Any) -> str:
+    """`content` as strict, indented JSON."""
+    return json.dumps(content, indent=1, allow_nan=False, ensure_ascii=False) + "\n"
+
+
 def write_json(path: epath.Path, content: Any) -> None:
-    """Writes `content` as strict, indented JSON."""
-    write(path, json.dumps(content, indent=1, allow_nan=False, ensure_ascii=False) + "\n")
+    """Writes `content` in that form."""
+    write(path, json_text(content))
 
 
 def read_json(path: epath.Path, newest: int) -> dict[str, Any]:
     """A stored JSON object, if its `format` is no later than `newest`."""
+    return parse_json(read(path), path, newest)
+
+
+def parse_json(stored: bytes, path: epath.Path, newest: int) -> dict[str, Any]:
+    """The same, from bytes that were read at `path`."""
     try:
-        content = json.loads(read(path))
+        content = json.loads(stored)
         version = content["format"]
         too_new = version > newest
     except (ValueError, KeyError, TypeError) as error:
@@ -122,25 +110,3 @@ def read_json(path: epath.Path, newest: int) -> dict[str, Any]:
             f"{path} has format {version}, and this tagkd reads up to {newest}: upgrade tagkd"
         )
     return content
-
-
-def csv_cell(value: object) -> object:
-    """Puts `'` before text that a spreadsheet would run as a formula."""
-    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
-
-
-def plain_cell(text: str) -> str:
-    """Undoes `csv_cell`."""
-    return text[1:] if text.startswith("'") and _FORMULA.match(text[1:]) else text
-
-
-def csv_text(rows: Iterable[Sequence[object]]) -> str:
-    """A table in which users' text stays text."""
-    text = io.StringIO()
-    csv.writer(text).writerows([csv_cell(value) for value in row] for row in rows)
-    return text.getvalue()
-
-
-def write_csv(path: epath.Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Writes such a table in UTF-8."""
-    write(path, csv_text((header, *rows)))

@@ -2,19 +2,21 @@
 
 import dataclasses
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 import safetensors.numpy
 from etils import epath
 
-from tagkd.core import files, hosts
+from tagkd.core import files
 from tagkd.core.errors import UserError, require
 
 FORMAT = 1
 IMAGE_CLASSIFIER = "image_classifier"  # Every other kind is a privacy model.
 _WEIGHTS = "weights.safetensors"
+
+Reader = Callable[[epath.Path], bytes | None]  # Gives None for a file that is absent.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,9 +34,9 @@ def encode_arrays(arrays: Mapping[str, np.ndarray]) -> bytes:
     return safetensors.numpy.save({k: np.array(v, order="C", copy=None) for k, v in arrays.items()})
 
 
-def read_arrays(path: epath.Path) -> dict[str, np.ndarray]:
-    """Reads what `encode_arrays` made."""
-    return safetensors.numpy.load(files.read(path))
+def decode_arrays(content: bytes) -> dict[str, np.ndarray]:
+    """Undoes `encode_arrays`."""
+    return safetensors.numpy.load(content)
 
 
 def save(folder: files.PathLike, model: ModelFiles) -> None:
@@ -49,44 +51,33 @@ def save(folder: files.PathLike, model: ModelFiles) -> None:
     files.write_json(path / "model.json", {"format": FORMAT, **description})
 
 
-@hosts.by_leader
-def describe(folder: files.PathLike) -> dict[str, Any]:
+def describe(folder: files.PathLike, read: Reader = files.read_if_there) -> dict[str, Any]:
     """The content of `model.json`, if it is whole and of a format that is known."""
     path = files.absolute(folder)
-    if not (path / "model.json").exists():
+    stored = read(path / "model.json")
+    if stored is None:
         inside = sorted(str(found.parent) for found in path.glob("*/*/model.json"))
-        advice = f"; it holds {', '.join(inside[:6])}" * bool(inside)
+        advice = f"; it holds {', '.join(inside[:6])}" if inside else ""
         raise UserError(f"{path} is not a model folder: it has no model.json{advice}")
-    description = files.read_json(path / "model.json", FORMAT)
+    description = files.parse_json(stored, path / "model.json", FORMAT)
     kinds = {"kind": str, "settings": dict, "files": dict}
     complete = all(isinstance(description.get(key), kind) for key, kind in kinds.items())
     require(complete and _WEIGHTS in description["files"], f"{path / 'model.json'} is damaged")
     return description
 
 
-@hosts.by_leader
-def _checked(path: epath.Path, name: str, checksum: str) -> bytes:
-    present = name == epath.Path(name).name and (path / name).exists()
-    require(present, f"the model in {path} is damaged: {name} is missing")
-    content = (path / name).read_bytes()
-    intact = hashlib.sha256(content).hexdigest() == checksum
-    require(intact, f"the model in {path} is damaged: {name} fails its checksum")
-    return content
-
-
-def load(folder: files.PathLike) -> ModelFiles:
+def load(folder: files.PathLike, read: Reader = files.read_if_there) -> ModelFiles:
     """Reads a model, refusing one that is damaged or of a newer format."""
-    path, description = files.absolute(folder), describe(folder)
-    contents = {name: _checked(path, name, x) for name, x in description["files"].items()}
-    arrays = safetensors.numpy.load(contents.pop(_WEIGHTS))
+    path = files.absolute(folder)
+    description = describe(folder, read)
+    contents = {}
+    for name, checksum in description["files"].items():
+        content = read(path / name) if name == epath.Path(name).name else None
+        if content is None:
+            raise UserError(f"the model in {path} is damaged: {name} is missing")
+        intact = hashlib.sha256(content).hexdigest() == checksum
+        require(intact, f"the model in {path} is damaged: {name} fails its checksum")
+        contents[name] = content
+    arrays = decode_arrays(contents.pop(_WEIGHTS))
     texts = {name: content.decode() for name, content in contents.items()}
     return ModelFiles(description["kind"], description["settings"], arrays, texts)
-
-
-def gather_arrays(topic: str, arrays: Mapping[str, np.ndarray]) -> list[dict[str, np.ndarray]]:
-    """Each process's `arrays`."""
-    if hosts.place()[1] == 1:
-        return [dict(arrays)]
-    return [
-        safetensors.numpy.load(content) for content in hosts.gather(topic, encode_arrays(arrays))
-    ]

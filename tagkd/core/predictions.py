@@ -6,11 +6,11 @@ import io
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from etils import epath
 
-from tagkd.core import files
+from tagkd.core import spreadsheets
 from tagkd.core.runs import Run
 
+_NAME = "split{}/predictions.csv"
 _COLUMNS = ("id", "part", "label")
 
 
@@ -30,22 +30,18 @@ class Predictions:
         return private[chosen], {model: p[chosen] for model, p in self.probabilities.items()}
 
 
-def _path(run: Run, split: int) -> epath.Path:
-    return run.path / f"split{split}" / "predictions.csv"
-
-
 def write(run: Run, split: int, table: Predictions) -> None:
     """Writes the file, with a column `p_<model>` for each model."""
     header = [*_COLUMNS, *(f"p_{model}" for model in table.probabilities)]
     numbers = (p.tolist() for p in table.probabilities.values())
     rows = zip(table.ids, table.parts, table.labels, *numbers, strict=True)
-    files.write_csv(_path(run, split), header, rows)
+    run.write(_NAME.format(split), spreadsheets.csv_text([header, *rows]))
 
 
 def read(run: Run, split: int) -> Predictions:
     """Reads what `write` wrote."""
-    rows = csv.reader(io.StringIO(files.read(_path(run, split)).decode(), newline=""))
+    rows = csv.reader(io.StringIO(run.read(_NAME.format(split)).decode(), newline=""))
     columns = {name: values for name, *values in zip(*rows, strict=True)}
     ids, parts, labels = map(columns.pop, _COLUMNS)
     probabilities = {name.removeprefix("p_"): np.array(p, float) for name, p in columns.items()}
-    return Predictions([*map(files.plain_cell, ids)], parts, labels, probabilities)
+    return Predictions([*map(spreadsheets.plain_cell, ids)], parts, labels, probabilities)

@@ -12,8 +12,9 @@ import filelock
 from etils import epath
 
 import tagkd
-from tagkd.core import files, hosts
+from tagkd.core import files, hosts, model_files
 from tagkd.core.errors import UserError, require
+from tagkd.core.model_files import ModelFiles
 from tagkd.core.settings import changed_keys, flatten, from_config
 
 FORMAT = 1
@@ -27,13 +28,53 @@ _FIX = "choose another --workdir"
 
 @dataclasses.dataclass(frozen=True)
 class Run:
-    """A run's folder. Reading needs no lock; to write, get one from `open_run`."""
+    """A run's folder. Reading needs no lock; to write, get one from `open_run`.
+
+    Files are named by their paths within it. In a job of several processes the leader alone touches
+    them, and tells the others what it read, so all must make the same calls in the same order.
+    """
 
     path: epath.Path
 
+    @hosts.by_leader
+    def has(self, name: str) -> bool:
+        """Whether a file or a folder is there."""
+        return (self.path / name).exists()
+
+    @hosts.by_leader
+    def read(self, name: str) -> bytes:
+        """The content of a file."""
+        return files.read(self.path / name)
+
+    @hosts.by_leader
+    def write(self, name: str, content: bytes | str) -> None:
+        """Replaces a file, whole or not at all."""
+        files.write(self.path / name, content)
+
+    @hosts.by_leader
+    def remove_scratch(self, name: str) -> None:
+        """Removes a finished stage's scratch folder, and its parent if that leaves it empty."""
+        folder = self.path / name
+        if folder.exists():
+            folder.rmtree()
+            if folder.parent.exists() and not any(folder.parent.iterdir()):
+                folder.parent.rmdir()
+
+    @hosts.by_leader
+    def save_model(self, name: str, model: ModelFiles) -> None:
+        """Writes a model's folder."""
+        model_files.save(self.path / name, model)
+
+    def load_model(self, name: str) -> ModelFiles:
+        """Reads a model's folder."""
+        return model_files.load(self.path / name, hosts.by_leader(files.read_if_there))
+
+    def _read_json(self, name: str) -> Row:
+        return files.parse_json(self.read(name), self.path / name, FORMAT)
+
     def description(self) -> Row:
         """The content of `config.json`."""
-        return files.read_json(self.path / "config.json", FORMAT)
+        return self._read_json("config.json")
 
     def stage(self, name: str, compute: Callable[[], Row]) -> Row:
         """The result of `compute`, which is skipped if it has finished before.
@@ -41,24 +82,31 @@ class Run:
         `compute` may write files of its own: the marker, written last, commits them.
         """
         if not self.has_finished(name):
-            files.write_json(self._marker(name), {"format": FORMAT, "result": compute()})
+            self.finish_stage(name, compute())
         return self.stage_result(name)
 
-    def _marker(self, name: str) -> epath.Path:
-        return self.path / "stages" / f"{name}.json"
+    def stages(self, work: Mapping[str, Callable[[], Row]]) -> list[Row]:
+        """The results of stages whose list depends on what each host has installed."""
+        hosts.require_same({"the stages that their resources allow": list(work)})
+        return [self.stage(name, compute) for name, compute in work.items()]
 
     def has_finished(self, name: str) -> bool:
         """Whether a stage has."""
-        return files.exists(self._marker(name))
+        return self.has(f"stages/{name}.json")
+
+    def finish_stage(self, name: str, result: Row) -> None:
+        """Writes a stage's marker."""
+        self.write(f"stages/{name}.json", files.json_text({"format": FORMAT, "result": result}))
 
     def stage_result(self, name: str) -> Row:
         """The result of a finished stage."""
-        return files.read_json(self._marker(name), FORMAT)["result"]
+        return self._read_json(f"stages/{name}.json")["result"]
 
     def curves(self) -> list[Row]:
         """The lines of `metrics.jsonl`."""
-        path = self.path / "metrics.jsonl"
-        return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+        if not self.has("metrics.jsonl"):
+            return []
+        return [json.loads(line) for line in self.read("metrics.jsonl").splitlines()]
 
     @hosts.by_leader
     def write_curve(self, owner: Row, points: Sequence[Row]) -> None:
@@ -66,30 +114,34 @@ class Run:
         name = " ".join(f"{key}={value}" for key, value in owner.items())
         lines = [line for line in self.curves() if line.get("curve") != name]
         lines += [{"curve": name} | owner | point for point in points]
-        files.write(self.path / "metrics.jsonl", "".join(json.dumps(x) + "\n" for x in lines))
+        self.write("metrics.jsonl", "".join(json.dumps(line) + "\n" for line in lines))
 
     def results(self) -> Row:
         """The content of `results.json`."""
-        return files.read_json(self.path / "results.json", FORMAT)
+        return self._read_json("results.json")
 
     def write_results(self, dataset: str, rows: Sequence[Row], **more: Any) -> Row:
         """Writes `results.json`, and returns its content."""
         results = {"format": FORMAT, "dataset": dataset, "rows": list(rows), **more}
-        files.write_json(self.path / "results.json", results)
+        self.write("results.json", files.json_text(results))
         return results
+
+    @hosts.by_leader
+    def write_report(self, render: Callable[["Run"], str]) -> None:
+        """Writes as `report.html` the page that `render` makes of this folder."""
+        self.write("report.html", render(self))
 
 
 def finished_run(folder: files.PathLike, *experiments: str) -> Run:
     """The run in `folder`, to be read. It must be one of `experiments`, and have its results."""
     run = Run(files.absolute(folder))
-    require(files.exists(run.path), f"no such run folder: {run.path}")
-    found = files.exists(run.path / "config.json") and run.description().get("experiment")
+    require(run.has("."), f"no such run folder: {run.path}")
+    found = run.has("config.json") and run.description().get("experiment")
     require(
         found in experiments, f"{run.path} is not the folder of a {' or '.join(experiments)} run"
     )
     require(
-        files.exists(run.path / "results.json"),
-        f"{run.path} is not a finished run; its own command resumes it",
+        run.has("results.json"), f"{run.path} is not a finished run; its own command resumes it"
     )
     return run
 

@@ -9,11 +9,13 @@ from collections.abc import Collection, Iterable
 from tagkd.core.console import log, report_count
 from tagkd.core.errors import require, some
 from tagkd.core.files import PathLike, local
-from tagkd.data import flickr, folders, images, labels, tfds_source
+from tagkd.data import labels, tfds_source
 from tagkd.data.cleaning import Tags, clean_tag, clean_tags
+from tagkd.data.library import folders, images
 from tagkd.data.options import TableOptions
 from tagkd.data.reader import read_records
-from tagkd.data.yfcc import read_yfcc
+from tagkd.data.tables import flickr
+from tagkd.data.tables.yfcc import read_yfcc
 
 
 @dataclasses.dataclass(frozen=True, slots=True)

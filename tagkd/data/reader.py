@@ -9,9 +9,11 @@ from collections.abc import Collection, Iterable, Iterator
 from tagkd.core.console import log, progress, report_count
 from tagkd.core.errors import UserError, require
 from tagkd.core.files import PathLike, is_tfds
-from tagkd.data import flickr, folders, labels, rows, streams, tables, tfds_source, yfcc
+from tagkd.data import labels, streams, tfds_source
+from tagkd.data.library import folders
 from tagkd.data.options import TableOptions
 from tagkd.data.records import MAX_TAGS, Record
+from tagkd.data.tables import flickr, formats, rows, yfcc
 
 
 def read_records(
@@ -63,7 +65,7 @@ def _from_table(
             require(set(required) <= {"id", "tags"}, f"{name} is YFCC100M's, which has no labels")
             yield from yfcc.records(file, name, options)
         else:
-            with tables.open_table(file, name, options) as table:
+            with formats.open_table(file, name, options) as table:
                 yield from rows.records(table, options, required, ids_are_files)
 
 

@@ -5,11 +5,12 @@ from typing import Any, ClassVar
 
 import tensorflow_datasets as tfds
 
-from tagkd.data import datasets, picalert
+from tagkd.data import catalogue
+from tagkd.data.datasets import picalert
+from tagkd.data.datasets.splits import PARTS
 from tagkd.data.labels import LABEL_NAMES
 from tagkd.data.options import TableOptions
 from tagkd.data.reader import read_records
-from tagkd.data.splits import PARTS
 
 _DESCRIPTION = (
     "The owners' tags of Flickr photos that outside viewers judged private or public (Zerr, "
@@ -44,9 +45,9 @@ class Picalert(tfds.core.GeneratorBasedBuilder):
         )
 
     def _split_generators(self, dl_manager: Any) -> dict[str, Any]:
-        settings = datasets.DataSettings(name="picalert")
-        dataset, number = datasets.load_dataset(settings), int(self.builder_config.name[5:])
-        split = datasets.make_split(dataset, number, settings, seed=0)
+        settings = catalogue.DataSettings(name="picalert")
+        dataset, number = catalogue.load_dataset(settings), int(self.builder_config.name[5:])
+        split = catalogue.make_split(dataset, number, settings, seed=0)
         records = read_records(
             str(picalert.locate() / picalert.TAGS), TableOptions(headerless=True)
         )

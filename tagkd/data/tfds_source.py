@@ -17,11 +17,12 @@ from typing import Any
 import filelock
 from etils import epath
 
-from tagkd.core import files, hosts
+from tagkd.core import files
 from tagkd.core.caches import cache_folder
 from tagkd.core.console import progress
 from tagkd.core.errors import UserError, first_line, require, some
-from tagkd.data import columns, labels
+from tagkd.data import labels
+from tagkd.data.tables import columns
 
 FORMAT = 1  # Raise it when the unpacked folder changes: old ones are then never read.
 TABLE = "metadata.jsonl"
@@ -111,8 +112,7 @@ def local_path(source: str) -> pathlib.Path:
     """The file or folder that a user names. For a data set, it is the folder in the cache."""
     if not files.is_tfds(source):
         return files.local(source)
-    with hosts.working_in(None):  # Each host has its own cache.
-        return _unpack(source)
+    return _unpack(source)
 
 
 def _unpack(source: str) -> pathlib.Path:

@@ -10,13 +10,13 @@ from collections.abc import Iterable, Iterator, Sequence
 import jax
 import numpy as np
 
-from tagkd.core import files, hosts, model_files
+from tagkd.core import files
 from tagkd.core.console import log, progress
 from tagkd.core.errors import require
-from tagkd.data import images
+from tagkd.data.library import images
 from tagkd.features.cache import FeatureCache
 from tagkd.models.backbones import Backbone
-from tagkd.training import parallel
+from tagkd.training import parallel, shares
 
 
 @dataclasses.dataclass(frozen=True)
@@ -108,13 +108,11 @@ def extract_features(paths: Iterable[files.PathLike], backbone: Backbone) -> Ext
     """
     photos = [files.local(path) for path in paths]
     names = hashlib.sha256(b"/".join(os.fsencode(path.name) for path in photos)).hexdigest()
-    hosts.require_same({"their lists of photos": names, "their image networks": backbone.digest})
-    own_outcomes, own_vectors = _extract(hosts.share(photos), backbone)
-    shares = hosts.gather("photos", own_outcomes)
-    outcomes = [shares[index % len(shares)][index // len(shares)] for index in range(len(photos))]
-    vectors = {
-        k: v for part in model_files.gather_arrays("features", own_vectors) for k, v in part.items()
-    }
+    outcomes, vectors = shares.divide_work(
+        lambda share: _extract(share, backbone),
+        photos,
+        must_agree={"their lists of photos": names, "their image networks": backbone.digest},
+    )
 
     skipped = {path: reason for path, (_, reason) in zip(photos, outcomes, strict=True) if reason}
     for path, reason in skipped.items():

@@ -7,7 +7,7 @@ import numpy as np
 from tagkd.core.console import log
 from tagkd.core.errors import require
 from tagkd.data.cleaning import UNKNOWN
-from tagkd.data.vectors import read_word_vectors
+from tagkd.data.resources.vectors import read_word_vectors
 from tagkd.models.bert import BertEncoder
 from tagkd.models.encoders import DEFAULT_ENCODER, Encoder, load_encoder
 from tagkd.models.tokens import WordPieces

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 from tagkd.core import files
 from tagkd.core.errors import require
-from tagkd.data import images
+from tagkd.data.library import images
 from tagkd.inference.inputs import Finder
 from tagkd.inference.predictor import Prediction
 from tagkd.reports.templates import render

@@ -10,7 +10,8 @@ import numpy as np
 from tagkd.core.console import log
 from tagkd.core.errors import UserError, require
 from tagkd.core.files import is_tfds, local
-from tagkd.data import folders, streams, tfds_source
+from tagkd.data import streams, tfds_source
+from tagkd.data.library import folders
 from tagkd.data.options import TableOptions
 from tagkd.data.reader import read_records
 

@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable, Iterable, Sequence
 from typing import IO, Any
 
-from tagkd.core import files
+from tagkd.core import spreadsheets
 from tagkd.core.console import printable
 
 Rows = Iterable[Sequence[Any]]  # Cells are text, a probability, None or a list of tags.
@@ -33,7 +33,7 @@ def _json_lines(header: Sequence[str], rows: Rows, output: IO[str]) -> None:
 
 def _csv_cell(cell: Any) -> object:
     text = ";".join(cell) if isinstance(cell, list) else cell
-    return files.csv_cell(printable(text)) if isinstance(text, str) else text
+    return spreadsheets.csv_cell(printable(text)) if isinstance(text, str) else text
 
 
 def _csv(header: Sequence[str], rows: Rows, output: IO[str]) -> None:

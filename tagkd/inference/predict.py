@@ -7,8 +7,10 @@ from typing import IO, Any
 from tagkd.core import model_files
 from tagkd.core.console import log
 from tagkd.core.errors import look_up, require
-from tagkd.data import cells, folders, images, tfds_source
+from tagkd.data import tfds_source
+from tagkd.data.library import folders, images
 from tagkd.data.options import Lenient
+from tagkd.data.tables import cells
 from tagkd.inference import inputs, outputs
 from tagkd.inference.gallery import Gallery
 from tagkd.inference.predictor import DECISIONS, DEFAULT_RECALL, Predictor

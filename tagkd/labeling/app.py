@@ -9,7 +9,7 @@ import flask
 import werkzeug.exceptions
 
 from tagkd.core.errors import UserError, require
-from tagkd.data import images
+from tagkd.data.library import images
 from tagkd.labeling import discovery, exchange, guards, views
 from tagkd.labeling.project import ConflictError, Project
 from tagkd.labeling.store import StorageError

@@ -5,11 +5,12 @@ import pathlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import IO, Any
 
-from tagkd.core import files
+from tagkd.core import files, spreadsheets
 from tagkd.core.errors import UserError, require, some
-from tagkd.data import cells, columns, folders, tables
 from tagkd.data.labels import name_key
+from tagkd.data.library import folders
 from tagkd.data.options import TableOptions
+from tagkd.data.tables import cells, columns, formats
 from tagkd.labeling.project import Project
 from tagkd.labeling.store import NONE, SKIP
 
@@ -18,7 +19,7 @@ _AUTHOR = "labelled_by"
 
 def _file_name(path: str) -> str:
     """A path that still names its file, and that no spreadsheet takes for a formula."""
-    return path if files.csv_cell(path) == path else f"./{path}"
+    return path if spreadsheets.csv_cell(path) == path else f"./{path}"
 
 
 def _labels(project: Project) -> Iterator[Sequence[Any]]:
@@ -60,7 +61,7 @@ EXPORTS: dict[str, Callable[[Project], Iterator[Sequence[Any]]]] = {
 
 def export(project: Project, name: str) -> str:
     """The text of one of `EXPORTS`."""
-    return files.csv_text(EXPORTS[name](project))
+    return spreadsheets.csv_text(EXPORTS[name](project))
 
 
 def save(project: Project) -> pathlib.Path:
@@ -81,7 +82,7 @@ class _Options(TableOptions):
 
 def _rows(file: IO[bytes], name: str) -> Iterator[tuple[str, ...]]:
     """Each row's place, file name and label, and its cells of `labelled_by` and `in_folder`."""
-    with tables.open_table(file, name, _Options()) as table:
+    with formats.open_table(file, name, _Options()) as table:
         header = table.header or []
         options = _Options(id_column=columns.file_column(header))
         ids, labels = (columns.find(header, role, name, options) for role in ("id", "label"))
@@ -92,7 +93,7 @@ def _rows(file: IO[bytes], name: str) -> Iterator[tuple[str, ...]]:
             require(len(row) <= len(header), f"{table.place(number)}: more cells than columns")
             wanted = (ids[0], labels[0], *ours)
             texts = (cells.text(row[at] if at < len(row) else None) for at in wanted)
-            yield table.place(number), *map(files.plain_cell, texts)
+            yield table.place(number), *map(spreadsheets.plain_cell, texts)
 
 
 def import_labels(project: Project, file: IO[bytes], name: str) -> str:

@@ -8,8 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from tagkd.core.console import log, report_count
-from tagkd.data import albums, folders, tfds_source
+from tagkd.data import albums, tfds_source
 from tagkd.data.albums import Photo
+from tagkd.data.library import folders
 from tagkd.data.options import TableOptions
 from tagkd.features.images import extract_features
 from tagkd.features.tags import TagVectors, load_vectors

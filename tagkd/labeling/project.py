@@ -11,8 +11,8 @@ import numpy as np
 from tagkd.active.pool import Pool
 from tagkd.core.console import printable
 from tagkd.core.errors import UserError, require
-from tagkd.data import folders
 from tagkd.data.labels import name_key
+from tagkd.data.library import folders
 from tagkd.labeling import identity
 from tagkd.labeling.advisor import Advisor
 from tagkd.labeling.discovery import Discovery

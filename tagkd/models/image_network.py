@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from PIL import Image
 
-from tagkd.data import images
+from tagkd.data.library import images
 
 PROCESSOR = "preprocessor_config.json"
 

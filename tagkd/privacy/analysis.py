@@ -9,16 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from tagkd.core import files, hosts
+from tagkd.core import files
 from tagkd.core.calibration import Reliability, calibration_scores
 from tagkd.core.console import log
 from tagkd.core.errors import require
 from tagkd.core.odds import probabilities
 from tagkd.core.runs import Row, Run, finished_run, open_run
 from tagkd.core.settings import from_config
-from tagkd.data import cleaning, datasets, nrc, wordnet
+from tagkd.data import catalogue, cleaning
+from tagkd.data.datasets.examples import Examples
 from tagkd.data.labels import LABEL_NAMES
-from tagkd.data.photos import Photos
+from tagkd.data.resources import nrc, wordnet
 from tagkd.privacy import attacks, emotions
 from tagkd.privacy.jobs import Pretrained
 from tagkd.privacy.settings import AnalysisSettings, Settings
@@ -31,7 +32,7 @@ def _reopen(source: Run) -> list[SplitRun]:
     """The splits of a finished run, if its data is still what it was."""
     description = source.description()
     settings = from_config(Settings, description["config"])
-    dataset = datasets.load_dataset(settings.data)
+    dataset = catalogue.load_dataset(settings.data)
     unchanged = dataset.photos.digest() == description["digests"]["data"]
     require(unchanged, f"{dataset.name} has changed since the run in {source.path}")
     photos, pretrained = dataset.photos, Pretrained(settings, dataset.photos)
@@ -40,7 +41,7 @@ def _reopen(source: Run) -> list[SplitRun]:
             source,
             k,
             photos,
-            datasets.make_split(dataset, k, settings.data, settings.seed),
+            catalogue.make_split(dataset, k, settings.data, settings.seed),
             settings,
             pretrained,
         )
@@ -113,7 +114,7 @@ def _attack(
 
 
 def _examples(
-    photos: Photos, attacked: Sequence[cleaning.Tags], decisions: np.ndarray
+    photos: Examples, attacked: Sequence[cleaning.Tags], decisions: np.ndarray
 ) -> list[Row]:
     examples = []
     for photo in np.flatnonzero(decisions != photos.labels)[:3].tolist():
@@ -127,7 +128,9 @@ def _examples(
     return examples
 
 
-def _emotion(photos: Photos, lexicon: dict[str, frozenset[str]], settings: AnalysisSettings) -> Row:
+def _emotion(
+    photos: Examples, lexicon: dict[str, frozenset[str]], settings: AnalysisSettings
+) -> Row:
     rows, rng = [], np.random.default_rng(settings.seed)
     members = [np.flatnonzero(photos.labels == label) for label in range(2)]
     count = min(settings.emotion_photos, *map(len, members))
@@ -180,20 +183,19 @@ def run(config: Any, workdir: files.PathLike, source: files.PathLike) -> Row:
     elif "emotion" in settings.analyses:
         skipped.append(f"Emotion is skipped: {nrc.ADVICE}.")
 
-    hosts.require_same({"the analyses that their resources allow": list(stages)})
     # Which analyses run, and with what resources, is no part of the identity: stages name those.
     identity = dataclasses.replace(
         settings, analyses=AnalysisSettings().analyses, nrc_path="", wordnet_path=""
     )
     digests = {"analysed run": _digest(studied.results())}
     with open_run(workdir, "analyze", identity, digests, parallel.describe_devices()) as folder:
-        done = [folder.stage(name, compute) for name, compute in stages.items()]
+        done = folder.stages(stages)
         found = {
             key: [x for stage in done for x in stage.get(key, [])]
             for key in ("rows", "reliability", "flips")
         }
         results = folder.write_results(studied.results()["dataset"], notes=skipped, **found)
-        report.write_report(folder)
+        folder.write_report(report.render)
     return results
 
 

@@ -133,16 +133,22 @@ class PrivacyModel:
         log_odds = self.classifier.log_odds(cleaned) / self.calibration.temperature
         return np.where([bool(tags) for tags in cleaned], odds.probabilities(log_odds), np.nan)
 
-    def save(self, folder: files.PathLike) -> None:
-        """Writes a folder that `load` opens."""
+    def to_files(self) -> ModelFiles:
+        """What to store of it."""
         stored = self.classifier.to_files()
         more = {"cleaning": cleaning.VERSION, "calibration": dataclasses.asdict(self.calibration)}
-        model_files.save(folder, dataclasses.replace(stored, settings=stored.settings | more))
+        return dataclasses.replace(stored, settings=stored.settings | more)
 
     @classmethod
     def load(cls, folder: files.PathLike, precision: str = "float32") -> "PrivacyModel":
         """Opens a model folder such as `WORKDIR/split1/bert_kd`. `precision` is for networks."""
-        stored = model_files.load(folder)
+        return cls.from_files(model_files.load(folder), folder, precision)
+
+    @classmethod
+    def from_files(
+        cls, stored: ModelFiles, folder: files.PathLike, precision: str
+    ) -> "PrivacyModel":
+        """Undoes `to_files`. `folder` is for messages."""
         family = look_up("kind of privacy model", stored.kind, FAMILIES)
         try:
             require(

@@ -9,7 +9,7 @@ import numpy as np
 
 from tagkd.core.model_files import ModelFiles
 from tagkd.data.cleaning import Tags
-from tagkd.data.photos import Photos
+from tagkd.data.datasets.examples import Examples
 from tagkd.privacy.settings import Settings
 from tagkd.training.journal import Journal
 
@@ -36,7 +36,7 @@ class Classifier(Protocol):
 class Pretrained:
     """The pretrained parts that an experiment's models share, each loaded when first needed."""
 
-    def __init__(self, settings: Settings, photos: Photos):
+    def __init__(self, settings: Settings, photos: Examples):
         self._settings, self._photos = settings, photos
 
     @functools.cached_property
@@ -60,8 +60,8 @@ class Pretrained:
 class Job:
     """One model to train. It has no test photos, so no choice can depend on them."""
 
-    train: Photos  # With a teacher, some may be unlabelled.
-    validation: Photos
+    train: Examples  # With a teacher, some may be unlabelled.
+    validation: Examples
     settings: Settings
     pretrained: Pretrained
     seed: int

@@ -40,7 +40,7 @@ def run(config: Any, workdir: files.PathLike) -> Row:
             part.write_predictions({model: model for model in settings.models})
         differences = _differences(study.parts)
         results = study.run.write_results(study.dataset, rows, differences=differences)
-        report.write_report(study.run)
+        study.run.write_report(report.render)
     return results
 
 

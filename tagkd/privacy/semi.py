@@ -11,9 +11,9 @@ from tagkd.core import files
 from tagkd.core.errors import require
 from tagkd.core.runs import Row
 from tagkd.core.settings import from_config
+from tagkd.data.datasets.examples import Examples
+from tagkd.data.datasets.splits import Split, take_stratified
 from tagkd.data.labels import UNLABELLED
-from tagkd.data.photos import Photos
-from tagkd.data.splits import Split, take_stratified
 from tagkd.privacy.families import family_of
 from tagkd.privacy.jobs import Teacher
 from tagkd.privacy.settings import SemiSettings
@@ -25,7 +25,7 @@ from tagkd.training import distributed
 
 
 def divide(
-    settings: SemiSettings, photos: Photos, split: Split, number: int
+    settings: SemiSettings, photos: Examples, split: Split, number: int
 ) -> tuple[np.ndarray, dict[int, np.ndarray]]:
     """The indices of the unlabelled pool, and of the labelled photos at each budget.
 
@@ -62,7 +62,7 @@ def _self_train(
     few, both = part.photos.take(labelled), part.photos.take([*labelled, *pool])
     both = dataclasses.replace(both, labels=np.append(few.labels, np.full(len(pool), UNLABELLED)))
 
-    def inputs(teacher_name: str) -> tuple[Photos, Teacher | None]:
+    def inputs(teacher_name: str) -> tuple[Examples, Teacher | None]:
         teacher = part.teacher([teacher_name], "pool", both)
         if settings.pseudo_labels == "soft":
             return both, teacher
@@ -132,5 +132,5 @@ def run(config: Any, workdir: files.PathLike) -> Row:
     with open_study("semi", settings, workdir, functools.partial(divide, settings)) as study:
         rows = [row for part in study.parts for row in _split_rows(part, settings)]
         results = study.run.write_results(study.dataset, rows)
-        report.write_report(study.run)
+        study.run.write_report(report.render)
     return results

@@ -5,7 +5,7 @@ from typing import Self, TypeVar
 
 from tagkd.core.errors import require, require_choice
 from tagkd.core.settings import check_distinct, check_range
-from tagkd.data.datasets import DataSettings
+from tagkd.data.catalogue import DataSettings
 from tagkd.training.settings import TrainSettings
 
 NETWORKS = ("bert", "tagcnn")

@@ -8,14 +8,13 @@ import zlib
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from etils import epath
 
-from tagkd.core import files, metrics, model_files, odds, predictions
+from tagkd.core import metrics, model_files, odds, predictions
 from tagkd.core.console import log
 from tagkd.core.runs import Row, Run
+from tagkd.data.datasets.examples import Examples
+from tagkd.data.datasets.splits import Split
 from tagkd.data.labels import LABEL_NAMES
-from tagkd.data.photos import Photos
-from tagkd.data.splits import Split
 from tagkd.privacy.families import Calibration, PrivacyModel, calibrated_mean, family_of
 from tagkd.privacy.jobs import Classifier, Job, Pretrained, Teacher
 from tagkd.privacy.settings import Settings
@@ -28,15 +27,15 @@ class SplitRun:
 
     run: Run
     number: int
-    photos: Photos
+    photos: Examples
     split: Split
     settings: Settings
     pretrained: Pretrained
 
     @property
-    def folder(self) -> epath.Path:
-        """Where its models and predictions go."""
-        return self.run.path / f"split{self.number}"
+    def folder(self) -> str:
+        """Where in the run its models and predictions go."""
+        return f"split{self.number}"
 
     def stage(self, name: str, compute: Callable[[], Row]) -> Row:
         """The result of one of this split's stages."""
@@ -46,7 +45,7 @@ class SplitRun:
         self,
         name: str,
         identity: Row,
-        inputs: Callable[[], tuple[Photos, Teacher | None]],
+        inputs: Callable[[], tuple[Examples, Teacher | None]],
         temperature: float,
         members: Sequence[str] = (),
         is_student: bool = False,
@@ -62,7 +61,7 @@ class SplitRun:
             is_student: Whether the `student` settings apply.
         """
         model, owner = identity["model"], identity | {"split": self.number}
-        checkpoints = self.folder / "checkpoints" / name.replace("/", "-")
+        checkpoints = f"{self.folder}/checkpoints/{name.replace('/', '-')}"
         more = "".join(f", {key} {value}" for key, value in identity.items() if key != "model")
         title = f"split {self.number} {model}{more}"
 
@@ -77,7 +76,11 @@ class SplitRun:
                 settings=self.settings.for_students() if is_student else self.settings,
                 pretrained=self.pretrained,
                 seed=int(np.random.default_rng(entropy).integers(2**31)),
-                journal=Journal(title, checkpoints, functools.partial(self.run.write_curve, owner)),
+                journal=Journal(
+                    title,
+                    self.run.path / checkpoints,
+                    functools.partial(self.run.write_curve, owner),
+                ),
                 teacher=teacher,
                 temperature=temperature,
                 members=self._members(members),
@@ -89,7 +92,8 @@ class SplitRun:
             labels, log_odds = job.validation.labels, trained.validation_log_odds
             if log_odds is None:
                 log_odds = stored.log_odds(job.validation.tags)
-            PrivacyModel(stored, Calibration.fit(labels, log_odds)).save(self.folder / name)
+            calibrated = PrivacyModel(stored, Calibration.fit(labels, log_odds))
+            self.run.save_model(f"{self.folder}/{name}", calibrated.to_files())
             self._write_scores(name, "validation", log_odds)
             precision = metrics.average_precision(labels, log_odds)
             log.info("%s: average precision %.3f on validation", title, precision)
@@ -101,12 +105,13 @@ class SplitRun:
             }
 
         details = self.stage(name, compute)
-        files.remove_scratch(checkpoints)
+        self.run.remove_scratch(checkpoints)
         return details
 
     def load(self, name: str, precision: str = "float32") -> PrivacyModel:
         """A saved model."""
-        return PrivacyModel.load(self.folder / name, precision)
+        place = f"{self.folder}/{name}"
+        return PrivacyModel.from_files(self.run.load_model(place), self.run.path / place, precision)
 
     def _members(self, names: Sequence[str]) -> dict[str, tuple[Classifier, float]]:
         saved = {name.rpartition("/")[2]: self.load(name) for name in names}
@@ -114,28 +119,28 @@ class SplitRun:
 
     def copy(self, name: str, new_name: str, source: Run | None = None) -> Row:
         """Saves a model, of this run or of the same split of `source`, under a second name."""
-        folder = source.path / self.folder.name if source else self.folder
-        model_files.save(self.folder / new_name, model_files.load(folder / name))
+        stored = (source or self.run).load_model(f"{self.folder}/{name}")
+        self.run.save_model(f"{self.folder}/{new_name}", stored)
         return {"copy_of": name}
 
-    def _scores_path(self, name: str, part: str) -> epath.Path:
-        return self.folder / "scores" / f"{name.replace('/', '-')}.{part}.safetensors"
+    def _scores_path(self, name: str, part: str) -> str:
+        return f"{self.folder}/scores/{name.replace('/', '-')}.{part}.safetensors"
 
     def _write_scores(self, name: str, part: str, log_odds: np.ndarray) -> None:
         content = model_files.encode_arrays({"log_odds": log_odds})
-        files.write(self._scores_path(name, part), content)
+        self.run.write(self._scores_path(name, part), content)
 
     def _scores(self, name: str, part: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
-        if not files.exists(self._scores_path(name, part)):
+        if not self.run.has(self._scores_path(name, part)):
             self._write_scores(name, part, compute())
-        return model_files.read_arrays(self._scores_path(name, part))["log_odds"]
+        return model_files.decode_arrays(self.run.read(self._scores_path(name, part)))["log_odds"]
 
     def log_odds(self, name: str, part: str) -> np.ndarray:
         """A model's log-odds on `validation` or `test`. They are computed once."""
         tags = self.photos.take(getattr(self.split, part)).tags
         return self._scores(name, part, lambda: self.load(name).classifier.log_odds(tags))
 
-    def teacher(self, names: Sequence[str], part: str, photos: Photos) -> Teacher:
+    def teacher(self, names: Sequence[str], part: str, photos: Examples) -> Teacher:
         """Saved models as one teacher of `photos`. Several are calibrated, then averaged."""
         load = functools.cache(lambda name: self.load(name, self.settings.precision))
 

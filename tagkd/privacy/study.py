@@ -9,9 +9,9 @@ from tagkd.core import files
 from tagkd.core.console import log
 from tagkd.core.errors import require_choice
 from tagkd.core.runs import Run, open_run
-from tagkd.data import datasets
-from tagkd.data.photos import Photos
-from tagkd.data.splits import Split
+from tagkd.data import catalogue
+from tagkd.data.datasets.examples import Examples
+from tagkd.data.datasets.splits import Split
 from tagkd.privacy import networks, teacher_runs
 from tagkd.privacy.families import FAMILIES, family_of
 from tagkd.privacy.jobs import Pretrained
@@ -30,7 +30,7 @@ class Study:
 
 
 def _digests(
-    settings: Settings, families: Collection[str], photos: Photos, pretrained: Pretrained
+    settings: Settings, families: Collection[str], photos: Examples, pretrained: Pretrained
 ) -> dict[str, str]:
     """Loads what the models will need, so that a fault shows before any training."""
     digests, from_file = {"data": photos.digest()}, bool(settings.tagcnn.vectors)
@@ -50,7 +50,7 @@ def open_study(
     experiment: str,
     settings: Settings,
     workdir: files.PathLike,
-    check_split: Callable[[Photos, Split, int], object] = lambda photos, split, number: None,
+    check_split: Callable[[Examples, Split, int], object] = lambda photos, split, number: None,
 ) -> Iterator[Study]:
     """Creates or resumes a run. Nothing is written until every input has passed its checks."""
     for model in settings.models:
@@ -60,11 +60,11 @@ def open_study(
         for teacher in settings.distill.teachers:
             require_choice("teacher", teacher, [name for name in FAMILIES if name != "ensemble"])
         families |= set(() if settings.distill.teacher_run else settings.distill.teachers)
-    dataset = datasets.load_dataset(settings.data)
+    dataset = catalogue.load_dataset(settings.data)
     data = files.with_absolute_paths(settings.data, "path", "labels_path", "more_tags")
     distill = files.with_absolute_paths(settings.distill, "teacher_run")
     settings = dataclasses.replace(settings, data=data, distill=distill)
-    splits = {k: datasets.make_split(dataset, k, data, settings.seed) for k in settings.splits}
+    splits = {k: catalogue.make_split(dataset, k, data, settings.seed) for k in settings.splits}
     for number, split in splits.items():
         check_split(dataset.photos, split, number)
     pretrained = Pretrained(settings, dataset.photos)

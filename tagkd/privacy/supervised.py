@@ -1,8 +1,7 @@
 """Training on all of a split's labels: a model alone, or a student under its teachers."""
 
-from tagkd.core import files
 from tagkd.core.runs import Row
-from tagkd.data.photos import Photos
+from tagkd.data.datasets.examples import Examples
 from tagkd.privacy import teacher_runs
 from tagkd.privacy.jobs import Teacher
 from tagkd.privacy.settings import NETWORKS
@@ -28,7 +27,7 @@ def train_supervised(
         temperature = temperatures[0] if model in distill.teachers else 1.0
         return part.fit(prefix + model, {"model": model}, lambda: (photos, None), temperature)
 
-    def inputs() -> tuple[Photos, Teacher]:
+    def inputs() -> tuple[Examples, Teacher]:
         return photos, part.teacher(teachers(), "train", photos)
 
     def student(name: str, temperature: float) -> Row:
@@ -48,5 +47,5 @@ def train_supervised(
         return tried[best] | {f"{measure}_T{t:g}": row[measure] for t, row in tried.items()}
 
     details = part.stage(prefix + model, choose)
-    files.remove_scratch(part.folder / candidates)
+    part.run.remove_scratch(f"{part.folder}/{candidates}")
     return details

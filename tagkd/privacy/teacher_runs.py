@@ -8,14 +8,14 @@ from collections.abc import Mapping
 from tagkd.core import files, predictions
 from tagkd.core.errors import require
 from tagkd.core.runs import Run, finished_run
-from tagkd.data.photos import Photos
-from tagkd.data.splits import Split
+from tagkd.data.datasets.examples import Examples
+from tagkd.data.datasets.splits import Split
 from tagkd.privacy.settings import Settings
 from tagkd.privacy.stages import SplitRun
 
 
 def check(
-    settings: Settings, photos: Photos, splits: Mapping[int, Split], digests: Mapping[str, str]
+    settings: Settings, photos: Examples, splits: Mapping[int, Split], digests: Mapping[str, str]
 ) -> str:
     """Requires finished teachers that saw the same training photos, and returns their digest."""
     run = finished_run(settings.distill.teacher_run, "kd")

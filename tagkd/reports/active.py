@@ -7,7 +7,6 @@ from collections.abc import Iterable
 import matplotlib
 import numpy as np
 
-from tagkd.core import hosts
 from tagkd.core.runs import Row, Run
 from tagkd.reports import page
 from tagkd.reports.tables import Table, mean_and_spread
@@ -216,9 +215,8 @@ def _concept_section(exhibits: Row) -> page.Section:
     )
 
 
-@hosts.by_leader
-def write_report(run: Run) -> None:
-    """Writes `report.html` from what is in the run's folder."""
+def render(run: Run) -> str:
+    """The page `report.html`, from what is in the run's folder."""
     results, exhibits = run.results(), run.stage_result("exhibits")
     sections = [page.Section("Accuracy", "", _tables(results), [_accuracy_plot(results)])]
     if pictures := _entropy_plots(run):
@@ -227,4 +225,4 @@ def write_report(run: Run) -> None:
         sections.append(page.Section("Tags", pictures=[_tag_plot(exhibits["tags"])]))
     if "concepts" in exhibits:
         sections.append(_concept_section(exhibits))
-    page.write_page(run, f"Active learning: {results['dataset']}", results["notes"], sections)
+    return page.render(run, f"Active learning: {results['dataset']}", results["notes"], sections)

@@ -4,7 +4,6 @@ import itertools
 
 import numpy as np
 
-from tagkd.core import hosts
 from tagkd.core.runs import Row, Run
 from tagkd.reports import kd, page
 from tagkd.reports.tables import Table, group_by, mean_and_spread
@@ -147,9 +146,8 @@ def reliability_plot(results: Row) -> page.Picture:
     )
 
 
-@hosts.by_leader
-def write_report(run: Run) -> None:
-    """Writes `report.html` from what is in the run's folder."""
+def render(run: Run) -> str:
+    """The page `report.html`, from what is in the run's folder."""
     results = run.results()
     sections = [
         page.Section("Measurements (the paper's Tables 2, 3, 4 and 6)", "", _tables(results, True))
@@ -163,4 +161,4 @@ def write_report(run: Run) -> None:
         rows = [[flip[key] for key in keys] for flip in results["flips"]]
         table = Table("One tag replaced, and the decision lost", keys, rows, ends_in_prose=True)
         sections.append(page.Section("Examples of flips", tables=[table]))
-    page.write_page(run, f"Analyses: {results['dataset']}", _notes(results), sections)
+    return page.render(run, f"Analyses: {results['dataset']}", _notes(results), sections)

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import sklearn.metrics
 
-from tagkd.core import hosts, predictions
+from tagkd.core import predictions
 from tagkd.core.runs import Row, Run
 from tagkd.reports import page
 from tagkd.reports.tables import Table, group_by, mean_and_spread
@@ -146,9 +146,8 @@ def _precision_recall(run: Run, results: Row, colours: dict[str, str]) -> page.P
     return page.plot_picture(figure, "The test photos of all splits, pooled.")
 
 
-@hosts.by_leader
-def write_report(run: Run) -> None:
-    """Writes `report.html` from what is in the run's folder."""
+def render(run: Run) -> str:
+    """The page `report.html`, from what is in the run's folder."""
     results = run.results()
     colours = dict(zip(group_by(results["rows"], "model"), itertools.cycle(page.COLOURS)))
     curves = _training_curves(run, results, colours)
@@ -158,4 +157,4 @@ def write_report(run: Run) -> None:
         page.Section("Training", tables=[_choices_table(results)], pictures=curves),
     ]
     notes = [NOTES[results["dataset"]]] if results["dataset"] in NOTES else []
-    page.write_page(run, f"Privacy from tags: {results['dataset']}", notes, sections)
+    return page.render(run, f"Privacy from tags: {results['dataset']}", notes, sections)

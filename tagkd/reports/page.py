@@ -9,10 +9,9 @@ from collections.abc import Sequence
 
 from matplotlib.figure import Figure
 
-from tagkd.core import files
 from tagkd.core.runs import Run
+from tagkd.reports import templates
 from tagkd.reports.tables import Table
-from tagkd.reports.templates import render
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart, and two greys.
 COLOURS = (
@@ -64,8 +63,7 @@ def plot_picture(figure: Figure, caption: str) -> Picture:
     return embed(content.getvalue(), "png", caption)
 
 
-def write_page(run: Run, title: str, notes: Sequence[str], sections: Sequence[Section]) -> None:
-    """Writes the run's `report.html`. All text is escaped."""
+def render(run: Run, title: str, notes: Sequence[str], sections: Sequence[Section]) -> str:
+    """A run's report, with its config at the end. All text is escaped."""
     config = json.dumps(run.description(), indent=1, ensure_ascii=False)
-    page = render("page.html", title=title, notes=notes, sections=sections, config=config)
-    files.write(run.path / "report.html", page)
+    return templates.render("page.html", title=title, notes=notes, sections=sections, config=config)

@@ -4,7 +4,6 @@ import itertools
 
 import numpy as np
 
-from tagkd.core import hosts
 from tagkd.core.runs import Row, Run
 from tagkd.reports import kd, page
 from tagkd.reports.tables import Table, group_by, mean_and_spread
@@ -77,12 +76,11 @@ def budget_plot(results: Row) -> page.Picture:
     return page.plot_picture(figure, caption)
 
 
-@hosts.by_leader
-def write_report(run: Run) -> None:
-    """Writes `report.html` from what is in the run's folder."""
+def render(run: Run) -> str:
+    """The page `report.html`, from what is in the run's folder."""
     results = run.results()
     tables = [_table(results, score) for score in _SCORES]
     section = page.Section(
         "Scores by label budget (the paper's Figure 2)", "", tables, [budget_plot(results)]
     )
-    page.write_page(run, f"Self-training: {results['dataset']}", _notes(results), [section])
+    return page.render(run, f"Self-training: {results['dataset']}", _notes(results), [section])

@@ -11,9 +11,10 @@ from typing import Any
 import jax
 from etils import epath
 
-from tagkd.core import files, hosts, model_files
+from tagkd.core import files, hosts
 from tagkd.core.console import log
 from tagkd.core.errors import UserError, first_line, require
+from tagkd.training import shares
 from tagkd.training.parallel import Tree
 
 FORMAT = 1
@@ -74,6 +75,12 @@ def save(folder: epath.Path, step: int, arrays: Tree, notes: dict[str, Any]) -> 
         ) from error
 
 
+@hosts.by_leader
+def exist(folder: epath.Path) -> bool:
+    """Whether anything was saved in `folder`."""
+    return folder.exists()
+
+
 def restore(folder: epath.Path, like: Tree) -> tuple[Tree, dict[str, Any]] | None:
     """The newest readable checkpoint, with the structure of `like`; None if none was saved."""
     require(  # Now, and not at the first save.
@@ -87,7 +94,7 @@ def restore(folder: epath.Path, like: Tree) -> tuple[Tree, dict[str, Any]] | Non
     arrays, notes = found or ({}, None)
     if (notes := hosts.gather("resuming", notes)[0]) is None:
         return None
-    arrays = model_files.gather_arrays("a checkpoint", arrays)[0]
+    arrays = shares.gather_arrays("a checkpoint", arrays)[0]
     return jax.tree.unflatten(jax.tree.structure(like), [arrays[x] for x in _by_name(like)]), notes
 
 

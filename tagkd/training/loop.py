@@ -12,7 +12,7 @@ import jax
 import numpy as np
 import tqdm
 
-from tagkd.core import files, hosts
+from tagkd.core import hosts
 from tagkd.core.console import log, progress
 from tagkd.core.errors import DivergedError, Interrupted
 from tagkd.training import checkpoints, parallel, signals
@@ -144,9 +144,8 @@ class Trainer:
             loss, examples, norm = (x.item() for x in parallel.unreplicate(self._running.pop(0)))
             if not math.isfinite(loss + norm):
                 folder = self.journal.checkpoints
-                kept = f"; the last good checkpoint is in {folder}" * bool(
-                    folder and files.exists(folder)
-                )
+                is_kept = folder and checkpoints.exist(folder)
+                kept = f"; the last good checkpoint is in {folder}" if is_kept else ""
                 raise DivergedError(
                     f"{self.journal.name}: the loss or its gradient is not finite at step "
                     f"{history.step - len(self._running)}; try a lower learning rate{kept}"

@@ -7,10 +7,10 @@ import flax.linen as nn
 import jax
 import numpy as np
 
-from tagkd.core import hosts, model_files
+from tagkd.core import hosts
 from tagkd.core.console import progress
 from tagkd.data import packing
-from tagkd.training import parallel
+from tagkd.training import parallel, shares
 from tagkd.training.parallel import Tree
 
 
@@ -45,9 +45,7 @@ def score_sequences(
     # A process whose share is empty scores the first sequence, to learn the outputs' width.
     scored = _score(module, replicated_params, own or sequences[:1], length, slots, label)
     results = np.empty((len(sequences), scored.shape[1]), np.float32)
-    for index, part in enumerate(
-        model_files.gather_arrays("scores", {"outputs": scored[: len(own)]})
-    ):
+    for index, part in enumerate(shares.gather_arrays("scores", {"outputs": scored[: len(own)]})):
         results[index::count] = part["outputs"]
     return results
 

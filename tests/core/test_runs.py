@@ -5,7 +5,7 @@ import os
 import pytest
 from etils import epath
 
-from tagkd.core import files
+from tagkd.core import files, spreadsheets
 from tagkd.core.errors import UserError
 from tagkd.core.runs import open_run
 from tests.helpers import snapshot
@@ -83,6 +83,5 @@ def test_a_failed_write_keeps_the_old_file(tmp_path, monkeypatch):
     assert snapshot(tmp_path) == {tmp_path / "x": b"old"}
 
 
-def test_csv_text_is_never_a_formula(tmp_path):
-    files.write_csv(epath.Path(tmp_path / "x"), ["a", "b", "c"], [["=1+1", -2, "007"]])
-    assert (tmp_path / "x").read_text().splitlines()[1] == "'=1+1,-2,007"
+def test_csv_text_is_never_a_formula():
+    assert spreadsheets.csv_text([["=1+1", -2, "007"]]) == "'=1+1,-2,007\r\n"

@@ -2,7 +2,7 @@ import pytest
 
 from tagkd.core.errors import UserError
 from tagkd.core.settings import from_config
-from tagkd.data.datasets import DataSettings
+from tagkd.data.catalogue import DataSettings
 from tagkd.privacy.settings import Settings
 
 

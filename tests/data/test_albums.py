@@ -7,11 +7,11 @@ import pytest
 from PIL import Image
 
 from tagkd.core.errors import UserError
-from tagkd.data import images
 from tagkd.data.albums import read_album
-from tagkd.data.feature_files import read_features
+from tagkd.data.library import images
 from tagkd.data.reader import read_records
-from tagkd.data.yfcc import read_yfcc
+from tagkd.data.resources.feature_files import read_features
+from tagkd.data.tables.yfcc import read_yfcc
 
 
 def touch(folder, *names):

@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 
 from tagkd.core.errors import UserError
-from tagkd.data import cleaning, datasets, picalert
-from tagkd.data.datasets import DataSettings
+from tagkd.data import catalogue, cleaning
+from tagkd.data.catalogue import DataSettings
+from tagkd.data.datasets import picalert
+from tagkd.data.datasets.examples import read_examples
 from tagkd.data.options import TableOptions
-from tagkd.data.photos import read_photos
 from tests.helpers import dead_address, serve
 from tools import gather_deep_tags
 from tools.make_sample import sample_rows
@@ -57,7 +58,7 @@ def test_the_vocabulary_counts_photos():
 )
 def test_labels(file, column, values, private):
     path = file(f"tags,{column}\na,{values[0]}\nb,{values[1]}\nc,\n")
-    assert read_photos(path, TableOptions(private_value=private)).labels.tolist() == [1, 0, -1]
+    assert read_examples(path, TableOptions(private_value=private)).labels.tolist() == [1, 0, -1]
 
 
 @pytest.mark.parametrize(
@@ -75,27 +76,27 @@ def test_labels(file, column, values, private):
 )
 def test_bad_labels(file, content, options, message):
     with pytest.raises(UserError, match=message):
-        datasets.load_dataset(DataSettings(path=file(content), **options))
+        catalogue.load_dataset(DataSettings(path=file(content), **options))
 
 
 def test_joins_report_all_that_they_leave_out(file, caplog):
     tags = file("1,a,b\n2,c\n2,d\n3,!!\n4,e\n")
     labels = file("Filename,privacy\n1,private\n2,public\n3,public\n5,public\n", "labels.csv")
     more = [file("1,B,deep tag\n6,x\n", "more.csv")]
-    photos = read_photos(tags, None, labels, more)
+    photos = read_examples(tags, None, labels, more)
     assert photos.ids == ("1", "2", "4")
     assert photos.tags == (("a", "b", "deep tag"), ("c", "d"), ("e",))
     assert photos.labels.tolist() == [1, 0, -1]
     for notice in ("to it: 1 ('2')", "usable tag: 1 ('3')", "of tags: 1 ('5')", "photos: 1 ('6')"):
         assert notice in caplog.text
-    assert read_photos(tags, None, labels, more, only_with_more_tags=True).ids == ("1",)
+    assert read_examples(tags, None, labels, more, only_with_more_tags=True).ids == ("1",)
 
 
 def test_drawn_splits_are_stratified_disjoint_and_seeded():
     settings = DataSettings()
-    dataset = datasets.load_dataset(settings)
+    dataset = catalogue.load_dataset(settings)
     labels = dataset.photos.labels
-    split, again, other = (datasets.make_split(dataset, k, settings, 0) for k in (1, 1, 2))
+    split, again, other = (catalogue.make_split(dataset, k, settings, 0) for k in (1, 1, 2))
     parts = [split.train, split.validation, split.test]
     assert [len(part) for part in parts] == [1400, 300, 300]
     assert sorted(np.concatenate(parts)) == list(range(2000))
@@ -107,13 +108,13 @@ def test_a_split_column_is_split_one(file):
     parts = ["Train"] * 20 + ["test"] * 4
     rows = "".join(f"a,{['public', 'private'][i % 2]},{part}\n" for i, part in enumerate(parts))
     settings = DataSettings(path=file("tags,label,split\n" + rows))
-    split = datasets.make_split(datasets.load_dataset(settings), 1, settings, 0)
+    split = catalogue.make_split(catalogue.load_dataset(settings), 1, settings, 0)
     assert split.test.tolist() == [20, 21, 22, 23]
     assert sorted([*split.train, *split.validation]) == list(range(20))
 
 
 def test_the_sample_is_what_its_generator_writes():
-    with datasets.SAMPLE.open(encoding="utf-8", newline="") as sample:
+    with catalogue.SAMPLE.open(encoding="utf-8", newline="") as sample:
         assert list(csv.reader(sample)) == sample_rows()
 
 
@@ -166,10 +167,10 @@ def test_a_changed_copy_is_refused_and_not_replaced(published, tmp_path, monkeyp
 
 def test_real_picalert(real_data):
     folder, settings = real_data("picalert"), DataSettings(name="picalert")
-    dataset = datasets.load_dataset(settings)
+    dataset = catalogue.load_dataset(settings)
     assert len(dataset.photos) == pytest.approx(32_012, abs=20)
     assert any("null" in tags for tags in dataset.photos.tags)
-    split = datasets.make_split(dataset, 3, settings, 0)
+    split = catalogue.make_split(dataset, 3, settings, 0)
     listed = {line.split(",")[0] for line in (folder / "db-test-3.csv").read_text().splitlines()}
     assert set(dataset.photos.take(split.test).ids) == listed & set(dataset.photos.ids)
     assert len(split.validation) == 5000
@@ -178,7 +179,7 @@ def test_real_picalert(real_data):
 
 def test_real_deep_tags_join_and_can_be_gathered_again(real_data, tmp_path):
     table = real_data("picalert") / picalert.DEEP_TAGS
-    dataset = datasets.load_dataset(DataSettings(name="picalert_deep"))
+    dataset = catalogue.load_dataset(DataSettings(name="picalert_deep"))
     assert len(dataset.photos) == 11_663 and not dataset.given_splits
     assert {"sunrise", "shower cap"} < set(
         dataset.photos.tags[dataset.photos.ids.index("104533575")]
@@ -193,4 +194,4 @@ def test_real_deep_tags_join_and_can_be_gathered_again(real_data, tmp_path):
 
 def test_absent_deep_tags_say_where_to_read_on(published):
     with pytest.raises(UserError, match=r"deep_tags.csv is missing; docs/data.md"):
-        datasets.load_dataset(DataSettings(name="picalert_deep"))
+        catalogue.load_dataset(DataSettings(name="picalert_deep"))

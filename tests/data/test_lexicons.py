@@ -3,7 +3,7 @@ import zipfile
 import pytest
 
 from tagkd.core.errors import UserError
-from tagkd.data import nrc, wordnet
+from tagkd.data.resources import nrc, wordnet
 
 ROWS = "baby\tjoy\t1\nbaby\tfear\t0\nbaby\ttrust\t1\nnull\tnegative\t1\nsky\tjoy\t0\n"  # Made up.
 

@@ -13,10 +13,11 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from tagkd.core.errors import UserError
-from tagkd.data import keywords, streams
+from tagkd.data import streams
 from tagkd.data.albums import read_album
+from tagkd.data.datasets.examples import read_examples
+from tagkd.data.library import keywords
 from tagkd.data.options import Lenient
-from tagkd.data.photos import read_photos
 from tagkd.data.reader import read_records
 from tests.helpers import photo_with, xmp
 
@@ -178,7 +179,7 @@ def test_a_flickr_export_feeds_prediction_training_and_albums(tmp_path):
         photo_with(tmp_path / "media" / f"img_2019_{number}_o.jpg")
     (tmp_path / "albums.json").write_text('{"albums": []}')
     assert tags_in(tmp_path) == {"101": ["tag 101"], "102": ["tag 102"]}
-    assert read_photos(str(tmp_path)).labels.tolist() == [0, 1]
+    assert read_examples(str(tmp_path)).labels.tolist() == [0, 1]
     for everything in (False, True):
         photo = read_album(str(tmp_path), everything=everything)[1]
         assert (photo.id, photo.tags) == ("media/img_2019_102_o.jpg", ("tag 102",))
@@ -187,7 +188,7 @@ def test_a_flickr_export_feeds_prediction_training_and_albums(tmp_path):
 def test_keywords_and_folder_names_feed_training_and_albums(tmp_path):
     photo_with(tmp_path / "Private/a.jpg", ["Kids"])
     photo_with(tmp_path / "public/b.jpg", ["bridge"])
-    photos = read_photos(str(tmp_path))
+    photos = read_examples(str(tmp_path))
     assert (photos.tags, photos.labels.tolist()) == ((("kids",), ("bridge",)), [1, 0])
     assert [photo.tags for photo in read_album(str(tmp_path))] == [("kids",), ("bridge",)]
 

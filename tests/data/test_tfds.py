@@ -10,15 +10,16 @@ from PIL import Image
 from tagkd.active import experiment
 from tagkd.core import hosts
 from tagkd.core.errors import UserError
-from tagkd.data import datasets, images
+from tagkd.data import catalogue
 from tagkd.data.albums import read_album
+from tagkd.data.datasets.examples import read_examples
+from tagkd.data.library import images
 from tagkd.data.options import TableOptions
-from tagkd.data.photos import read_photos
 from tagkd.labeling import library
 from tagkd.privacy import kd
 from tests.helpers import FIXTURES
 
-SAMPLE = datasets.load_dataset(datasets.DataSettings()).photos.take(range(150))
+SAMPLE = catalogue.load_dataset(catalogue.DataSettings()).photos.take(range(150))
 PARTS = {"train": range(90), "val": range(90, 120), "test": range(120, 150)}
 PIXELS = np.random.default_rng(0).integers(256, size=(24, 16, 16, 3), dtype=np.uint8)
 kinds = tfds.features
@@ -80,7 +81,7 @@ def content(photos):
 @pytest.mark.parametrize("file_format", ["array_record", "parquet"])
 def test_tags_labels_and_splits_arrive_whole(root, file_format):
     tagged(root, file_format=file_format)
-    photos = read_photos("tfds:tagged")
+    photos = read_examples("tfds:tagged")
     assert content(photos) == content(SAMPLE)
     validation = {i for i, part in zip(photos.ids, photos.parts, strict=True) if "val" in part}
     assert validation == set(SAMPLE.ids[90:120])
@@ -89,7 +90,7 @@ def test_tags_labels_and_splits_arrive_whole(root, file_format):
 def test_a_process_of_a_team_unpacks_it_for_itself(root):
     tagged(root)
     with hosts.working_in(hosts.Team(1, 2, lambda message: pytest.fail("it called a meeting"))):
-        assert len(read_photos("tfds:tagged")) == 150
+        assert len(read_examples("tfds:tagged")) == 150
 
 
 def test_kd_trains_on_it_and_a_new_version_is_other_data(root, tmp_path):
@@ -100,7 +101,7 @@ def test_kd_trains_on_it_and_a_new_version_is_other_data(root, tmp_path):
     tagged(root, rows=PARTS | {"train": range(80)}, version="1.10.0")
     with pytest.raises(UserError, match="the data has changed"):
         kd.run(config, tmp_path / "run")
-    assert len(read_photos("tfds:tagged:1.9.0")) == 150
+    assert len(read_examples("tfds:tagged:1.9.0")) == 150
 
 
 def test_active_learns_from_its_photos(root, tmp_path):
@@ -137,7 +138,7 @@ def test_active_learns_from_its_photos(root, tmp_path):
 def test_what_cannot_be_read_is_one_clear_error(root):
     for config in ("a", "b"):
         tagged(root, config=config)
-    assert len(read_photos("tfds:tagged/a")) == 150
+    assert len(read_examples("tfds:tagged/a")) == 150
     info = root / "tagged/a/1.0.0/dataset_info.json"
     info.write_text(info.read_text().replace('"array_record"', '"tfrecord"'))
     next((root / "tagged/b/1.0.0").glob("*train*")).write_bytes(b"damaged")
@@ -150,15 +151,15 @@ def test_what_cannot_be_read_is_one_clear_error(root):
         "tfds:picalert/split6": "has split1 to split5",
     }.items():
         with pytest.raises(UserError, match=cause):
-            read_photos(name)
+            read_examples(name)
 
 
 def test_picalerts_builder_gives_the_published_split(root, real_data):
     real_data("picalert")
-    settings = datasets.DataSettings(name="picalert")
-    published = datasets.load_dataset(settings)
-    split = datasets.make_split(published, 2, settings, seed=0)
-    photos = read_photos("tfds:picalert/split2")
+    settings = catalogue.DataSettings(name="picalert")
+    published = catalogue.load_dataset(settings)
+    split = catalogue.make_split(published, 2, settings, seed=0)
+    photos = read_examples("tfds:picalert/split2")
     for part in ("train", "validation", "test"):
         ours = photos.take(i for i, own in enumerate(photos.parts) if own == part)
         assert content(ours) == content(published.photos.take(getattr(split, part)))

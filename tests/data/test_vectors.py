@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tagkd.core.errors import UserError
-from tagkd.data.vectors import read_word_vectors
+from tagkd.data.resources.vectors import read_word_vectors
 
 ENTRIES = {"Paris": [9, 9], "paris": [1, 2], "New_York": [3, 4.5], "2019": [5, 6], "x": [0, 0]}
 GLOVE = "".join(f"{word} {a} {b}\n" for word, (a, b) in ENTRIES.items()).encode()

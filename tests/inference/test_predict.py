@@ -14,7 +14,7 @@ import transformers
 from tagkd.__main__ import main
 from tagkd.core import calibration, metrics
 from tagkd.core.errors import UserError
-from tagkd.data import datasets
+from tagkd.data import catalogue
 from tagkd.data.reader import read_records
 from tagkd.inference import export, predictor
 from tagkd.inference.predictor import BUNDLED, Predictor
@@ -73,9 +73,9 @@ def test_decisions_reasons_and_photos_without_usable_tags():
 
 def test_the_bundled_model_on_the_test_photos_of_its_split(real_data):
     real_data("picalert")
-    settings = datasets.DataSettings(name="picalert")
-    dataset = datasets.load_dataset(settings)
-    test = dataset.photos.take(datasets.make_split(dataset, 1, settings, 0).test)
+    settings = catalogue.DataSettings(name="picalert")
+    dataset = catalogue.load_dataset(settings)
+    test = dataset.photos.take(catalogue.make_split(dataset, 1, settings, 0).test)
     found = Predictor(recall=0.9).predict(test.tags)
     flagged = np.array([x.decision in ("private", "review") for x in found])
     assert 0.87 <= flagged[test.labels == 1].mean() <= 0.93
@@ -127,7 +127,7 @@ def test_an_ensemble_is_the_mean_of_its_calibrated_members(trained):
 
 
 def test_results_do_not_depend_on_where_a_stream_is_cut(monkeypatch):
-    lists = [record.tags for record in read_records(str(datasets.SAMPLE))][:200]
+    lists = [record.tags for record in read_records(str(catalogue.SAMPLE))][:200]
     whole = Predictor().predict(lists)
     monkeypatch.setattr(predictor, "_TAGS_AT_ONCE", 37)
     for ours, theirs in zip(Predictor().predict(lists), whole, strict=True):

@@ -3,7 +3,7 @@ import pytest
 
 from tagkd.__main__ import main
 from tagkd.core.errors import UserError
-from tagkd.data import nrc, wordnet
+from tagkd.data.resources import nrc, wordnet
 from tagkd.privacy import analysis, attacks, emotions, kd
 from tagkd.privacy.families import PrivacyModel
 from tests.helpers import sample_head, snapshot

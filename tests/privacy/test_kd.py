@@ -8,8 +8,8 @@ import sklearn.metrics
 
 from tagkd.core import metrics, odds
 from tagkd.core.errors import UserError
-from tagkd.data.datasets import SAMPLE
-from tagkd.data.photos import read_photos
+from tagkd.data.catalogue import SAMPLE
+from tagkd.data.datasets.examples import read_examples
 from tagkd.privacy import kd
 from tagkd.privacy.families import PrivacyModel
 from tagkd.privacy.settings import Settings
@@ -89,7 +89,7 @@ def test_the_temperature_is_the_first_splits_best_on_validation(folder):
 
 @pytest.mark.parametrize("model", MODELS)
 def test_a_saved_model_gives_the_runs_predictions(config, folder, model):
-    photos, rows = read_photos(config["data"]["path"]), predictions(folder, "validation", 2)
+    photos, rows = read_examples(config["data"]["path"]), predictions(folder, "validation", 2)
     tags = [[tag.upper() for tag in photos.tags[photos.ids.index(row["id"])]] for row in rows]
     saved, p = PrivacyModel.load(folder / "split2" / model), column(rows, model)
     *calibrated, untagged = saved.probabilities([*tags, ["!"]])

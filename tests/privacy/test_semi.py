@@ -5,13 +5,13 @@ import pytest
 
 from tagkd.core.errors import UserError
 from tagkd.core.settings import from_config
-from tagkd.data import datasets
+from tagkd.data import catalogue
 from tagkd.launch import configs
 from tagkd.privacy import families, semi
 from tagkd.privacy.settings import SemiSettings
 from tests.helpers import TINY_BERT, spy_on
 
-LINES = datasets.SAMPLE.read_text(encoding="utf-8").splitlines()[1:301]
+LINES = catalogue.SAMPLE.read_text(encoding="utf-8").splitlines()[1:301]
 PARTS = ["train"] * 200 + ["validation"] * 50 + ["test"] * 50
 
 
@@ -27,8 +27,8 @@ def config(path, relabel=None, **more):
 
 def divided(config):
     settings = from_config(SemiSettings, config)
-    dataset = datasets.load_dataset(settings.data)
-    split = datasets.make_split(dataset, 1, settings.data, settings.seed)
+    dataset = catalogue.load_dataset(settings.data)
+    split = catalogue.make_split(dataset, 1, settings.data, settings.seed)
     return semi.divide(settings, dataset.photos, split, 1)
 
 

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator
 
 from tagkd.core.console import report_count
 from tagkd.core.errors import require, some
-from tagkd.data import images, keywords
-from tagkd.data.images import BadImageError
+from tagkd.data.library import images, keywords
+from tagkd.data.library.images import BadImageError
 
 METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
 LABEL_STORE = "labels.sqlite"  # It marks a workdir, whose exports describe no photo within it.

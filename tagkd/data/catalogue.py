@@ -9,15 +9,15 @@ import numpy as np
 from tagkd.core.console import log
 from tagkd.core.errors import look_up, require, some
 from tagkd.core.settings import check_range
-from tagkd.data import picalert
+from tagkd.data.datasets import picalert
+from tagkd.data.datasets.examples import Examples, read_examples
+from tagkd.data.datasets.splits import PARTS, Split, complete_split
 from tagkd.data.labels import LABEL_NAMES, UNLABELLED
 from tagkd.data.options import TableOptions
-from tagkd.data.photos import Photos, read_photos
 from tagkd.data.reader import read_records
-from tagkd.data.splits import PARTS, Split, complete_split
 from tagkd.data.streams import display_name
 
-SAMPLE = pathlib.Path(__file__).with_name("sample.csv")
+SAMPLE = pathlib.Path(__file__).with_name("datasets") / "sample.csv"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Dataset:
     """Photos, and any splits that came with them."""
 
     name: str
-    photos: Photos
+    photos: Examples
     given_splits: Mapping[int, Mapping[str, np.ndarray]]
     published: bool = False  # Whether the given splits are the only ones.
     validation_size: int = 0  # For the given splits; 0 means the configured fraction.
@@ -54,15 +54,15 @@ class Dataset:
         return f"{self.name}: {private:,} private, {public:,} public, {unlabelled:,} unlabelled"
 
 
-def _read(settings: DataSettings, path: str, options: TableOptions, labels: str = "") -> Photos:
-    return read_photos(path, options, labels, settings.more_tags, settings.only_with_more_tags)
+def _read(settings: DataSettings, path: str, options: TableOptions, labels: str = "") -> Examples:
+    return read_examples(path, options, labels, settings.more_tags, settings.only_with_more_tags)
 
 
 def _sample(settings: DataSettings) -> Dataset:
     return Dataset("sample", _read(settings, str(SAMPLE), TableOptions()), {})
 
 
-def _picalert_photos(settings: DataSettings, folder: pathlib.Path) -> Photos:
+def _picalert_photos(settings: DataSettings, folder: pathlib.Path) -> Examples:
     tags, labels = str(folder / picalert.TAGS), str(folder / picalert.LABELS)
     return _read(settings, tags, TableOptions(headerless=True), labels)
 

@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterator
 from typing import IO, Any
 
 from tagkd.core.errors import UserError, require, some
-from tagkd.data import columns, flickr, streams
+from tagkd.data import streams
 from tagkd.data.options import TableOptions
+from tagkd.data.tables import columns, flickr
 
 MAX_DOCUMENT = 512 << 20  # Characters. JSON Lines is streamed, and has no such limit.
 

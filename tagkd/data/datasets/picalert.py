@@ -5,7 +5,7 @@ import pathlib
 from tagkd.core.caches import dataset_folders
 from tagkd.core.console import log
 from tagkd.core.errors import require
-from tagkd.data import downloads
+from tagkd.data.datasets import downloads
 
 ADDRESS = (
     "https://raw.githubusercontent.com/ashwinitonge/deepprivate/"

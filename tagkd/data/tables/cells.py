@@ -10,8 +10,8 @@ from typing import Any
 
 from tagkd.core.console import log
 from tagkd.core.errors import UserError, require
-from tagkd.data import flickr
 from tagkd.data.options import TableOptions
+from tagkd.data.tables import flickr
 
 Splitter = Callable[[str], list[str]]
 

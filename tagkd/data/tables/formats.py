@@ -13,8 +13,9 @@ from typing import IO, Any
 
 from tagkd.core.console import report_count
 from tagkd.core.errors import UserError, first_line, require, some
-from tagkd.data import columns, json_records, streams, yfcc
+from tagkd.data import streams
 from tagkd.data.options import TableOptions
+from tagkd.data.tables import columns, json_records, yfcc
 
 Rows = Iterator[tuple[int, list[Any]]]  # Each row's line number and cells.
 

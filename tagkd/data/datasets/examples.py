@@ -12,6 +12,7 @@ from tagkd.core.console import report_count
 from tagkd.core.errors import require, some
 from tagkd.data import labels as label_reading
 from tagkd.data.cleaning import Tags, clean_tags
+from tagkd.data.inputs import Inputs
 from tagkd.data.labels import LABEL_NAMES, UNLABELLED
 from tagkd.data.options import TableOptions
 from tagkd.data.reader import read_records
@@ -19,23 +20,28 @@ from tagkd.data.records import Record
 
 
 @dataclasses.dataclass(frozen=True)
-class Photos:
+class Examples:
     """Parallel sequences with one entry for each photo. Every photo has a tag."""
 
     ids: tuple[str, ...]
-    tags: tuple[Tags, ...]  # Cleaned.
+    inputs: Inputs
     labels: np.ndarray  # 1 for private, 0 for public, -1 if unlabelled.
     parts: tuple[str, ...]  # "train", "validation", "test", or "" where the file names none.
 
     def __len__(self) -> int:
         return len(self.ids)
 
-    def take(self, indices: Iterable[int]) -> "Photos":
+    @property
+    def tags(self) -> Sequence[Tags]:
+        """Each photo's cleaned tags."""
+        return self.inputs.tags
+
+    def take(self, indices: Iterable[int]) -> "Examples":
         """The photos at `indices`."""
         at = list(indices)
-        return Photos(
+        return Examples(
             ids=tuple(self.ids[i] for i in at),
-            tags=tuple(self.tags[i] for i in at),
+            inputs=self.inputs.take(at),
             labels=self.labels[at],
             parts=tuple(self.parts[i] for i in at),
         )
@@ -89,13 +95,13 @@ def _agree(kind: str, values: dict[str, tuple[str, str]], record: Record, value:
     )
 
 
-def read_photos(
+def read_examples(
     path: str,
     options: TableOptions | None = None,
     labels_path: str = "",
     more_tags: str | Sequence[str] = (),
     only_with_more_tags: bool = False,
-) -> Photos:
+) -> Examples:
     """Reads and joins tables of tags and labels, and reports each row that it leaves out.
 
     Args:
@@ -161,9 +167,9 @@ def read_photos(
     )
     ids = tuple(i for i in cleaned if cleaned[i])
     require(ids, f"no photo in {path} has a usable tag")
-    return Photos(
+    return Examples(
         ids=ids,
-        tags=tuple(cleaned[i] for i in ids),
+        inputs=Inputs(tuple(cleaned[i] for i in ids)),
         labels=np.array(
             [LABEL_NAMES.index(labels[i][0]) if i in labels else UNLABELLED for i in ids]
         ),

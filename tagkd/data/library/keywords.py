@@ -12,8 +12,8 @@ import defusedxml
 import defusedxml.ElementTree
 from PIL import Image, IptcImagePlugin
 
-from tagkd.data import images
-from tagkd.data.images import BadImageError
+from tagkd.data.library import images
+from tagkd.data.library.images import BadImageError
 
 MAX_SIDECAR_BYTES = 16 << 20
 

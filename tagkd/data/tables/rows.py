@@ -6,13 +6,14 @@ from typing import Any
 
 from tagkd.core.console import log
 from tagkd.core.errors import UserError, require, some
-from tagkd.data import cells, columns, keywords, tables
+from tagkd.data.library import keywords
 from tagkd.data.options import TableOptions
 from tagkd.data.records import Record
+from tagkd.data.tables import cells, columns, formats
 
 
 def records(
-    table: tables.Table, options: TableOptions, required: Collection[str], ids_are_files: bool
+    table: formats.Table, options: TableOptions, required: Collection[str], ids_are_files: bool
 ) -> Iterator[Record]:
     """The records of a table that has a column for each `required` role."""
     if table.header is None:
@@ -27,7 +28,7 @@ def records(
     return _named_records(table, table.header, options, required)
 
 
-def _ragged_records(table: tables.Table, options: TableOptions) -> Iterator[Record]:
+def _ragged_records(table: formats.Table, options: TableOptions) -> Iterator[Record]:
     joined = 0
     for number, row in table.rows():
         joined += ";" in "".join(row)
@@ -48,7 +49,11 @@ def _cell(row: list[Any], column: int) -> Any:
 
 
 def _splitter(
-    table: tables.Table, names: list[str], column: int, options: TableOptions, spaces_may_join: bool
+    table: formats.Table,
+    names: list[str],
+    column: int,
+    options: TableOptions,
+    spaces_may_join: bool,
 ) -> cells.Splitter:
     name, from_exiftool = names[column], "sourcefile" in names
     if name == "xpkeywords":
@@ -70,7 +75,7 @@ def _splitter(
 
 
 def _named_records(
-    table: tables.Table, header: list[str], options: TableOptions, required: Collection[str]
+    table: formats.Table, header: list[str], options: TableOptions, required: Collection[str]
 ) -> Iterator[Record]:
     roles = {
         role: columns.find(header, role, table.name, options) if options.reads(role) else []

@@ -1,0 +1,1 @@
+"""Labelled photos to train on, their splits, and the published data sets."""

@@ -1,0 +1,1 @@
+"""Lexicons, word vectors and features that users bring."""

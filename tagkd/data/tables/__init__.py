@@ -1,0 +1,1 @@
+"""Tables of photos, in every format in which people keep them."""
