@@ -15,7 +15,7 @@ from tagkd.core import console, metrics, predictions
 from tagkd.core.errors import look_up
 from tagkd.core.runs import finished_run
 from tagkd.launch.configs import load_config
-from tagkd.privacy import kd
+from tagkd.privacy.experiments import kd
 from tagkd.reports.tables import Table
 from tagkd.training import runtime
 

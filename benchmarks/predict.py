@@ -62,7 +62,7 @@ def _prepare() -> None:
 
 @functools.cache
 def _ngrams(folder: str) -> Any:
-    from tagkd.privacy.families import PrivacyModel
+    from tagkd.privacy.model import PrivacyModel
 
     return PrivacyModel.load(folder).classifier
 

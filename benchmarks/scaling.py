@@ -41,7 +41,7 @@ def _write(photos: Examples, times: int, path: pathlib.Path) -> None:
 
 
 def _measure(models: Sequence[str], path: pathlib.Path) -> dict[str, Any]:
-    from tagkd.privacy import kd
+    from tagkd.privacy.experiments import kd
     from tagkd.training import runtime
 
     runtime.prepare()

@@ -26,9 +26,9 @@ _PUBLIC = {
     "read_album": "data.albums:read_album",
     "read_records": "data.reader:read_records",
     "run_active": "active.experiment:run",
-    "run_analyze": "privacy.analysis:run",
-    "run_kd": "privacy.kd:run",
-    "run_semi": "privacy.semi:run",
+    "run_analyze": "privacy.analyses.analyze:run",
+    "run_kd": "privacy.experiments.kd:run",
+    "run_semi": "privacy.experiments.semi:run",
     "show_notices": "core.console:show_notices",
     "show_report": "reports.notebook:show_report",
     "with_criterion": "active.methods:with_criterion",
@@ -51,9 +51,9 @@ if TYPE_CHECKING:
     from tagkd.inference.predictor import Predictor
     from tagkd.launch.configs import load_config
     from tagkd.models.backbones import load_backbone
-    from tagkd.privacy.analysis import run as run_analyze
-    from tagkd.privacy.kd import run as run_kd
-    from tagkd.privacy.semi import run as run_semi
+    from tagkd.privacy.analyses.analyze import run as run_analyze
+    from tagkd.privacy.experiments.kd import run as run_kd
+    from tagkd.privacy.experiments.semi import run as run_semi
     from tagkd.reports.notebook import show_report
     from tagkd.training.distributed import initialize as join_hosts
     from tagkd.training.runtime import prepare

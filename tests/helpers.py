@@ -15,8 +15,8 @@ from PIL import Image
 
 from tagkd.core.settings import from_config
 from tagkd.data import catalogue
-from tagkd.privacy.families import FAMILIES
 from tagkd.privacy.jobs import Job, Pretrained
+from tagkd.privacy.model import FAMILIES
 from tagkd.privacy.settings import Settings
 
 ROOT = pathlib.Path(__file__).parents[1]

@@ -12,7 +12,7 @@ from tagkd.core import files, model_files
 from tagkd.core.errors import require
 from tagkd.data import cleaning
 from tagkd.data.labels import LABEL_NAMES
-from tagkd.privacy.families import PrivacyModel
+from tagkd.privacy.model import PrivacyModel
 
 FORMAT = 1
 _README = """\

@@ -11,8 +11,8 @@ import numpy as np
 from tagkd.core import files, odds
 from tagkd.core.errors import require
 from tagkd.data.cleaning import Tags, clean_tags
-from tagkd.privacy.compact import Compact
-from tagkd.privacy.families import PrivacyModel
+from tagkd.privacy.families.compact import Compact
+from tagkd.privacy.model import PrivacyModel
 
 BUNDLED = pathlib.Path(__file__).with_name("compact")
 DECISIONS = ("private", "review", "public", "unknown")

@@ -13,9 +13,9 @@ from tagkd.core.runs import Row
 from tagkd.launch import common, configs
 
 EXPERIMENTS = {
-    "kd": "tagkd.privacy.kd",
-    "semi": "tagkd.privacy.semi",
-    "analyze": "tagkd.privacy.analysis",
+    "kd": "tagkd.privacy.experiments.kd",
+    "semi": "tagkd.privacy.experiments.semi",
+    "analyze": "tagkd.privacy.analyses.analyze",
     "active": "tagkd.active.experiment",
 }
 _HOSTS_USAGE = """On several hosts, run the same command on each, with one of:

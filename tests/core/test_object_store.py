@@ -9,7 +9,7 @@ from etils.epath import backend
 from tagkd.__main__ import main
 from tagkd.core.errors import UserError
 from tagkd.inference.predictor import Predictor
-from tagkd.privacy import kd
+from tagkd.privacy.experiments import kd
 from tests.helpers import sample_head
 
 

@@ -16,7 +16,7 @@ from tagkd.data.datasets.examples import read_examples
 from tagkd.data.library import images
 from tagkd.data.options import TableOptions
 from tagkd.labeling import library
-from tagkd.privacy import kd
+from tagkd.privacy.experiments import kd
 from tests.helpers import FIXTURES
 
 SAMPLE = catalogue.load_dataset(catalogue.DataSettings()).photos.take(range(150))

@@ -1,6 +1,6 @@
 import pytest
 
-from tagkd.privacy import kd
+from tagkd.privacy.experiments import kd
 from tests.helpers import TINY_BERT, sample_head
 
 MODELS = ("bot", "ngram", "tagcnn", "bert", "ensemble", "compact_kd")

@@ -19,7 +19,7 @@ from tagkd.data.reader import read_records
 from tagkd.inference import export, predictor
 from tagkd.inference.predictor import BUNDLED, Predictor
 from tagkd.models.encoders import load_encoder
-from tagkd.privacy.families import PrivacyModel
+from tagkd.privacy.model import PrivacyModel
 from tests.helpers import ROOT, assert_trees_close, photo_with, snapshot
 from tests.inference.conftest import MODELS
 

@@ -5,7 +5,8 @@ import pytest
 
 from tagkd.__main__ import main
 from tagkd.active import experiment
-from tagkd.privacy import families, kd, semi
+from tagkd.privacy import model as families
+from tagkd.privacy.experiments import kd, semi
 from tests.helpers import sample_head, snapshot
 
 NGRAM = {"models": ("ngram",)}

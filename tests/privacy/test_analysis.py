@@ -4,8 +4,9 @@ import pytest
 from tagkd.__main__ import main
 from tagkd.core.errors import UserError
 from tagkd.data.resources import nrc, wordnet
-from tagkd.privacy import analysis, attacks, emotions, kd
-from tagkd.privacy.families import PrivacyModel
+from tagkd.privacy.analyses import analyze, attacks, emotions
+from tagkd.privacy.experiments import kd
+from tagkd.privacy.model import PrivacyModel
 from tests.helpers import sample_head, snapshot
 
 LISTS = [("sky", "kid", "sea"), ("sky",), ("sky", "kid", "sea"), ("baby", "lake")]
@@ -82,7 +83,7 @@ def test_what_is_skipped_runs_once_its_resource_is_there(source, tmp_path, capfd
 
 
 def test_scaling_changes_confidence_and_no_decision(source, tmp_path):
-    results = analysis.run({"analyses": ("calibration",)}, tmp_path / "a", source)
+    results = analyze.run({"analyses": ("calibration",)}, tmp_path / "a", source)
     for row in results["rows"]:
         plain, scaled = (bins for bins in results["reliability"] if bins["model"] == row["model"])
         assert sum(plain["correct"]) == sum(scaled["correct"]) and row["ece"] != row["ece_scaled"]
@@ -98,5 +99,5 @@ def test_scaling_changes_confidence_and_no_decision(source, tmp_path):
 def test_changed_data_is_refused(source, tmp_path):
     sample_head(tmp_path / "data.csv", 599)
     with pytest.raises(UserError, match="has changed since"):
-        analysis.run({}, tmp_path / "a", source)
+        analyze.run({}, tmp_path / "a", source)
     assert not (tmp_path / "a").exists()

@@ -3,7 +3,7 @@ import pytest
 from sklearn import svm
 
 from tagkd.core import metrics
-from tagkd.privacy import baselines
+from tagkd.privacy.families import baselines
 from tests.helpers import tiny_job
 
 

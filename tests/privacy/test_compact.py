@@ -7,8 +7,8 @@ import pytest
 
 from tagkd.core import metrics
 from tagkd.models.hashing import hashed_features
-from tagkd.privacy import compact_training
-from tagkd.privacy.compact import Compact, alphabet_of
+from tagkd.privacy.families import compact_training
+from tagkd.privacy.families.compact import Compact, alphabet_of
 from tests.helpers import tiny_job
 
 SMALL = {"buckets": 4096, "epochs": 3, "batch_size": 64, "learning_rate": 0.03}

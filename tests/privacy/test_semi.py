@@ -7,7 +7,8 @@ from tagkd.core.errors import UserError
 from tagkd.core.settings import from_config
 from tagkd.data import catalogue
 from tagkd.launch import configs
-from tagkd.privacy import families, semi
+from tagkd.privacy import model as families
+from tagkd.privacy.experiments import semi
 from tagkd.privacy.settings import SemiSettings
 from tests.helpers import TINY_BERT, spy_on
 

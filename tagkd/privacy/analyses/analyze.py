@@ -20,10 +20,10 @@ from tagkd.data import catalogue, cleaning
 from tagkd.data.datasets.examples import Examples
 from tagkd.data.labels import LABEL_NAMES
 from tagkd.data.resources import nrc, wordnet
-from tagkd.privacy import attacks, emotions
+from tagkd.privacy.analyses import attacks, emotions
+from tagkd.privacy.experiments.stages import SplitRun
 from tagkd.privacy.jobs import Pretrained
 from tagkd.privacy.settings import AnalysisSettings, Settings
-from tagkd.privacy.stages import SplitRun
 from tagkd.reports import analyze as report
 from tagkd.training import distributed, parallel
 

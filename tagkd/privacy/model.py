@@ -77,12 +77,19 @@ def _lazy(name: str) -> Callable[[Any], Any]:
 
 _NETWORK = _lazy("networks:Network.from_files")
 FAMILIES: dict[str, Family] = {
-    "bot": Family(_lazy("baselines:train_bag_of_tags"), _lazy("baselines:BagOfTags.from_files")),
-    "ngram": Family(_lazy("baselines:train_ngrams"), _lazy("baselines:Ngrams.from_files")),
+    "bot": Family(
+        _lazy("families.baselines:train_bag_of_tags"),
+        _lazy("families.baselines:BagOfTags.from_files"),
+    ),
+    "ngram": Family(
+        _lazy("families.baselines:train_ngrams"), _lazy("families.baselines:Ngrams.from_files")
+    ),
     "tagcnn": Family(_lazy("distillation:train_tagcnn"), _NETWORK, distils=True),
     "bert": Family(_lazy("distillation:train_bert"), _NETWORK, distils=True),
     "compact": Family(
-        _lazy("compact_training:train_compact"), _lazy("compact:Compact.from_files"), distils=True
+        _lazy("families.compact_training:train_compact"),
+        _lazy("families.compact:Compact.from_files"),
+        distils=True,
     ),
     "ensemble": Family(lambda job: Trained(Ensemble(job.members), None, {}), Ensemble.from_files),
 }

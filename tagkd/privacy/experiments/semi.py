@@ -14,12 +14,12 @@ from tagkd.core.settings import from_config
 from tagkd.data.datasets.examples import Examples
 from tagkd.data.datasets.splits import Split, take_stratified
 from tagkd.data.labels import UNLABELLED
-from tagkd.privacy.families import family_of
+from tagkd.privacy.experiments.stages import SplitRun
+from tagkd.privacy.experiments.study import open_study
+from tagkd.privacy.experiments.supervised import train_supervised
 from tagkd.privacy.jobs import Teacher
+from tagkd.privacy.model import family_of
 from tagkd.privacy.settings import SemiSettings
-from tagkd.privacy.stages import SplitRun
-from tagkd.privacy.study import open_study
-from tagkd.privacy.supervised import train_supervised
 from tagkd.reports import semi as report
 from tagkd.training import distributed
 

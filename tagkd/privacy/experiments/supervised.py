@@ -2,10 +2,10 @@
 
 from tagkd.core.runs import Row
 from tagkd.data.datasets.examples import Examples
-from tagkd.privacy import teacher_runs
+from tagkd.privacy.experiments import teacher_runs
+from tagkd.privacy.experiments.stages import SplitRun
 from tagkd.privacy.jobs import Teacher
 from tagkd.privacy.settings import NETWORKS
-from tagkd.privacy.stages import SplitRun
 
 
 def train_supervised(

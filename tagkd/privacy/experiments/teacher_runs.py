@@ -10,8 +10,8 @@ from tagkd.core.errors import require
 from tagkd.core.runs import Run, finished_run
 from tagkd.data.datasets.examples import Examples
 from tagkd.data.datasets.splits import Split
+from tagkd.privacy.experiments.stages import SplitRun
 from tagkd.privacy.settings import Settings
-from tagkd.privacy.stages import SplitRun
 
 
 def check(

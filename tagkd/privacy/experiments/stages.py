@@ -15,8 +15,8 @@ from tagkd.core.runs import Row, Run
 from tagkd.data.datasets.examples import Examples
 from tagkd.data.datasets.splits import Split
 from tagkd.data.labels import LABEL_NAMES
-from tagkd.privacy.families import Calibration, PrivacyModel, calibrated_mean, family_of
 from tagkd.privacy.jobs import Classifier, Job, Pretrained, Teacher
+from tagkd.privacy.model import Calibration, PrivacyModel, calibrated_mean, family_of
 from tagkd.privacy.settings import Settings
 from tagkd.training.journal import Journal
 

@@ -12,11 +12,12 @@ from tagkd.core.runs import Run, open_run
 from tagkd.data import catalogue
 from tagkd.data.datasets.examples import Examples
 from tagkd.data.datasets.splits import Split
-from tagkd.privacy import networks, teacher_runs
-from tagkd.privacy.families import FAMILIES, family_of
+from tagkd.privacy import networks
+from tagkd.privacy.experiments import teacher_runs
+from tagkd.privacy.experiments.stages import SplitRun
 from tagkd.privacy.jobs import Pretrained
+from tagkd.privacy.model import FAMILIES, family_of
 from tagkd.privacy.settings import Settings
-from tagkd.privacy.stages import SplitRun
 from tagkd.training import parallel
 
 

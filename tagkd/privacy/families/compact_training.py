@@ -12,7 +12,8 @@ from tagkd.data.cleaning import Tags
 from tagkd.data.labels import UNLABELLED
 from tagkd.models.bag import HashedBag, WeightedPacked
 from tagkd.models.hashing import hashed_features
-from tagkd.privacy import compact, distillation
+from tagkd.privacy import distillation
+from tagkd.privacy.families import compact
 from tagkd.privacy.jobs import Job, Trained
 from tagkd.privacy.networks import fresh_dense
 from tagkd.training import loop

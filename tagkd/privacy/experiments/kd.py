@@ -10,10 +10,10 @@ import numpy as np
 from tagkd.core import files, metrics
 from tagkd.core.runs import Row
 from tagkd.core.settings import from_config
+from tagkd.privacy.experiments.stages import SplitRun
+from tagkd.privacy.experiments.study import open_study
+from tagkd.privacy.experiments.supervised import train_supervised
 from tagkd.privacy.settings import Settings
-from tagkd.privacy.stages import SplitRun
-from tagkd.privacy.study import open_study
-from tagkd.privacy.supervised import train_supervised
 from tagkd.reports import kd as report
 from tagkd.training import distributed
 

@@ -1,0 +1,1 @@
+"""What is measured on the models of a finished run: calibration, attacks and emotion."""
