@@ -17,10 +17,10 @@ from skactiveml.classifier import SklearnClassifier
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks import harness
-from tagkd.active import experiment
 from tagkd.active.embedding import unit
-from tagkd.active.problem import Problem, load_problem
 from tagkd.active.settings import Settings
+from tagkd.active.simulation import experiment
+from tagkd.active.simulation.problem import Problem, load_problem
 from tagkd.core.settings import from_config
 from tagkd.launch import configs
 from tagkd.reports import active as report

@@ -25,22 +25,22 @@ _PUBLIC = {
     "prepare": "training.runtime:prepare",
     "read_album": "data.albums:read_album",
     "read_records": "data.reader:read_records",
-    "run_active": "active.experiment:run",
+    "run_active": "active.simulation.experiment:run",
     "run_analyze": "privacy.analyses.analyze:run",
     "run_kd": "privacy.experiments.kd:run",
     "run_semi": "privacy.experiments.semi:run",
     "show_notices": "core.console:show_notices",
     "show_report": "reports.notebook:show_report",
-    "with_criterion": "active.methods:with_criterion",
+    "with_criterion": "active.methods.catalog:with_criterion",
 }
 __all__ = list(_PUBLIC)
 
 if TYPE_CHECKING:
     from tagkd.active.classifier import ImageClassifier
-    from tagkd.active.experiment import run as run_active
     from tagkd.active.learner import Learner
-    from tagkd.active.methods import with_criterion
+    from tagkd.active.methods.catalog import with_criterion
     from tagkd.active.pool import Pool
+    from tagkd.active.simulation.experiment import run as run_active
     from tagkd.core.console import show_notices
     from tagkd.core.errors import Interrupted, UserError
     from tagkd.data.albums import read_album

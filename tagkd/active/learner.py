@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import scipy.special
 
-from tagkd.active import methods
 from tagkd.active.classifier import ImageClassifier
 from tagkd.active.engine import Engine
+from tagkd.active.methods import catalog
 from tagkd.active.pool import Pool
 from tagkd.active.rounds import NONE
 from tagkd.active.settings import MethodSettings
@@ -28,7 +28,7 @@ class Learner:
     Args:
         pool: The photos.
         classes: Their names, which tags are compared with. More can be added later.
-        method: A name in `methods.METHODS`, or a builder such as `methods.with_criterion(f)`.
+        method: A name in `catalog.METHODS`, or a builder such as `catalog.with_criterion(f)`.
         settings: A `MethodSettings`, or a mapping with any of its keys.
         seed: Fixes every random choice.
     """
@@ -37,7 +37,7 @@ class Learner:
         self,
         pool: Pool,
         classes: Sequence[str],
-        method: str | methods.Builder = "default",
+        method: str | catalog.Builder = "default",
         settings: Any = None,
         seed: int = 0,
     ):
@@ -45,12 +45,12 @@ class Learner:
         seed = operator.index(seed)
         require(0 <= seed < 2**31, f"the seed must be from 0 to 2**31 - 1, not {seed}")
         if isinstance(method, str):
-            methods.check_pool_size(method, len(pool))
+            catalog.check_pool_size(method, len(pool))
         self._build = (
-            look_up("method", method, methods.METHODS) if isinstance(method, str) else method
+            look_up("method", method, catalog.METHODS) if isinstance(method, str) else method
         )
         self._name = method if isinstance(method, str) else ""
-        self._context = methods.Context(
+        self._context = catalog.Context(
             pool, tuple(classes), from_config(MethodSettings, settings or {}), seed
         )
         self._index = {identifier: index for index, identifier in enumerate(pool.ids)}
@@ -162,7 +162,7 @@ class Learner:
 
     @classmethod
     def load(
-        cls, path: files.PathLike, pool: Pool, method: methods.Builder | None = None
+        cls, path: files.PathLike, pool: Pool, method: catalog.Builder | None = None
     ) -> "Learner":
         """Rebuilds a saved learner on `pool`, which may have gained or lost photos since.
 

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import scipy.special
 
-from tagkd.active import methods, tag_prior
 from tagkd.active.classifier import ImageClassifier
 from tagkd.active.learner import Learner
+from tagkd.active.methods import catalog, tag_prior
 from tagkd.active.pool import Pool
 from tagkd.active.rounds import Method
 from tagkd.labeling.store import NONE, SKIP
@@ -34,7 +34,7 @@ class Advisor:
     ):
         self.classes, self._members = dict(classes), frozenset(pool.ids)
 
-        def build(context: methods.Context) -> Method:
+        def build(context: catalog.Context) -> Method:
             similarity = pool.class_similarity(list(classes.values()))
             numbers = np.array(list(classes))
             similarity[:, numbers == NONE] = NONE_LEVEL * pool.tagged[:, None]

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tagkd.active import concepts, semantic
 from tagkd.active.embedding import Embedding
+from tagkd.active.methods import concepts, semantic
 from tagkd.active.pool import Pool
 from tagkd.active.settings import SemanticSettings
 

@@ -16,7 +16,7 @@ EXPERIMENTS = {
     "kd": "tagkd.privacy.experiments.kd",
     "semi": "tagkd.privacy.experiments.semi",
     "analyze": "tagkd.privacy.analyses.analyze",
-    "active": "tagkd.active.experiment",
+    "active": "tagkd.active.simulation.experiment",
 }
 _HOSTS_USAGE = """On several hosts, run the same command on each, with one of:
   --distributed   JAX finds the others, on TPU VMs and under Slurm or Open MPI.

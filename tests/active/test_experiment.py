@@ -7,10 +7,11 @@ import pytest
 from PIL import Image
 
 from tagkd.__main__ import main
-from tagkd.active import experiment, noise, oracles, semantic
 from tagkd.active.classifier import ImageClassifier
-from tagkd.active.problem import load_problem
+from tagkd.active.methods import semantic
 from tagkd.active.settings import AlbumSettings, Settings
+from tagkd.active.simulation import experiment, noise, oracles
+from tagkd.active.simulation.problem import load_problem
 from tagkd.core.errors import UserError
 from tagkd.core.settings import from_config
 from tagkd.features.images import extract_features

@@ -4,10 +4,10 @@ import json
 import numpy as np
 import pytest
 
-from tagkd.active import methods
 from tagkd.active.classifier import ImageClassifier
 from tagkd.active.engine import Engine
 from tagkd.active.learner import Learner
+from tagkd.active.methods import catalog
 from tagkd.active.pool import Pool
 from tagkd.active.settings import MethodSettings
 from tagkd.core.errors import UserError
@@ -18,11 +18,11 @@ BOTH = ["default", "entropy"]
 
 @pytest.fixture(scope="module")
 def context(world):
-    return methods.Context(world.pool(), world.classes, from_config(MethodSettings, world.settings))
+    return catalog.Context(world.pool(), world.classes, from_config(MethodSettings, world.settings))
 
 
 def simulate(context, name, oracle, budget=20):
-    engine = Engine(methods.METHODS[name](context), context.pool.features, context.seed)
+    engine = Engine(catalog.METHODS[name](context), context.pool.features, context.seed)
     engine.simulate(oracle, budget, batch_size=5)
     return engine
 
@@ -35,7 +35,7 @@ def drive(learner, world, rounds):
     return asked
 
 
-@pytest.mark.parametrize("name", methods.METHODS)
+@pytest.mark.parametrize("name", catalog.METHODS)
 def test_every_method_asks_each_photo_once_and_learns(context, world, name):
     engine = simulate(context, name, world.labels, budget=500)
     assert sorted(engine.simulated_queries()) == list(range(101))
@@ -45,7 +45,7 @@ def test_every_method_asks_each_photo_once_and_learns(context, world, name):
 
 
 def test_each_criterion_asks_for_its_own_best(context, world):
-    for name, criterion in methods.CRITERIA.items():
+    for name, criterion in catalog.CRITERIA.items():
         engine = simulate(context, name, world.labels, budget=0)
         scores = np.array([criterion(logits) for logits in engine.pool_logits()])
         np.testing.assert_allclose(scores[engine.ask(3)], np.sort(scores)[:-4:-1], atol=1e-6)
@@ -124,7 +124,7 @@ def test_a_correction_leaves_no_trace(world):
 
 
 def test_a_criterion_of_ones_own(world):
-    own = methods.with_criterion(lambda logits: logits[2])
+    own = catalog.with_criterion(lambda logits: logits[2])
     learner = Learner(world.pool(), world.classes, own, world.settings)
     assert set(world.truth(learner.ask(5)).values()) == {"owl"}
 

@@ -6,8 +6,9 @@ import scipy.optimize
 import scipy.stats
 from scipy.special import softmax
 
-from tagkd.active import herding, paper, shards, tag_prior, updates
-from tagkd.active.criteria import CRITERIA
+from tagkd.active import shards
+from tagkd.active.methods import herding, paper, tag_prior, updates
+from tagkd.active.methods.criteria import CRITERIA
 from tagkd.training import losses, parallel
 
 RNG = np.random.default_rng(0)

@@ -7,7 +7,7 @@ import pytest
 import tensorflow_datasets as tfds
 from PIL import Image
 
-from tagkd.active import experiment
+from tagkd.active.simulation import experiment
 from tagkd.core import hosts
 from tagkd.core.errors import UserError
 from tagkd.data import catalogue

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from tagkd.__main__ import main
-from tagkd.active import experiment
+from tagkd.active.simulation import experiment
 from tagkd.privacy import model as families
 from tagkd.privacy.experiments import kd, semi
 from tests.helpers import sample_head, snapshot

@@ -11,7 +11,7 @@ import scipy.special
 import sklearn.manifold
 from PIL import Image, ImageOps
 
-from tagkd.active.concepts import Concepts
+from tagkd.active.methods.concepts import Concepts
 from tagkd.active.pool import Pool
 from tagkd.core.runs import Row
 from tagkd.data.library import images

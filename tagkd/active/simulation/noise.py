@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from tagkd.active.embedding import unit
-from tagkd.active.oracles import another_class
 from tagkd.active.pool import Pool
 from tagkd.active.settings import AlbumSettings
+from tagkd.active.simulation.oracles import another_class
 from tagkd.data.cleaning import Tags
 
 

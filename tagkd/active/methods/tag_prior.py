@@ -14,8 +14,9 @@ import jax.numpy as jnp
 import numpy as np
 import scipy.special
 
-from tagkd.active import criteria, herding, shards
+from tagkd.active import shards
 from tagkd.active.embedding import BIAS, Embedding
+from tagkd.active.methods import criteria, herding
 from tagkd.active.pool import Pool
 from tagkd.active.rounds import NONE, Data, Method, State
 from tagkd.active.settings import TagPriorSettings

@@ -8,9 +8,9 @@ import pathlib
 import numpy as np
 import sklearn.datasets
 
-from tagkd.active import noise, oracles
 from tagkd.active.pool import Pool
 from tagkd.active.settings import AlbumSettings, Settings
+from tagkd.active.simulation import noise, oracles
 from tagkd.core.caches import dataset_folders
 from tagkd.core.console import log, report_count
 from tagkd.core.errors import UserError, require, some

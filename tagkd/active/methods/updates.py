@@ -6,7 +6,7 @@ import math
 import jax
 import jax.numpy as jnp
 
-from tagkd.active.criteria import entropy
+from tagkd.active.methods.criteria import entropy
 
 # Eq. 4 divides by p_y, and each overshoot makes the next larger. This keeps it within float32.
 _LARGEST_STEP = 1e6

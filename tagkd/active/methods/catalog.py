@@ -4,10 +4,10 @@ import dataclasses
 import functools
 from collections.abc import Callable, Sequence
 
-from tagkd.active import paper, semantic, tag_prior
-from tagkd.active.concepts import Concepts, find_concepts
-from tagkd.active.criteria import CRITERIA, Criterion
 from tagkd.active.embedding import Embedding
+from tagkd.active.methods import paper, semantic, tag_prior
+from tagkd.active.methods.concepts import Concepts, find_concepts
+from tagkd.active.methods.criteria import CRITERIA, Criterion
 from tagkd.active.pool import Pool
 from tagkd.active.rounds import Method
 from tagkd.active.settings import MethodSettings

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from tagkd.active import exhibits, methods, references, semantic
 from tagkd.active.classifier import ImageClassifier
 from tagkd.active.engine import Engine
-from tagkd.active.problem import Problem, load_problem
+from tagkd.active.methods import catalog, semantic
 from tagkd.active.rounds import NONE
 from tagkd.active.settings import Settings
+from tagkd.active.simulation import exhibits, references
+from tagkd.active.simulation.problem import Problem, load_problem
 from tagkd.core import files
 from tagkd.core.console import log, progress
 from tagkd.core.errors import require_choice
@@ -45,14 +46,14 @@ class Trial:
         self.answers = problem.answers(settings.oracle.error_rate, seed)
 
     @functools.cached_property
-    def frozen(self) -> tuple[methods.Context, np.ndarray]:
+    def frozen(self) -> tuple[catalog.Context, np.ndarray]:
         """The methods' context and the held-out features, from the pretrained image network."""
         problem, pool = self.problem, self.problem.pool(self.settings.data, self.seed)
-        context = methods.Context(pool, problem.classes, self.settings, self.seed)
+        context = catalog.Context(pool, problem.classes, self.settings, self.seed)
         return context, problem.features[problem.test]
 
     @functools.cached_property
-    def paper(self) -> tuple[methods.Context, np.ndarray]:
+    def paper(self) -> tuple[catalog.Context, np.ndarray]:
         """The same for the paper's methods, after any fine-tuning of that network."""
         problem, settings, context = self.problem, self.settings.semantic, self.frozen[0]
         if not settings.fine_tune_epochs or problem.backbone is None:
@@ -77,11 +78,11 @@ class Trial:
         return float(np.mean(predictions == self.problem.labels[self.problem.test]))
 
     def curve(
-        self, name: str, context: methods.Context, held_out: np.ndarray
+        self, name: str, context: catalog.Context, held_out: np.ndarray
     ) -> tuple[list[Row], ImageClassifier]:
         """Runs a method to the budget. Returns its rows, and its last classifier."""
         settings, classes = self.settings, self.problem.classes
-        method = methods.METHODS[name](context)
+        method = catalog.METHODS[name](context)
         engine, embedded = (
             Engine(method, context.pool.features, self.seed),
             method.embedding(held_out),
@@ -112,7 +113,7 @@ class Trial:
             predictions = references.logistic_predictions(context.pool.features, labels, held_out)
             count = int((labels != NONE).sum()) if name == "full" else 0
             return [{"labels": count, "accuracy": self._accuracy(predictions)}]
-        inputs = self.paper if name in methods.PAPER_METHODS else self.frozen
+        inputs = self.paper if name in catalog.PAPER_METHODS else self.frozen
         rows, classifier = self.curve(name, *inputs)
         if self._run:
             place = f"seed{self.seed}/{name}"
@@ -152,7 +153,7 @@ class Trial:
     def exhibits(self) -> Row:
         """The tags' frequencies and, if a method uses them, the concepts."""
         shown: Row = {"tags": exhibits.tag_counts(self.frozen[0].pool)}
-        if set(self.settings.methods) & set(methods.PAPER_METHODS):
+        if set(self.settings.methods) & set(catalog.PAPER_METHODS):
             context = self.paper[0]
             paths = [self.problem.photos[index].path for index in self.problem.train]
             shown |= exhibits.describe_concepts(context.concepts, context.pool, paths)
@@ -169,14 +170,14 @@ def run(config: Any, workdir: files.PathLike) -> Row:
     """
     settings = from_config(Settings, config)
     for name in settings.methods:
-        require_choice("method", name, [*methods.METHODS, *REFERENCES])
+        require_choice("method", name, [*catalog.METHODS, *REFERENCES])
     stored = dataclasses.replace(
         settings, data=files.with_absolute_paths(settings.data, "path", "features", "yfcc_metadata")
     )
     check_run(workdir, "active", stored)  # Before the features, which can take long.
     problem = load_problem(settings)
     for name in settings.methods:
-        methods.check_pool_size(name, len(problem.train))
+        catalog.check_pool_size(name, len(problem.train))
 
     with open_run(
         workdir, "active", stored, problem.digests(), parallel.describe_devices()

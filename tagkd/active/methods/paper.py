@@ -9,9 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from tagkd.active import shards, updates
-from tagkd.active.concepts import Concepts
-from tagkd.active.criteria import CRITERIA, Criterion
+from tagkd.active import shards
+from tagkd.active.methods import updates
+from tagkd.active.methods.concepts import Concepts
+from tagkd.active.methods.criteria import CRITERIA, Criterion
 from tagkd.active.pool import Pool
 from tagkd.active.rounds import NONE, Data, Method, State
 from tagkd.active.settings import PaperSettings
