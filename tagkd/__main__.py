@@ -1,35 +1,45 @@
 """`tagkd COMMAND` is the same as `python -m tagkd.launch.COMMAND`."""
 
-import importlib
 import sys
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import tagkd
-from tagkd.core.errors import require_choice
-from tagkd.launch import common
+from tagkd.core.errors import look_up
+from tagkd.launch import active, analyze, common, export, kd, label, merge, predict, semi
+
+
+class Command(NamedTuple):
+    """A launcher's `main`, and its line in `tagkd --help`."""
+
+    main: common.Main
+    about: str
+
 
 COMMANDS = {
-    "predict": "say which photos look private, or apply any saved model",
-    "kd": "train privacy classifiers on tags, with knowledge distillation",
-    "semi": "train them from few labels, by self-training",
-    "analyze": "measure a kd run's calibration and robustness, and its tags' emotions",
-    "merge": "join splits or seeds that ran as separate jobs into one run",
-    "export": "write a trained BERT as a folder for transformers",
-    "active": "simulate active learning from tagged photos",
-    "label": "label photos in a browser, and get a classifier",
+    "predict": Command(predict.main, "say which photos look private, or apply any saved model"),
+    "kd": Command(kd.main, "train privacy classifiers on tags, with knowledge distillation"),
+    "semi": Command(semi.main, "train them from few labels, by self-training"),
+    "analyze": Command(
+        analyze.main, "measure a kd run's calibration and robustness, and its tags' emotions"
+    ),
+    "merge": Command(merge.main, "join splits or seeds that ran as separate jobs into one run"),
+    "export": Command(export.main, "write a trained BERT as a folder for transformers"),
+    "active": Command(active.main, "simulate active learning from tagged photos"),
+    "label": Command(label.main, "label photos in a browser, and get a classifier"),
 }
 
 
 def _dispatch(arguments: Sequence[str]) -> int | None:
     if not arguments or arguments[0] in ("-h", "--help"):
         print("usage: tagkd COMMAND [--help] [FLAGS]\n")
-        print("\n".join(f"  {name:9}{job}" for name, job in COMMANDS.items()))
+        for name, command in COMMANDS.items():
+            print(f"  {name:9}{command.about}")
         return None
     if arguments[0] == "--version":
         print(tagkd.__version__)
         return None
-    require_choice("command", arguments[0], COMMANDS)
-    return importlib.import_module(f"tagkd.launch.{arguments[0]}").main(arguments[1:])
+    return look_up("command", arguments[0], COMMANDS).main(arguments[1:])
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

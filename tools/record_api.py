@@ -29,7 +29,6 @@ from tagkd.labeling.library import Library
 from tagkd.labeling.project import Project
 from tagkd.labeling.store import Store
 from tagkd.launch.configs import CONFIGS
-from tagkd.launch.experiments import EXPERIMENTS
 
 RECORD = pathlib.Path(__file__).parents[1] / "tests" / "fixtures" / "api.txt"
 _RETURNED = (Extracted, Photo, Prediction, Record)  # Programs read their fields.
@@ -112,9 +111,9 @@ def promises() -> set[str]:
         listed = re.findall(r"(?m)^ +((?:--\S+ ?)+)", _output_of(command, "--help"))
         flags = re.findall(r"--[\w.\[\]]+", " ".join(listed))
         lines |= {f"tagkd {command} {flag}" for flag in flags}
-    for name in EXPERIMENTS:
-        variants = runpy.run_path(str(CONFIGS / f"{name}.py")).get("VARIANTS", ())
-        lines |= {f"tagkd {name} --config=:{variant}" for variant in variants}
+    for config in CONFIGS.glob("*.py"):
+        variants = runpy.run_path(str(config)).get("VARIANTS", ())
+        lines |= {f"tagkd {config.stem} --config=:{variant}" for variant in variants}
     return lines
 
 

@@ -2,46 +2,107 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from etils import epath
 
 from tagkd.core import files
 from tagkd.core.errors import look_up, require
-from tagkd.core.runs import Row, Run, finished_run, identifying_keys, lock, require_unused
+from tagkd.core.runs import Row, Run, describe_finished, identifying_keys, lock, require_unused
 from tagkd.core.settings import changed_keys
 
-# For each experiment, its class of settings, and the key of theirs over which it may be divided.
-Kinds = Mapping[str, tuple[type, str]]
+_STAGES = "stages/"
 
 
-def _identity(description: Row, kinds: Kinds) -> Row:
-    kind, _ = look_up("kind of run to merge", description["experiment"], kinds)
-    config = identifying_keys(kind, description["config"])
-    digests = {f"the {name}": digest for name, digest in description["digests"].items()}
-    digests.pop("the teacher run", None)  # It covers only the job's own splits.
+class Division(NamedTuple):
+    """How an experiment may be divided among jobs."""
+
+    settings: type  # The dataclass of its config.
+    key: str  # The config key that lists a job's share, such as "splits".
+    unit: str  # One of those, such as "split". The names of their folders start with it.
+
+
+class _Source(NamedTuple):
+    run: Run
+    description: Row  # The content of its `config.json`.
+
+
+def gather_runs(
+    folders: Sequence[files.PathLike], workdir: files.PathLike, divisions: Mapping[str, Division]
+) -> Row:
+    """Fills `workdir` as if one job had finished every stage, and returns its `config.json`.
+
+    The experiment's `run` then has only the results and the report left to write. The `folders` are
+    only read, and a call that was cut short can be repeated.
+    """
+    require(len(folders) > 1, "name two or more runs to merge")
+    runs = [Run(files.absolute(folder)) for folder in folders]
+    sources = [_Source(run, describe_finished(run, *divisions)) for run in runs]
+    description = _joined(sources, divisions)
+    division = divisions[description["experiment"]]
+    sources.sort(key=lambda source: min(source.description["config"][division.key]))
+
+    target = files.absolute(workdir)
+    require_unused(target, unless="config.json")
+    if (target / "config.json").exists():
+        same = _identity(Run(target).description(), divisions) == _identity(description, divisions)
+        require(same, f"{target} belongs to another run; choose another --workdir")
+    target.mkdir(parents=True, exist_ok=True)
+    with lock(target):
+        files.write_json(target / "config.json", description)
+        _copy_stages([source.run for source in sources], target, division.unit)
+    return description
+
+
+def _shared_digests(description: Row) -> dict[str, str]:
+    """The digests on which jobs must agree. A teacher run's covers only the job's own splits."""
+    return {name: x for name, x in description["digests"].items() if name != "teacher run"}
+
+
+def _identity(description: Row, divisions: Mapping[str, Division]) -> Row:
+    """What tells one run from another, by the names that a message gives them."""
+    division = look_up("kind of run to merge", description["experiment"], divisions)
+    config = identifying_keys(division.settings, description["config"])
+    digests = {f"the {name}": digest for name, digest in _shared_digests(description).items()}
     return {"experiment": description["experiment"], **config, **digests}
 
 
-def _joined(stored: Sequence[tuple[Run, Row]], kinds: Kinds) -> Row:
+def _joined(sources: Sequence[_Source], divisions: Mapping[str, Division]) -> Row:
     """From each run's `config.json`, that of one job that did the work of them all."""
-    first_run, first = stored[0]
-    ours, owners = _identity(first, kinds), dict[int, Run]()
-    _, key = kinds[first["experiment"]]
-    for run, description in stored:
+    first_run, first = sources[0]
+    identity = _identity(first, divisions)
+    division = divisions[first["experiment"]]
+    owners: dict[int, Run] = {}
+    for run, description in sources:
         require(
             description["experiment"] == first["experiment"],
             f"{run.path} is a run of {description['experiment']}, "
             f"and {first_run.path} of {first['experiment']}",
         )
-        changes = [x for x in changed_keys(ours, _identity(description, kinds)) if x != key]
+        changed = changed_keys(identity, _identity(description, divisions))
+        clashes = [key for key in changed if key != division.key]
         require(
-            not changes, f"{run.path} and {first_run.path} differ in {' and '.join(changes[:6])}"
+            not clashes, f"{run.path} and {first_run.path} differ in {' and '.join(clashes[:6])}"
         )
-        for number in description["config"][key]:
-            other = owners.setdefault(number, run)
-            require(other is run, f"{other.path} and {run.path} both have {key[:-1]} {number}")
-    digests = {name: digest for name, digest in first["digests"].items() if f"the {name}" in ours}
-    return first | {"config": first["config"] | {key: sorted(owners)}, "digests": digests}
+        for number in description["config"][division.key]:
+            owner = owners.setdefault(number, run)
+            require(owner is run, f"{owner.path} and {run.path} both have {division.unit} {number}")
+    config = first["config"] | {division.key: sorted(owners)}
+    return first | {"config": config, "digests": _shared_digests(first)}
+
+
+def _copy_stages(runs: Sequence[Run], target: epath.Path, unit: str) -> None:
+    """Copies each run's files, markers and curves. What all share comes from the first."""
+    copied: set[str] = set()
+    for run in runs:
+        names = [name for name in _files_under(run.path) if name not in copied]
+        outputs = [name for name in names if name.startswith(unit)]
+        markers = [name for name in names if name.startswith(_STAGES)]
+        for name in outputs + markers:  # A marker commits a stage's files, so it comes after them.
+            files.write(target / name, files.read(run.path / name))
+        copied.update(names)
+    curves = (json.dumps(line) + "\n" for run in runs for line in run.curves())
+    files.write(target / "metrics.jsonl", "".join(curves))
 
 
 def _files_under(folder: epath.Path, above: str = "") -> Iterator[str]:
@@ -50,34 +111,3 @@ def _files_under(folder: epath.Path, above: str = "") -> Iterator[str]:
             yield from _files_under(path, f"{above}{path.name}/")
         elif not path.name.startswith("."):
             yield above + path.name
-
-
-def gather_runs(sources: Sequence[files.PathLike], workdir: files.PathLike, kinds: Kinds) -> Row:
-    """Fills `workdir` as if one job had finished every stage, and returns its `config.json`.
-
-    The experiment's `run` then has only the results and the report left to write. The sources are
-    only read, and a call that was cut short can be repeated.
-    """
-    require(len(sources) > 1, "name two or more runs to merge")
-    runs, target = [finished_run(source, *kinds) for source in sources], files.absolute(workdir)
-    stored = [(run, run.description()) for run in runs]
-    description = _joined(stored, kinds)
-    _, key = kinds[description["experiment"]]
-    runs = [run for run, _ in sorted(stored, key=lambda pair: min(pair[1]["config"][key]))]
-    require_unused(target, unless="config.json")
-    if (target / "config.json").exists():
-        same = _identity(Run(target).description(), kinds) == _identity(description, kinds)
-        require(same, f"{target} belongs to another run; choose another --workdir")
-    target.mkdir(parents=True, exist_ok=True)
-    with lock(target):
-        files.write_json(target / "config.json", description)
-        copied: set[str] = set()  # What all jobs share, such as a reference, comes from the first.
-        for run in runs:
-            names = [x for x in _files_under(run.path) if x.startswith((key[:-1], "stages/"))]
-            # A marker commits a stage's files, so it comes after them.
-            for name in sorted(set(names) - copied, key=lambda x: (x.startswith("stages/"), x)):
-                files.write(target / name, files.read(run.path / name))
-            copied |= set(names)
-        curves = (json.dumps(line) + "\n" for run in runs for line in run.curves())
-        files.write(target / "metrics.jsonl", "".join(curves))
-    return description

@@ -135,15 +135,22 @@ class Run:
 def finished_run(folder: files.PathLike, *experiments: str) -> Run:
     """The run in `folder`, to be read. It must be one of `experiments`, and have its results."""
     run = Run(files.absolute(folder))
+    describe_finished(run, *experiments)
+    return run
+
+
+def describe_finished(run: Run, *experiments: str) -> Row:
+    """The content of `config.json`, of a run that is one of `experiments` and has its results."""
     require(run.has("."), f"no such run folder: {run.path}")
-    found = run.has("config.json") and run.description().get("experiment")
+    description = run.description() if run.has("config.json") else {}
     require(
-        found in experiments, f"{run.path} is not the folder of a {' or '.join(experiments)} run"
+        description.get("experiment") in experiments,
+        f"{run.path} is not the folder of a {' or '.join(experiments)} run",
     )
     require(
         run.has("results.json"), f"{run.path} is not a finished run; its own command resumes it"
     )
-    return run
+    return description
 
 
 def identifying_keys(kind: type, config: Any) -> Row:

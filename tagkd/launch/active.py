@@ -2,9 +2,8 @@
 
 usage: tagkd active [--config=FILE[:VARIANT]] [--workdir=DIR] [--config.KEY=VALUE ...]
 
-  --config   configs/active.py unless given. Its variants are flickr25, flickr25_sweep,
-             cifar10, caltech101, dogs, dogs5 and tank.
-  --workdir  The run's folder, by default under runs/. The same command resumes it.
+The variants of configs/active.py are flickr25, flickr25_sweep, cifar10, caltech101, dogs, dogs5
+and tank. Without --workdir, the run goes under runs/.
 """
 
 import sys
@@ -15,7 +14,13 @@ from tagkd.launch import common, experiments
 
 def main(arguments: Sequence[str]) -> None:
     """Parses the flags and runs the experiment."""
-    experiments.launch("active", __doc__, arguments)
+    job = experiments.parse_job("active", __doc__, arguments)
+    with job.running():
+        from tagkd.active.simulation import experiment
+        from tagkd.reports.active import summary
+
+        results = experiment.run(job.config, job.workdir)
+    job.show(summary(results))
 
 
 if __name__ == "__main__":

@@ -2,12 +2,14 @@
 
 usage: tagkd analyze --run=KD_WORKDIR [--workdir=DIR] [--config.KEY=VALUE ...]
 
-  --run      The folder of the kd run. Its models and results are only read.
-  --workdir  Where the analyses go: KD_WORKDIR/analysis unless given. The same command resumes.
+Without --workdir, the analyses go in KD_WORKDIR/analysis.
 """
 
+import dataclasses
 import sys
 from collections.abc import Sequence
+
+from absl import flags
 
 from tagkd.core.errors import require
 from tagkd.launch import common, experiments
@@ -15,10 +17,22 @@ from tagkd.launch import common, experiments
 
 def main(arguments: Sequence[str]) -> None:
     """Parses the flags and runs the analyses."""
-    source, rest = common.take_flag("run", arguments)
-    require(source or common.wants_help(rest), "name the kd run to analyse with --run=DIR")
-    arguments = [f"--workdir={source}/analysis", *rest]
-    experiments.launch("analyze", __doc__, arguments, source)
+    values = flags.FlagValues()
+    flags.DEFINE_string(
+        "run",
+        None,
+        "The kd run's folder. Its models and results are only read.",
+        flag_values=values,
+    )
+    job = experiments.parse_job("analyze", __doc__, arguments, values)
+    require(values.run, "name the kd run to analyse with --run=DIR")
+    job = dataclasses.replace(job, workdir=values.workdir or f"{values.run}/analysis")
+    with job.running():
+        from tagkd.privacy.analyses import analyze
+        from tagkd.reports.analyze import summary
+
+        results = analyze.run(job.config, job.workdir, values.run)
+    job.show(summary(results))
 
 
 if __name__ == "__main__":

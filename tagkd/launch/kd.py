@@ -2,8 +2,8 @@
 
 usage: tagkd kd [--config=FILE[:VARIANT]] [--workdir=DIR] [--config.KEY=VALUE ...]
 
-  --config   configs/kd.py unless given. Its variants are picalert, best, deep, compact and paper.
-  --workdir  The run's folder, by default under runs/. The same command resumes it.
+The variants of configs/kd.py are picalert, best, deep, compact and paper.
+Without --workdir, the run goes under runs/.
 """
 
 import sys
@@ -14,7 +14,13 @@ from tagkd.launch import common, experiments
 
 def main(arguments: Sequence[str]) -> None:
     """Parses the flags and runs the experiment."""
-    experiments.launch("kd", __doc__, arguments)
+    job = experiments.parse_job("kd", __doc__, arguments)
+    with job.running():
+        from tagkd.privacy.experiments import kd
+        from tagkd.reports.kd import summary
+
+        results = kd.run(job.config, job.workdir)
+    job.show(summary(results))
 
 
 if __name__ == "__main__":

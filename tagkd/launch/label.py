@@ -5,58 +5,67 @@ usage: tagkd label --data=DIR --workdir=DIR [--classes=a,b,c] [FLAGS]
 The same command resumes. Your photos are only read.
 """
 
+import functools
 import sys
 from collections.abc import Sequence
-from typing import Any
 
 from absl import flags
 
 from tagkd.core.errors import require
 from tagkd.labeling.settings import Settings
-from tagkd.launch import common
+from tagkd.launch import common, parsing, shared_flags
 
-_FLAGS = {
-    "data": "A folder of photos, or a table of their tags that lies beside them.",
-    "workdir": "Where the labels and the classifier are kept.",
-    "classes": "Their names, joined by commas. Without any, the page suggests concepts.",
-    "import_labels": "A table of file_name and label, to start from.",
-    "backbone": "The image network: a hub name or a folder.",
-    "image_size": "The size at which it sees photos; 0 is its own.",
-    "encoder": "The BERT that compares tags with the names of classes.",
-    "host": "The address to listen on. Any but loopback needs the printed token.",
-    "port": "The port to listen on; 0 takes any that is free.",
-    "allow_hosts": "Further host names by which the page is reached, with the token.",
-}
-_DEFINERS: dict[type, Any] = {
-    str: flags.DEFINE_string,
-    int: flags.DEFINE_integer,
-    tuple: flags.DEFINE_list,
-}
+
+def _define_flags() -> flags.FlagValues:
+    values = flags.FlagValues()
+    text = functools.partial(flags.DEFINE_string, flag_values=values)
+    names = functools.partial(flags.DEFINE_list, flag_values=values)
+    number = functools.partial(flags.DEFINE_integer, flag_values=values)
+    switch = functools.partial(flags.DEFINE_boolean, flag_values=values)
+    text("data", "", "A folder of photos, or a table of their tags that lies beside them.")
+    text("workdir", "", "Where the labels and the classifier are kept.")
+    names("classes", [], "Their names, joined by commas. Without any, the page suggests concepts.")
+    text("import_labels", "", "A table of file_name and label, to start from.")
+    text("backbone", Settings.backbone, "The image network: a hub name or a folder.")
+    number("image_size", Settings.image_size, "The size at which it sees photos; 0 is its own.")
+    text("encoder", Settings.encoder, "The BERT that compares tags with the names of classes.")
+    text(
+        "host", Settings.host, "The address to listen on. Any but loopback needs the printed token."
+    )
+    number("port", Settings.port, "The port to listen on; 0 takes any that is free.")
+    names("allow_hosts", [], "Further host names by which the page is reached, with the token.")
+    switch("export", False, "Write the classifier and the CSV files into --workdir, and stop.")
+    shared_flags.define_table_options(values)
+    return values
 
 
 def main(arguments: Sequence[str]) -> None:
     """Parses the flags and serves the page."""
-    values = flags.FlagValues()
-    for name, about in _FLAGS.items():
-        default = getattr(Settings, name)
-        given = [] if default == () else default
-        _DEFINERS[type(default)](name, given, about, flag_values=values)
-    _, switch = common.definers(values)
-    switch("export", False, "Write the classifier and the CSV files into --workdir, and stop.")
-    common.define_table_options(values)
-    extra = common.parse_flags(values, __doc__, arguments)
-    if extra is None:
-        return
-    require(not extra, f"unexpected argument {extra[:1]}; flags have the form --name=value")
+    values = _define_flags()
+    parsing.require_only_flags(parsing.parse(values, __doc__, arguments))
     require(values.data and values.workdir, "give --data=DIR and --workdir=DIR; see --help")
-    chosen = {name: type(getattr(Settings, name))(values[name].value) for name in _FLAGS}
-    settings = Settings(**chosen, **common.table_options(values))
+    settings = Settings(
+        data=values.data,
+        workdir=values.workdir,
+        classes=tuple(values.classes),
+        import_labels=values.import_labels,
+        backbone=values.backbone,
+        image_size=values.image_size,
+        encoder=values.encoder,
+        host=values.host,
+        port=values.port,
+        allow_hosts=tuple(values.allow_hosts),
+        **shared_flags.table_options(values),
+    )
 
-    from tagkd.labeling import server  # JAX is imported only once the flags are good.
+    from tagkd.labeling import server
     from tagkd.training import runtime
 
     runtime.prepare()
-    (server.export if values.export else server.serve)(settings)
+    if values.export:
+        server.export(settings)
+    else:
+        server.serve(settings)
 
 
 if __name__ == "__main__":

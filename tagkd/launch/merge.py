@@ -5,37 +5,49 @@ usage: tagkd merge --workdir=DIR RUN RUN ...
 Nothing is trained. The data must be where the runs found it, and the runs are only read.
 """
 
-import importlib
 import sys
 from collections.abc import Sequence
 
 from absl import flags
 
-from tagkd.active.settings import Settings as ActiveSettings
 from tagkd.core.errors import require
-from tagkd.core.merging import gather_runs
-from tagkd.launch import common, experiments
-from tagkd.privacy.settings import SemiSettings, Settings
-
-_KINDS = {
-    "kd": (Settings, "splits"),
-    "semi": (SemiSettings, "splits"),
-    "active": (ActiveSettings, "seeds"),
-}
+from tagkd.launch import common, experiments, parsing
 
 
 def main(arguments: Sequence[str]) -> None:
     """Parses the flags, merges, and prints the summary of the whole."""
     values = flags.FlagValues()
-    text, _ = common.definers(values)
-    text("workdir", None, "The folder of the merged run.")
-    sources = common.parse_flags(values, __doc__, arguments)
-    if sources is not None:
-        require(values.workdir, "name the merged run's folder with --workdir=DIR")
-        merged = gather_runs(sources, values.workdir, _KINDS)
-        name = merged["experiment"]
-        run = importlib.import_module(experiments.EXPERIMENTS[name]).run
-        experiments.show(name, run(merged["config"], values.workdir), values.workdir)
+    flags.DEFINE_string("workdir", None, "The folder of the merged run.", flag_values=values)
+    sources = parsing.parse(values, __doc__, arguments)
+    require(values.workdir, "name the merged run's folder with --workdir=DIR")
+
+    from tagkd.active.settings import Settings as ActiveSettings
+    from tagkd.core.merging import Division, gather_runs
+    from tagkd.privacy.settings import SemiSettings, Settings
+
+    divisions = {
+        "kd": Division(Settings, key="splits", unit="split"),
+        "semi": Division(SemiSettings, key="splits", unit="split"),
+        "active": Division(ActiveSettings, key="seeds", unit="seed"),
+    }
+    merged = gather_runs(sources, values.workdir, divisions)
+    job = experiments.Job(merged["config"], values.workdir)
+    job.show(_finish(merged["experiment"], job))
+
+
+def _finish(name: str, job: experiments.Job) -> str:
+    """Resumes the merged run, which has only its results left to write. Returns their summary."""
+    from tagkd.active.simulation import experiment as active
+    from tagkd.privacy.experiments import kd, semi
+    from tagkd.reports import active as active_report
+    from tagkd.reports import kd as kd_report
+    from tagkd.reports import semi as semi_report
+
+    if name == "kd":
+        return kd_report.summary(kd.run(job.config, job.workdir))
+    if name == "semi":
+        return semi_report.summary(semi.run(job.config, job.workdir))
+    return active_report.summary(active.run(job.config, job.workdir))
 
 
 if __name__ == "__main__":

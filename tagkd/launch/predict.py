@@ -12,38 +12,50 @@ from collections.abc import Sequence
 from absl import flags
 
 from tagkd.core.errors import require
-from tagkd.data.options import Lenient
-from tagkd.inference import outputs, predict, predictor
-from tagkd.launch import common
+from tagkd.launch import common, parsing, shared_flags
 
-_FOR_TAGS = ("tags", "recall", "explain", "report", "fail_on_private", "fail_on_doubt")
+_FOR_PRIVACY_MODELS = ("tags", "recall", "explain", "report", "fail_on_private", "fail_on_doubt")
 
 
-def _flags() -> flags.FlagValues:
+def _define_flags() -> flags.FlagValues:
+    from tagkd.inference.predictor import DEFAULT_RECALL
+
     values = flags.FlagValues()
-    text, switch = common.definers(values)
     flags.DEFINE_multi_string("tags", [], "One photo's tags, joined by commas.", flag_values=values)
-    text("model", None, "A model folder from kd, semi, active or label; by default, the bundled.")
-    text("format", "table", f"One of {', '.join(outputs.FORMATS)}.")
-    about = "The share of private photos that are to be 'private' or 'review'."
-    flags.DEFINE_float("recall", predictor.DEFAULT_RECALL, about, flag_values=values)
-    switch("explain", True, "Name the tags behind each decision. It makes BERT much slower.")
-    text("report", None, "Write an HTML page of thumbnails, the most private first.")
-    switch("fail_on_private", False, "Exit with 1 if any photo is private.")
-    switch("fail_on_doubt", False, "Exit with 1 unless every photo is read and is public.")
-    common.define_table_options(values)
+    flags.DEFINE_string(
+        "model",
+        None,
+        "A model folder from kd, semi, active or label; by default, the bundled.",
+        flag_values=values,
+    )
+    flags.DEFINE_float(
+        "recall",
+        DEFAULT_RECALL,
+        "The share of private photos that are to be 'private' or 'review'.",
+        flag_values=values,
+    )
+    flags.DEFINE_boolean(
+        "explain",
+        True,
+        "Name the tags behind each decision. It makes BERT much slower.",
+        flag_values=values,
+    )
+    shared_flags.define_outputs(values)
+    shared_flags.define_gates(values)
+    shared_flags.define_table_options(values)
     return values
 
 
 def main(arguments: Sequence[str]) -> int:
     """Parses the flags and scores the photos."""
-    values = _flags()
-    paths = common.parse_flags(values, __doc__, arguments)
-    if paths is None:
-        return 0
+    values = _define_flags()
+    paths = parsing.parse(values, __doc__, arguments)
     require(values.tags or paths, 'give --tags="a, b", or files and folders, or -; see --help')
     require(not (values.tags and paths), "give --tags or inputs, not both; put quotes around tags")
-    options = Lenient(**common.table_options(values))
+
+    from tagkd.data.options import Lenient
+    from tagkd.inference import predict
+
     request = predict.Request(
         paths=paths,
         tags=values.tags,
@@ -52,16 +64,18 @@ def main(arguments: Sequence[str]) -> int:
         recall=values.recall,
         explain=values.explain,
         report=values.report,
-        options=options,
+        options=Lenient(**shared_flags.table_options(values)),
     )
     if predict.is_image_classifier(values.model):
-        given = [name for name in _FOR_TAGS if values[name].present]
-        require(not given, f"--{''.join(given[:1])} is for privacy models, not image classifiers")
+        for name in _FOR_PRIVACY_MODELS:
+            require(
+                not values[name].present, f"--{name} is for privacy models, not image classifiers"
+            )
         predict.classify_images(request, sys.stdout)
         return 0
     counts = predict.score_tags(request, sys.stdout)
-    doubts = sum(counts.values()) - counts["public"]
-    return int(bool(values.fail_on_private * counts["private"] + values.fail_on_doubt * doubts))
+    doubtful = sum(counts.values()) - counts["public"]
+    return shared_flags.gate_status(values, private=counts["private"], doubtful=doubtful)
 
 
 if __name__ == "__main__":

@@ -2,8 +2,8 @@
 
 usage: tagkd semi [--config=FILE[:VARIANT]] [--workdir=DIR] [--config.KEY=VALUE ...]
 
-  --config   configs/semi.py unless given. Its variants are picalert and paper.
-  --workdir  The run's folder, by default under runs/. The same command resumes it.
+The variants of configs/semi.py are picalert and paper.
+Without --workdir, the run goes under runs/.
 """
 
 import sys
@@ -14,7 +14,13 @@ from tagkd.launch import common, experiments
 
 def main(arguments: Sequence[str]) -> None:
     """Parses the flags and runs the experiment."""
-    experiments.launch("semi", __doc__, arguments)
+    job = experiments.parse_job("semi", __doc__, arguments)
+    with job.running():
+        from tagkd.privacy.experiments import semi
+        from tagkd.reports.semi import summary
+
+        results = semi.run(job.config, job.workdir)
+    job.show(summary(results))
 
 
 if __name__ == "__main__":

@@ -5,7 +5,8 @@ import pytest
 from tagkd.active.settings import Settings as ActiveSettings
 from tagkd.core.errors import UserError
 from tagkd.core.settings import from_config
-from tagkd.launch.configs import load_config, parse_experiment
+from tagkd.launch.configs import load_config
+from tagkd.launch.experiments import parse_job
 from tagkd.privacy.settings import AnalysisSettings, SemiSettings, Settings
 
 
@@ -28,7 +29,7 @@ def test_python_and_the_shell_have_the_same_defaults(name, kind):
 def test_an_unset_shell_variable_is_no_default(flag):
     for arguments in ([f"{flag}="], [flag, ""]):
         with pytest.raises(UserError, match=f"{flag} has no value"):
-            parse_experiment("kd", "", arguments)
+            parse_job("kd", "", arguments)
 
 
 def test_mistakes_in_naming_or_writing_a_config(tmp_path):

@@ -172,16 +172,21 @@ def test_each_process_extracts_its_share_of_the_features(start, tmp_path, monkey
 
 
 @pytest.mark.parametrize(
-    "flags",
+    ("flags", "cause"),
     [
-        ["--coordinator=127.0.0.1:1"],
-        ["--coordinator=", "--process_count=2", "--process_index=0"],
-        ["--coordinator=127.0.0.1:1", "--process_count=2", "--process_index=2"],
+        ("--coordinator=127.0.0.1:1", "--process_index from 0 to N - 1"),
+        ("--coordinator=127.0.0.1:1 --process_count=2", "--process_index from 0 to N - 1"),
+        ("--coordinator=127.0.0.1 --process_count=2 --process_index=0", "HOST:PORT"),
+        ("--coordinator= --process_count=2 --process_index=0", "--coordinator has no value"),
+        ("--coordinator=127.0.0.1:1 --process_count=two --process_index=0", "process_count=two"),
+        ("--coordinator=127.0.0.1:1 --process_count=2 --process_index=2", "from 0 to N - 1"),
+        ("--coordinator=127.0.0.1:1 --process_count=2 --process_index=-1", "from 0 to N - 1"),
     ],
 )
-def test_half_a_job_is_refused(flags, capfd):
-    assert main(["kd", *flags]) == 2
-    assert "--process_index from 0 to N - 1" in capfd.readouterr().err
+def test_half_a_job_is_refused(flags, cause, capfd):
+    assert main(["kd", *flags.split()]) == 2
+    (line,) = capfd.readouterr().err.splitlines()
+    assert cause in line
 
 
 @pytest.mark.faults

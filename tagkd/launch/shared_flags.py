@@ -1,0 +1,60 @@
+"""Groups of flags that several commands take, each beside the function that reads it."""
+
+from typing import Any
+
+from absl import flags
+
+from tagkd.inference.outputs import FORMATS
+
+_TABLE_OPTIONS = {
+    "id_column": "The column of a table that holds ids.",
+    "tags_column": "The column that holds tags.",
+    "tag_separator": "What joins the tags in a cell: punctuation, space or none.",
+    "encoding": "A table's encoding, if it is not UTF-8, UTF-16 or Windows-1252.",
+    "sheet": "The sheet of a workbook.",
+}
+
+
+def define_table_options(values: flags.FlagValues) -> None:
+    """Adds the flags that settle what is ambiguous in a table."""
+    for name, about in _TABLE_OPTIONS.items():
+        flags.DEFINE_string(name, "", about, flag_values=values)
+    flags.DEFINE_boolean("headerless", False, "The rows are id,tag,tag,...", flag_values=values)
+
+
+def table_options(values: flags.FlagValues) -> dict[str, Any]:
+    """The values of those flags, by the names that `TableOptions` gives them."""
+    return {name: values[name].value for name in (*_TABLE_OPTIONS, "headerless")}
+
+
+def define_outputs(values: flags.FlagValues) -> None:
+    """Adds `--format` and `--report`, which say how decisions are shown."""
+    flags.DEFINE_string("format", "table", f"One of {', '.join(FORMATS)}.", flag_values=values)
+    flags.DEFINE_string(
+        "report",
+        None,
+        "Write an HTML page of thumbnails, the most private first.",
+        flag_values=values,
+    )
+
+
+def define_gates(values: flags.FlagValues) -> None:
+    """Adds `--fail_on_private` and `--fail_on_doubt`, by which a script can stop an upload."""
+    flags.DEFINE_boolean(
+        "fail_on_private", False, "Exit with 1 if any photo is private.", flag_values=values
+    )
+    flags.DEFINE_boolean(
+        "fail_on_doubt",
+        False,
+        "Exit with 1 unless every photo is read and is public.",
+        flag_values=values,
+    )
+
+
+def gate_status(values: flags.FlagValues, *, private: int, doubtful: int) -> int:
+    """The exit status, from the numbers of photos that are private, and that are not cleared."""
+    if values.fail_on_private and private:
+        return 1
+    if values.fail_on_doubt and doubtful:
+        return 1
+    return 0
