@@ -1,77 +1,63 @@
 """The tables and the report of the analyses of a distillation run."""
 
-import itertools
-
 import numpy as np
 
 from tagkd.core.runs import Row, Run
-from tagkd.reports import kd, page
-from tagkd.reports.tables import Table, group_by, mean_and_spread
+from tagkd.reports import kd, page, published
+from tagkd.reports.tables import Table, group_by, mean_and_spread, summary_text
 
-# Zhao and Caragea's Table 2: ECE in %, before and after scaling.
-_ECE = {
-    "tagcnn": "2.30, 1.25",
-    "tagcnn_kd": "2.19, 0.91",
-    "bert": "11.07, 4.39",
-    "bert_kd": "8.45, 2.46",
-}
-# Their Table 3: F1 private under attack.
-_ATTACKED = {
-    "random": {"tagcnn": "0.958", "tagcnn_kd": "0.966", "bert": "0.976", "bert_kd": "0.996"},
-    "synonym": {"tagcnn": "0.875", "tagcnn_kd": "0.902", "bert": "0.939", "bert_kd": "0.962"},
-}
-# Their Tables 4 and 6: shares in %, of private and of public photos.
-_SHARES = {
-    "anger": "1.7, 2.4",
-    "anticipation": "5.9, 6.4",
-    "disgust": "9.0, 5.9",
-    "fear": "11.0, 17.0",
-    "joy": "25.1, 23.0",
-    "sadness": "10.3, 10.0",
-    "surprise": "4.7, 6.1",
-    "trust": "32.3, 29.4",
-    "negative": "39.3, 44.3",
-    "positive": "60.7, 55.7",
-}
+_LABELS = ("private", "public")
+_COUNTINGS = {"all": "each of a word's emotions", "paper": "only a word's last emotion"}
 
 
 def _rows(results: Row, analysis: str) -> list[Row]:
     return [row for row in results["rows"] if row["analysis"] == analysis]
 
 
-def _mean(rows: list[Row], key: str, percent: bool = False) -> str:
-    values = [row[key] * (100 if percent else 1) for row in rows if row[key] is not None]
-    return mean_and_spread(values, 2 if percent else 3) if values else "-"
+def _mean(rows: list[Row], key: str, scale: float = 1, digits: int = 3) -> str:
+    values = [scale * row[key] for row in rows if row[key] is not None]
+    return mean_and_spread(values, digits) if values else "-"
+
+
+def _percent(rows: list[Row], key: str) -> str:
+    return _mean(rows, key, scale=100, digits=2)
 
 
 def _calibration_table(results: Row) -> Table:
-    keys = [name + suffix for name in ("ece", "brier", "nll") for suffix in ("", "_scaled")]
+    lines = []
+    for model, rows in group_by(_rows(results, "calibration"), "model").items():
+        errors = [_percent(rows, key) for key in ("ece", "ece_scaled")]
+        losses = [_mean(rows, key) for key in ("brier", "brier_scaled", "nll", "nll_scaled")]
+        theirs = ["-", "-"]
+        if model in published.CALIBRATION:
+            theirs = [f"{error:.2f}" for error in published.CALIBRATION[model]]
+        lines.append([model, *errors, *losses, *theirs])
     return Table(
         "Calibration on test, before and after temperature scaling",
-        ["model", "ECE %", "scaled", "Brier", "scaled", "NLL", "scaled", "paper's ECE"],
-        [
-            [
-                model,
-                *(_mean(rows, key, key.startswith("ece")) for key in keys),
-                _ECE.get(model, "-"),
-            ]
-            for model, rows in group_by(_rows(results, "calibration"), "model").items()
-        ],
+        ["model", "ECE %", "scaled", "Brier", "scaled", "NLL", "scaled", "paper's ECE", "scaled"],
+        lines,
     )
+
+
+def _attack_line(attack: str, model: str, rows: list[Row]) -> list[str]:
+    samples = group_by(rows, "sample")
+    theirs = published.ATTACKED_F1[attack].get(model)
+    return [
+        f"{attack}: {model}",
+        _mean(samples["paper"], "f1_private"),
+        _mean(samples["paper"], "f1_public"),
+        _mean(samples["paper"], "f1_overall"),
+        _percent(samples["large"], "success_rate"),
+        _percent(samples["large"], "private_to_public_rate"),
+        "" if theirs is None else f"{theirs:.3f}",
+    ]
 
 
 def _attack_table(results: Row) -> Table:
     lines = []
     for attack, own in group_by(_rows(results, "attack"), "attack").items():
         for model, rows in group_by(own, "model").items():
-            samples = group_by(rows, "sample")
-            f1s = [
-                _mean(samples["paper"], f"f1_{name}") for name in ("private", "public", "overall")
-            ]
-            rates = [
-                _mean(samples["large"], f"{x}_rate", True) for x in ("success", "private_to_public")
-            ]
-            lines.append([f"{attack}: {model}", *f1s, *rates, _ATTACKED[attack].get(model, "")])
+            lines.append(_attack_line(attack, model, rows))
     sizes = {row["sample"]: row["photos"] for row in _rows(results, "attack")}
     return Table(
         "Attacks on test photos that every model judged rightly",
@@ -81,34 +67,40 @@ def _attack_table(results: Row) -> Table:
     )
 
 
+def _share(row: Row | None) -> str:
+    if row is None:
+        return "-"
+    return f"{100 * row['share']:.1f} ({100 * row['low']:.1f} to {100 * row['high']:.1f})"
+
+
 def _emotion_table(results: Row, counting: str, with_tags: bool) -> Table:
-    rows, lines = [row for row in _rows(results, "emotion") if row["counting"] == counting], []
-    for emotion, own in group_by(rows, "emotion").items():
-        by_label = {row["label"]: row for row in own}
-        shares = [
-            "{:.1f} ({:.1f} to {:.1f})".format(
-                *(100 * row[key] for key in ("share", "low", "high"))
-            )
-            if (row := by_label.get(label))
-            else "-"
-            for label in ("private", "public")
-        ]
-        tags = "; ".join(
-            f"{label}: {row['tags']}" for label, row in by_label.items() if row["tags"]
-        )
-        lines.append([emotion, *shares, _SHARES[emotion], *[tags] * with_tags])
-    how = "each of a word's emotions" if counting == "all" else "only a word's last emotion"
+    header = ["", *_LABELS, "paper's private", "paper's public"]
+    if with_tags:
+        header.append("commonest tags")
+    counted = [row for row in _rows(results, "emotion") if row["counting"] == counting]
+    lines = []
+    for emotion, rows in group_by(counted, "emotion").items():
+        by_label = {row["label"]: row for row in rows}
+        ours = [_share(by_label.get(label)) for label in _LABELS]
+        theirs = [f"{share:.1f}" for share in published.EMOTIONS[emotion]]
+        line = [emotion, *ours, *theirs]
+        if with_tags:
+            line.append("; ".join(f"{row['label']}: {row['tags']}" for row in rows if row["tags"]))
+        lines.append(line)
     return Table(
-        f"Shares of emotions and of sentiments in %, with 95% intervals, counting {how}",
-        ["", "private", "public", "paper's", *["commonest tags"] * with_tags],
+        "Shares of emotions and of sentiments in %, with 95% intervals, "
+        f"counting {_COUNTINGS[counting]}",
+        header,
         lines,
         ends_in_prose=with_tags,
     )
 
 
-def _tables(results: Row, with_tags: bool) -> list[Table]:
-    emotions = [_emotion_table(results, counting, with_tags) for counting in ("all", "paper")]
-    return [t for t in (_calibration_table(results), _attack_table(results), *emotions) if t.rows]
+def tables(results: Row, with_tags: bool = False) -> list[Table]:
+    """Those of the analyses that ran. `with_tags` adds a column that is too wide for a terminal."""
+    emotions = [_emotion_table(results, counting, with_tags) for counting in _COUNTINGS]
+    every = [_calibration_table(results), _attack_table(results), *emotions]
+    return [table for table in every if table.rows]
 
 
 def _notes(results: Row) -> list[str]:
@@ -118,44 +110,42 @@ def _notes(results: Row) -> list[str]:
 
 def summary(results: Row) -> str:
     """The results as text for a terminal."""
-    return "\n\n".join(
-        [*(table.text() for table in _tables(results, False)), "\n".join(_notes(results))]
-    )
+    return summary_text(tables(results), _notes(results))
+
+
+def _bin_means(splits: list[Row], key: str) -> np.ndarray:
+    """The mean of `key` in each bin that has photos, with the splits pooled."""
+    counts = np.sum([split["counts"] for split in splits], axis=0)
+    sums = np.sum([split[key] for split in splits], axis=0)
+    return sums[counts > 0] / counts[counts > 0]
 
 
 def reliability_plot(results: Row) -> page.Picture:
     """Accuracy against confidence, before and after scaling."""
     figure, plots = page.new_figure(2, height=4)
-    for plot, (scaled, bins) in zip(
-        plots, group_by(results["reliability"], "scaled").items(), strict=True
-    ):
-        for (model, splits), colour in zip(
-            group_by(bins, "model").items(), itertools.cycle(page.COLOURS)
-        ):
-            counts, confidence, correct = (
-                np.sum([split[key] for split in splits], axis=0)
-                for key in ("counts", "confidence", "correct")
-            )
-            x, y = (sums[counts > 0] / counts[counts > 0] for sums in (confidence, correct))
-            plot.plot(x, y, "o-", markersize=3, color=colour, label=None if scaled else model)
+    by_scaling = group_by(results["reliability"], "scaled")
+    for plot, (scaled, rows) in zip(plots, by_scaling.items(), strict=True):
+        by_model = group_by(rows, "model")
+        for model, colour in page.colours_of(by_model).items():
+            confidence = _bin_means(by_model[model], "confidence")
+            accuracy = _bin_means(by_model[model], "correct")
+            label = None if scaled else model  # The plots share one legend.
+            plot.plot(confidence, accuracy, "o-", markersize=3, color=colour, label=label)
         plot.plot([0.5, 1], [0.5, 1], "k--", linewidth=1)
         plot.set(title="scaled" if scaled else "as trained", xlabel="confidence", ylabel="accuracy")
     figure.legend(loc="outside right upper", frameon=False)
-    return page.plot_picture(
-        figure, "The test photos of all splits, pooled. The diagonal is perfect."
-    )
+    caption = "The test photos of all splits, pooled. The diagonal is perfect."
+    return page.plot_picture(figure, caption)
 
 
 def render(run: Run) -> str:
     """The page `report.html`, from what is in the run's folder."""
     results = run.results()
-    sections = [
-        page.Section("Measurements (the paper's Tables 2, 3, 4 and 6)", "", _tables(results, True))
-    ]
+    measured = tables(results, with_tags=True)
+    sections = [page.Section("Measurements (the paper's Tables 2, 3, 4 and 6)", tables=measured)]
     if results["reliability"]:
-        sections.append(
-            page.Section("Reliability (its Figure 3)", pictures=[reliability_plot(results)])
-        )
+        picture = reliability_plot(results)
+        sections.append(page.Section("Reliability (its Figure 3)", pictures=[picture]))
     if results["flips"]:
         keys = ("model", "attack", "label", "old", "new", "tags")
         rows = [[flip[key] for key in keys] for flip in results["flips"]]

@@ -1,23 +1,16 @@
 """The tables and the report of a distillation run."""
 
-import itertools
+from typing import Any
 
 import numpy as np
 import sklearn.metrics
+from matplotlib.axes import Axes
 
 from tagkd.core import predictions
 from tagkd.core.runs import Row, Run
-from tagkd.reports import page
-from tagkd.reports.tables import Table, group_by, mean_and_spread
+from tagkd.reports import page, published
+from tagkd.reports.tables import Table, group_by, mean_and_spread, summary_text
 
-# Table 1 of Zhao and Caragea: the mean and deviation of the private, public and overall F1.
-PUBLISHED = {
-    "bot": ("0.613 ± 0.020", "0.901 ± 0.004", "0.831 ± 0.005"),
-    "tagcnn": ("0.629 ± 0.020", "0.903 ± 0.005", "0.839 ± 0.008"),
-    "bert": ("0.664 ± 0.014", "0.906 ± 0.003", "0.849 ± 0.005"),
-    "tagcnn_kd": ("0.654 ± 0.017", "0.906 ± 0.004", "0.847 ± 0.007"),
-    "bert_kd": ("0.681 ± 0.010", "0.907 ± 0.003", "0.855 ± 0.005"),
-}
 _SCORES = {
     "f1_private": "F1 private",
     "f1_public": "F1 public",
@@ -29,7 +22,7 @@ SAMPLE_NOTE = (
     "The sample is generated and model-labelled. Its scores show that the code runs, and are not "
     "results. For real data, run:\n  python -m tagkd.launch.kd --config=configs/kd.py:picalert"
 )
-PICALERT_NOTE = (
+_PICALERT_NOTE = (
     "The paper's figures are not comparable with these: on PicAlert's released user tags even its "
     "baseline scores far lower, so it probably had ImageNet tags too."
 )
@@ -37,74 +30,99 @@ _DEEP_NOTE = (
     "These are user and ImageNet tags, on fresh splits of the third of PicAlert that has both. "
     "That the paper had such tags is our inference, and these are not its data."
 )
-NOTES = {"sample": SAMPLE_NOTE, "picalert": PICALERT_NOTE, "picalert_deep": _DEEP_NOTE}
+NOTES = {"sample": SAMPLE_NOTE, "picalert": _PICALERT_NOTE, "picalert_deep": _DEEP_NOTE}
 
 
 def _scores_table(results: Row) -> Table:
-    groups, rows = group_by(results["rows"], "model"), []
+    groups = group_by(results["rows"], "model")
+    lines = []
     for model, group in groups.items():
         rates = [rate for row in group if (rate := row["train_examples_per_second"])]
         scores = [mean_and_spread([row[score] for row in group]) for score in _SCORES]
-        rows.append([model, *scores, f"{np.median(rates):,.0f}" if rates else "-"])
+        lines.append([model, *scores, f"{np.median(rates):,.0f}" if rates else "-"])
     splits = [row["split"] for row in next(iter(groups.values()))]
     over = f"split {splits[0]}" if len(splits) == 1 else f"mean ± deviation of {len(splits)} splits"
     return Table(
         f"Test scores on {results['dataset']}, {over}",
         ["model", *_SCORES.values(), "photos/s"],
-        rows,
+        lines,
         "F1 is at a probability of 0.5; tuned, at the threshold that was best on validation.",
     )
 
 
-def _differences_table(results: Row) -> Table:
-    def interval(row: Row, suffix: str) -> str:
-        known = f"low{suffix}" in row
-        return f"{row['low' + suffix]:+.3f} to {row['high' + suffix]:+.3f}" if known else "-"
+def _interval(low: float | None, high: float | None) -> str:
+    return "-" if low is None else f"{low:+.3f} to {high:+.3f}"
 
+
+def _differences_table(results: Row) -> Table:
+    lines = [
+        [
+            f"{row['model']} - {row['minus']}",
+            f"{row['mean']:+.3f}",
+            _interval(row.get("low"), row.get("high")),
+            _interval(row.get("low_over_splits"), row.get("high_over_splits")),
+        ]
+        for row in results["differences"]
+    ]
     return Table(
         "Paired differences in tuned F1 private, with 95% intervals",
         ["pair", "mean", "over test photos", "over splits"],
-        [
-            [
-                f"{row['model']} - {row['minus']}",
-                f"{row['mean']:+.3f}",
-                interval(row, ""),
-                interval(row, "_over_splits"),
-            ]
-            for row in results["differences"]
-        ],
+        lines,
     )
 
 
-def _tables(results: Row) -> list[Table]:
-    published = Table(
+def _published_table() -> Table:
+    return Table(
         "Published on PicAlert by Zhao and Caragea, with BERT-base (Table 1)",
-        ["model", *list(_SCORES.values())[:3]],
-        [[model, *scores] for model, scores in PUBLISHED.items()],
+        ["model", "F1 private", "F1 public", "F1 overall"],
+        [[model, *scores] for model, scores in published.SCORES.items()],
     )
-    tables = [_scores_table(results), _differences_table(results)]
-    tables += [published] * (results["dataset"] in ("picalert", "picalert_deep"))
-    return [table for table in tables if table.rows]
+
+
+def tables(results: Row) -> list[Table]:
+    """The scores, the differences if there are pairs to compare, and on PicAlert the paper's."""
+    shown = [_scores_table(results)]
+    if results["differences"]:
+        shown.append(_differences_table(results))
+    if results["dataset"] in ("picalert", "picalert_deep"):
+        shown.append(_published_table())
+    return shown
+
+
+def _notes(results: Row) -> list[str]:
+    return [NOTES[results["dataset"]]] if results["dataset"] in NOTES else []
 
 
 def summary(results: Row) -> str:
     """The results as text for a terminal."""
-    parts = [table.text() for table in _tables(results)]
-    return "\n\n".join(filter(None, [*parts, NOTES.get(results["dataset"])]))
+    return summary_text(tables(results), _notes(results))
 
 
-def _choices_table(results: Row) -> Table:
+def choices_table(results: Row) -> Table:
+    """What was chosen for each model on each split."""
     known = ("kernel", "cost", "temperature", "best_epoch", "row_length", "photos_cut")
     names = [name for name in known if any(name in row for row in results["rows"])]
+    lines = []
+    for model, rows in group_by(results["rows"], "model").items():
+        for row in rows:
+            lines.append([model, str(row["split"]), *(str(row.get(name, "")) for name in names)])
     return Table(
         "What validation chose, and how many training photos the rows cut",
         ["model", "split", *(name.replace("_", " ") for name in names)],
-        [
-            [row["model"], str(row["split"]), *(str(row.get(name, "")) for name in names)]
-            for group in group_by(results["rows"], "model").values()
-            for row in group
-        ],
+        lines,
     )
+
+
+def _curve_of(row: Row, points: list[Row]) -> list[Row]:
+    """The points of the training that a results row reports, and not those of other candidates."""
+    keys = [key for key in ("model", "split", "temperature") if key in row]
+    return [point for point in points if all(point.get(key) == row[key] for key in keys)]
+
+
+def _draw_curve(plot: Axes, curve: list[Row], key: str, **style: Any) -> None:
+    points = [point for point in curve if key in point]
+    epochs = [point["epoch"] for point in points]
+    plot.plot(epochs, [point[key] for point in points], linewidth=1.2, alpha=0.8, **style)
 
 
 def _training_curves(run: Run, results: Row, colours: dict[str, str]) -> list[page.Picture]:
@@ -112,18 +130,13 @@ def _training_curves(run: Run, results: Row, colours: dict[str, str]) -> list[pa
     if not points:
         return []
     figure, (losses, scores) = page.new_figure(2)
-    for model, group in group_by(results["rows"], "model").items():
-        for index, row in enumerate(group):
-            keys = [key for key in ("model", "split", "temperature") if key in row]
-            curve = [p for p in points if all(p.get(key) == row[key] for key in keys)]
-            checked = [point for point in curve if "validation_score" in point]
-            style = {"color": colours[model], "linewidth": 1.2, "alpha": 0.8}
-            label = model if curve and not index else None
-            losses.plot(
-                [p["epoch"] for p in curve], [p["loss"] for p in curve], label=label, **style
-            )
-            epochs, values = ([p[key] for p in checked] for key in ("epoch", "validation_score"))
-            scores.plot(epochs, values, marker="o", markersize=3, **style)
+    for model, rows in group_by(results["rows"], "model").items():
+        colour = colours[model]
+        for row in rows:
+            curve = _curve_of(row, points)
+            label = model if curve and row is rows[0] else None
+            _draw_curve(losses, curve, "loss", color=colour, label=label)
+            _draw_curve(scores, curve, "validation_score", color=colour, marker="o", markersize=3)
     losses.set(xlabel="epoch", ylabel="training loss")
     scores.set(xlabel="epoch", ylabel="validation average precision")
     figure.legend(loc="outside right upper", frameon=False)
@@ -149,12 +162,11 @@ def _precision_recall(run: Run, results: Row, colours: dict[str, str]) -> page.P
 def render(run: Run) -> str:
     """The page `report.html`, from what is in the run's folder."""
     results = run.results()
-    colours = dict(zip(group_by(results["rows"], "model"), itertools.cycle(page.COLOURS)))
+    colours = page.colours_of(group_by(results["rows"], "model"))
     curves = _training_curves(run, results, colours)
     sections = [
-        page.Section("Scores", tables=_tables(results)),
+        page.Section("Scores", tables=tables(results)),
         page.Section("Precision and recall", pictures=[_precision_recall(run, results, colours)]),
-        page.Section("Training", tables=[_choices_table(results)], pictures=curves),
+        page.Section("Training", tables=[choices_table(results)], pictures=curves),
     ]
-    notes = [NOTES[results["dataset"]]] if results["dataset"] in NOTES else []
-    return page.render(run, f"Privacy from tags: {results['dataset']}", notes, sections)
+    return page.render(run, f"Privacy from tags: {results['dataset']}", _notes(results), sections)

@@ -3,10 +3,12 @@
 import base64
 import dataclasses
 import io
+import itertools
 import json
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tagkd.core.runs import Run
@@ -43,7 +45,12 @@ def embed(content: bytes, kind: str, caption: str) -> Picture:
     return Picture(f"data:image/{kind};base64,{base64.b64encode(content).decode()}", caption)
 
 
-def new_figure(columns: int = 1, height: float = 3.6) -> tuple[Figure, list]:
+def colours_of(names: Iterable[str]) -> dict[str, str]:
+    """A colour for each name, in turn."""
+    return dict(zip(names, itertools.cycle(COLOURS)))
+
+
+def new_figure(columns: int = 1, height: float = 3.6) -> tuple[Figure, list[Axes]]:
     """A figure with one row of plots, in the style of every report."""
     figure = Figure(figsize=(max(7, 4.4 * columns), height), layout="constrained")
     plots = list(figure.subplots(1, columns, squeeze=False)[0])

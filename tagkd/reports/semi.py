@@ -1,47 +1,54 @@
 """The table and the report of a self-training run."""
 
-import itertools
-
 import numpy as np
+from matplotlib.axes import Axes
 
 from tagkd.core.runs import Row, Run
 from tagkd.reports import kd, page
-from tagkd.reports.tables import Table, group_by, mean_and_spread
+from tagkd.reports.tables import Table, group_by, mean_and_spread, summary_text
 
 _SCORES = {"f1_private": "F1 private", "f1_private_tuned": "F1 private, tuned"}
 
 
+def _supervised(rows: list[Row], how: str) -> list[Row]:
+    """The rows of self-training ("semi"), or of training on every label ("full")."""
+    return [row for row in rows if row["supervision"] == how]
+
+
+def _mean(rows: list[Row], key: str) -> float:
+    return float(np.mean([row[key] for row in rows]))
+
+
+def _cell(rows: list[Row], score: str) -> str:
+    return mean_and_spread([row[score] for row in rows]) if rows else "-"
+
+
 def _table(results: Row, score: str) -> Table:
     rows = results["rows"]
-    semi = [row for row in rows if row["supervision"] == "semi"]
-    full = group_by([row for row in rows if row["supervision"] == "full"], "model")
-    rounds, splits = max(row["round"] for row in semi), len({row["split"] for row in rows})
-    lines = [
-        [
-            model,
-            _label_count(group),
-            *(
-                mean_and_spread([r[score] for r in group if r["round"] == n])
-                for n in range(rounds + 1)
-            ),
-            mean_and_spread([row[score] for row in full[model]]) if model in full else "-",
-        ]
-        for model, own in group_by(semi, "model").items()
-        for group in group_by(own, "budget").values()
-    ]
+    rounds = max(row["round"] for row in _supervised(rows, "semi"))
+    lines = []
+    for model, own in group_by(rows, "model").items():
+        with_all_labels = _cell(_supervised(own, "full"), score)
+        for group in group_by(_supervised(own, "semi"), "budget").values():
+            labels = f"{_mean(group, 'labels'):,.0f}"  # It can differ by a few between splits.
+            by_round = group_by(group, "round")
+            cells = [_cell(by_round[number], score) for number in range(rounds + 1)]
+            lines.append([model, labels, *cells, with_all_labels])
+    splits = len({row["split"] for row in rows})
+    spread = "one split" if splits == 1 else f"mean ± deviation of {splits} splits"
+    students = [f"round {number}" for number in range(1, rounds + 1)]
     return Table(
-        f"{_SCORES[score]} on {results['dataset']}, "
-        + ("one split" if splits == 1 else f"mean ± deviation of {splits} splits"),
-        ["model", "labels", "teacher", *(f"round {n + 1}" for n in range(rounds)), "all labels"],
+        f"{_SCORES[score]} on {results['dataset']}, {spread}",
+        ["model", "labels", "teacher", *students, "all labels"],
         lines,
         f"With {rows[0]['unlabelled']:,} unlabelled photos. Epochs and thresholds are chosen on "
         f"{rows[0]['validation_labels']:,} more labels, of validation.",
     )
 
 
-def _label_count(rows: list[Row]) -> str:
-    """How many labels the rows had; it can differ by a few between splits."""
-    return f"{np.mean([row['labels'] for row in rows]):,.0f}"
+def tables(results: Row) -> list[Table]:
+    """One for each score, with a line for each model and budget."""
+    return [_table(results, score) for score in _SCORES]
 
 
 def _notes(results: Row) -> list[str]:
@@ -50,26 +57,32 @@ def _notes(results: Row) -> list[str]:
 
 def summary(results: Row) -> str:
     """The results as text for a terminal."""
-    return "\n\n".join([*(_table(results, score).text() for score in _SCORES), *_notes(results)])
+    return summary_text(tables(results), _notes(results))
+
+
+def _draw_model(plot: Axes, rows: list[Row], score: str, colour: str, label: str | None) -> None:
+    """One model's last student, its first teacher, and its score with every label."""
+    by_round = group_by(_supervised(rows, "semi"), "round")
+    students = group_by(by_round[max(by_round)], "budget").values()
+    teachers = group_by(by_round[0], "budget").values()
+    counts = [_mean(group, "labels") for group in teachers]
+    plot.plot(counts, [_mean(group, score) for group in students], "o-", color=colour, label=label)
+    plot.plot(counts, [_mean(group, score) for group in teachers], ".:", color=colour)
+    if full := _supervised(rows, "full"):
+        plot.axhline(_mean(full, score), color=colour, linestyle="--", linewidth=1)
+    plot.set_xscale("log")
+    plot.set_xticks(counts, [f"{count:,.0f}" for count in counts])
 
 
 def budget_plot(results: Row) -> page.Picture:
     """The scores against the number of labels."""
     figure, plots = page.new_figure(len(_SCORES))
-    last = max(row["round"] for row in results["rows"])
-    models = zip(group_by(results["rows"], "model").items(), itertools.cycle(page.COLOURS))
-    for ((model, rows), colour), (score, plot) in itertools.product(
-        models, list(zip(_SCORES, plots, strict=True))
-    ):
-        for number, style, label in ((last, "o-", model), (0, ".:", None)):
-            own = [row for row in rows if row["supervision"] == "semi" and row["round"] == number]
-            groups = group_by(own, "budget").values()
-            x, y = ([np.mean([row[key] for row in g]) for g in groups] for key in ("labels", score))
-            plot.plot(x, y, style, color=colour, label=label if plot is plots[0] else None)
-        if full := [row[score] for row in rows if row["supervision"] == "full"]:
-            plot.axhline(np.mean(full), color=colour, linestyle="--", linewidth=1)
-        plot.set(xscale="log", xlabel="labels", ylabel=_SCORES[score])
-        plot.set_xticks(x, [f"{count:,.0f}" for count in x])
+    by_model = group_by(results["rows"], "model")
+    for plot, score in zip(plots, _SCORES, strict=True):
+        for model, colour in page.colours_of(by_model).items():
+            label = model if plot is plots[0] else None  # The plots share one legend.
+            _draw_model(plot, by_model[model], score, colour, label)
+        plot.set(xlabel="labels", ylabel=_SCORES[score])
         plot.minorticks_off()
     figure.legend(loc="outside right upper", frameon=False)
     caption = "Solid: the last student. Dotted: the first teacher. Dashed: full supervision."
@@ -79,8 +92,9 @@ def budget_plot(results: Row) -> page.Picture:
 def render(run: Run) -> str:
     """The page `report.html`, from what is in the run's folder."""
     results = run.results()
-    tables = [_table(results, score) for score in _SCORES]
     section = page.Section(
-        "Scores by label budget (the paper's Figure 2)", "", tables, [budget_plot(results)]
+        "Scores by label budget (the paper's Figure 2)",
+        tables=tables(results),
+        pictures=[budget_plot(results)],
     )
     return page.render(run, f"Self-training: {results['dataset']}", _notes(results), [section])

@@ -24,11 +24,22 @@ class Table:
         grid = [[printable(cell) for cell in row] for row in (self.header, *self.rows)]
         widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
         grid.insert(1, ["-" * width for width in widths])
-        lines = [
-            "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
-            for row in grid
-        ]
+        lines = [_aligned(row, widths) for row in grid]
         return "\n".join(filter(None, [printable(self.title), *lines, self.note]))
+
+
+def _aligned(row: Sequence[str], widths: Sequence[int]) -> str:
+    name = row[0].ljust(widths[0])
+    cells = [cell.rjust(width) for cell, width in zip(row[1:], widths[1:], strict=True)]
+    return "  ".join([name, *cells]).rstrip()
+
+
+def summary_text(tables: Iterable[Table], notes: Sequence[str]) -> str:
+    """Tables and then notes, for a terminal."""
+    paragraphs = [table.text() for table in tables]
+    if notes:
+        paragraphs.append("\n".join(notes))
+    return "\n\n".join(paragraphs)
 
 
 def group_by(rows: Iterable[dict[str, Any]], key: str) -> dict[Any, list[dict[str, Any]]]:
@@ -44,5 +55,7 @@ def mean_and_spread(values: Sequence[float], digits: int = 3, standard_error: bo
     mean = f"{np.mean(values):.{digits}f}"
     if len(values) < 2:
         return mean
-    spread = np.std(values, ddof=1) / (np.sqrt(len(values)) if standard_error else 1)
+    spread = np.std(values, ddof=1)
+    if standard_error:
+        spread /= np.sqrt(len(values))
     return f"{mean} ± {spread:.{digits}f}"
