@@ -19,8 +19,8 @@ from sklearn.linear_model import LogisticRegression
 from benchmarks import harness
 from tagkd.active.embedding import unit
 from tagkd.active.settings import Settings
-from tagkd.active.simulation import experiment
 from tagkd.active.simulation.problem import Problem, load_problem
+from tagkd.active.simulation.trial import Trial, table_points
 from tagkd.core.settings import from_config
 from tagkd.launch import configs
 from tagkd.reports import active as report
@@ -73,7 +73,7 @@ def _peer_accuracies(
         {"clf": classifier} if peer.takes_classifier else {},
     )
     accuracies = []
-    for target in experiment.table_points(settings)[1:]:
+    for target in table_points(settings)[1:]:
         while (missing := target - (known >= 0).sum()) > 0:
             asked = strategy.query(
                 x, known, batch_size=int(min(missing, settings.batch_size)), **more
@@ -96,7 +96,7 @@ def _tune(peer: Peer, validation: Problem, settings: Settings) -> tuple[dict[str
 
 def _our_rows(problem: Problem, settings: Settings, tags: str, seed: int) -> list[dict]:
     data = dataclasses.replace(settings.data, tags=tags, wrong_tags=_WRONG.value)
-    trial = experiment.Trial(problem, dataclasses.replace(settings, data=data), seed)
+    trial = Trial(problem, dataclasses.replace(settings, data=data), seed)
     names = {"default": f"default, tags: {tags}"}
     if tags == _TAGS.value[0]:
         names["trust_tags"] = "trust_tags"
@@ -123,20 +123,20 @@ def main(_: Sequence[str]) -> None:
         dataclasses.replace(settings, data=untagged, evaluate_on="validation")
     )
     tuned = {name: _tune(peer, validation, settings) for name, peer in PEERS.items()}
-    (full,) = experiment.Trial(problem, settings, 0).measure("full")
+    (full,) = Trial(problem, settings, 0).measure("full")
     rows = []
     for seed in range(_SEEDS.value):
         rows += [row for tags in _TAGS.value for row in _our_rows(problem, settings, tags, seed)]
         for name, (options, cost) in tuned.items():
             curve = _peer_accuracies(PEERS[name], options, [cost], problem, settings, seed)[:, 0]
-            for count, accuracy in zip(experiment.table_points(settings)[1:], curve, strict=True):
+            for count, accuracy in zip(table_points(settings)[1:], curve, strict=True):
                 rows.append({"method": name, "seed": seed, "labels": count, "accuracy": accuracy})
         rows.append({"method": "full", "seed": seed, **full})
     results = {
         "dataset": problem.name,
         "rows": rows,
         "sizes": problem.sizes(),
-        "table_points": experiment.table_points(settings),
+        "table_points": table_points(settings),
     }
     print(report.accuracy_table(results).text())
     harness.save(

@@ -23,10 +23,8 @@ class ImageClassifier:
 
     def probabilities(self, features: np.ndarray) -> np.ndarray:
         """[photos, classes]. They rank the classes, and are not calibrated."""
-        features, width = (
-            check_features(features, None, "the feature array"),
-            len(self.embedding.centre),
-        )
+        features = check_features(features, None, "the feature array")
+        width = len(self.embedding.centre)
         require(
             features.shape[1] == width,
             f"the classifier takes {width} features, not {features.shape[1]}",
@@ -59,6 +57,10 @@ class ImageClassifier:
             stored.kind == model_files.IMAGE_CLASSIFIER,
             f"{folder} holds a {stored.kind}, not an image classifier",
         )
-        settings, embedding = stored.settings, Embedding.from_arrays(stored.arrays)
-        source = (settings["backbone"], settings["image_size"])
-        return cls(tuple(settings["classes"]), embedding, stored.arrays["weights"], *source)
+        return cls(
+            classes=tuple(stored.settings["classes"]),
+            embedding=Embedding.from_arrays(stored.arrays),
+            weights=stored.arrays["weights"],
+            backbone=stored.settings["backbone"],
+            image_size=stored.settings["image_size"],
+        )

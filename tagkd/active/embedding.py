@@ -2,12 +2,18 @@
 
 import dataclasses
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 BIAS = 0.3  # The constant last entry of every vector, beside others of about unit length.
 
-Layer = tuple[np.ndarray, np.ndarray]  # A kernel and a bias.
+
+class Layer(NamedTuple):
+    """`x @ kernel + bias`."""
+
+    kernel: np.ndarray  # [inputs, outputs]
+    bias: np.ndarray  # [outputs]
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -24,7 +30,8 @@ def chunks(count: int, size: int = 8192) -> Iterator[slice]:
 def _aligned(rows: int, columns: int) -> np.ndarray:
     """An empty float32 array on a 64-byte boundary, which JAX on a CPU uses without a copy."""
     spare = np.empty(rows * columns + 16, np.float32)
-    return spare[-spare.ctypes.data % 64 // 4 :][: rows * columns].reshape(rows, columns)
+    start = -spare.ctypes.data % 64 // spare.itemsize
+    return spare[start : start + rows * columns].reshape(rows, columns)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,24 +45,24 @@ class Embedding:
     def fit(cls, features: np.ndarray) -> "Embedding":
         """An embedding without layers, centred on `features`."""
         total = sum(
-            unit(features[part]).sum(axis=0, dtype=np.float64) for part in chunks(len(features))
+            unit(features[chunk]).sum(axis=0, dtype=np.float64) for chunk in chunks(len(features))
         )
         return cls(np.asarray(total / len(features), np.float32))
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
-        width = len(self.layers[-1][1] if self.layers else self.centre)
+        width = len(self.layers[-1].bias if self.layers else self.centre)
         result = _aligned(len(features), width + 1)
         result[:, -1] = BIAS
-        for part in chunks(len(features)):
-            x = unit(unit(features[part]) - self.centre)
+        for chunk in chunks(len(features)):
+            x = unit(unit(features[chunk]) - self.centre)
             for depth, (kernel, bias) in enumerate(self.layers):
                 x = (np.maximum(x, 0) if depth else x) @ kernel + bias
-            result[part, :-1] = x
+            result[chunk, :-1] = x
         return result
 
     def gram(self, features: np.ndarray) -> np.ndarray:
         """`X.T @ X` of the embedded `features`."""
-        embedded = (self(features[part]) for part in chunks(len(features)))
+        embedded = (self(features[chunk]) for chunk in chunks(len(features)))
         return np.asarray(sum((x.T @ x).astype(np.float64) for x in embedded), np.float32)
 
     def arrays(self) -> dict[str, np.ndarray]:
@@ -69,5 +76,5 @@ class Embedding:
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Embedding":
         """Undoes `arrays`."""
         depths = range(sum(name.startswith("kernel_") for name in arrays))
-        layers = tuple((arrays[f"kernel_{depth}"], arrays[f"bias_{depth}"]) for depth in depths)
+        layers = tuple(Layer(arrays[f"kernel_{d}"], arrays[f"bias_{d}"]) for d in depths)
         return cls(arrays["centre"], layers)

@@ -7,7 +7,8 @@ import numpy as np
 
 from tagkd.active import shards
 from tagkd.active.rounds import (
-    NONE,
+    NO_LABEL,
+    NO_PHOTO,
     Ask,
     Data,
     Method,
@@ -18,17 +19,17 @@ from tagkd.active.rounds import (
     batch_capacity,
 )
 from tagkd.training import parallel
-from tagkd.training.parallel import Tree
 
-_LARGEST_BATCH = 256  # Larger ones go in parts, which bounds memory and keeps the time linear.
+_LARGEST_BATCH = 256  # Larger ones are cut, which bounds memory and keeps the time linear.
+_NEVER = -1  # The turn of a photo that the simulation has not asked about.
 
 
-def _batches(*columns: Sequence[int]) -> Iterator[Tree]:
-    """Parts of parallel lists, padded and on the devices. Empty lists give one empty part."""
-    for start in range(0, max(len(columns[0]), 1), _LARGEST_BATCH):
-        part = np.array([column[start : start + _LARGEST_BATCH] for column in columns], np.int32)
-        padding = [(0, 0), (0, batch_capacity(part.shape[1]) - part.shape[1])]
-        yield parallel.replicate(tuple(np.pad(part, padding, constant_values=NONE)))
+def _batches(values: Sequence[int], padding: int) -> Iterator[jax.Array]:
+    """`values` in batches, padded and on the devices. An empty list gives one, of padding."""
+    for start in range(0, max(len(values), 1), _LARGEST_BATCH):
+        batch = np.array(values[start : start + _LARGEST_BATCH], np.int32)
+        missing = batch_capacity(len(batch)) - len(batch)
+        yield parallel.replicate(np.pad(batch, (0, missing), constant_values=padding))
 
 
 def _pool_logits(state: State, data: Data) -> jax.Array:
@@ -40,38 +41,45 @@ class Engine:
 
     def __init__(self, method: Method, features: np.ndarray, seed: int):
         self.method = method
-        fixed, key = parallel.replicate((method.fixed, np.int32(seed)))
-        self._data = Data(shards.divide(method.embedding(features)), fixed, key)
-        self._turns = parallel.replicate(np.full(len(features), NONE, np.int32))
+        self._data = Data(
+            rows=shards.divide(method.embedding(features)),
+            fixed=parallel.replicate(method.fixed),
+            seed=parallel.replicate(np.int32(seed)),
+        )
+        self._turns = parallel.replicate(np.full(len(features), _NEVER, np.int32))
         self.restart()
 
     def restart(self) -> None:
         """Forgets every question and answer."""
         count = self._turns.shape[1]
-        blank = State(self.method.model, np.full(count, NONE, np.int32), np.ones(count, bool))
+        blank = State(self.method.model, np.full(count, NO_LABEL, np.int32), np.ones(count, bool))
         self._state: State = parallel.replicate(blank)
-        self.tell([], [])
+        self.tell([], [])  # A method has a classifier before any label: that of its prior.
 
     def ask(self, count: int) -> list[int]:
         """The indices of up to `count` photos that have not been asked about."""
         asked = []
         for start in range(0, count, _LARGEST_BATCH):
-            part = min(count - start, _LARGEST_BATCH)
-            step = parallel.pmap(Ask(self.method.strategy, batch_capacity(part)))
-            indices, self._state = step(self._state, self._data, parallel.replicate(np.int32(part)))
+            size = min(count - start, _LARGEST_BATCH)
+            step = parallel.pmap(Ask(self.method.strategy, batch_capacity(size)))
+            indices, self._state = step(self._state, self._data, parallel.replicate(np.int32(size)))
             asked += parallel.unreplicate(indices).tolist()
-        return [index for index in asked if index != NONE]
+        return [index for index in asked if index != NO_PHOTO]
 
     def tell(self, indices: Sequence[int], answers: Sequence[int]) -> None:
         """Learns the answers for distinct photos that have had none."""
-        for batch in _batches(indices, answers):
-            self._state = parallel.pmap(Tell(self.method.strategy))(self._state, self._data, *batch)
+        step = parallel.pmap(Tell(self.method.strategy))
+        batches = zip(_batches(indices, NO_PHOTO), _batches(answers, NO_LABEL), strict=True)
+        for photos, labels in batches:
+            self._state = step(self._state, self._data, photos, labels)
 
     def withhold(self, indices: Sequence[int]) -> None:
         """Treats photos as asked about and not yet answered."""
-        for batch in _batches(indices) if indices else ():
-            step = parallel.pmap(Withhold(self.method.strategy))
-            self._state = step(self._state, self._data, *batch)
+        if not indices:  # Spares a compilation.
+            return
+        step = parallel.pmap(Withhold(self.method.strategy))
+        for photos in _batches(indices, NO_PHOTO):
+            self._state = step(self._state, self._data, photos)
 
     def simulate(self, oracle: np.ndarray, target: int, batch_size: int) -> None:
         """Asks `oracle` [photos], a batch at a time, until there are `target` labels."""
@@ -82,7 +90,7 @@ class Engine:
     def simulated_queries(self) -> list[int]:
         """The indices that `simulate` has asked about, in order."""
         turns = parallel.unreplicate(self._turns)
-        return np.argsort(turns)[(turns == NONE).sum() :].tolist()
+        return np.argsort(turns)[(turns == _NEVER).sum() :].tolist()
 
     def state(self) -> State:
         """The whole state, in NumPy."""

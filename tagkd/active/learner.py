@@ -12,7 +12,7 @@ from tagkd.active.classifier import ImageClassifier
 from tagkd.active.engine import Engine
 from tagkd.active.methods import catalog
 from tagkd.active.pool import Pool
-from tagkd.active.rounds import NONE
+from tagkd.active.rounds import NO_LABEL
 from tagkd.active.settings import MethodSettings
 from tagkd.core import files
 from tagkd.core.console import report_count
@@ -46,10 +46,11 @@ class Learner:
         require(0 <= seed < 2**31, f"the seed must be from 0 to 2**31 - 1, not {seed}")
         if isinstance(method, str):
             catalog.check_pool_size(method, len(pool))
-        self._build = (
-            look_up("method", method, catalog.METHODS) if isinstance(method, str) else method
-        )
-        self._name = method if isinstance(method, str) else ""
+            self._build = look_up("method", method, catalog.METHODS)
+            self._name = method
+        else:
+            self._build = method
+            self._name = ""
         self._context = catalog.Context(
             pool, tuple(classes), from_config(MethodSettings, settings or {}), seed
         )
@@ -96,17 +97,19 @@ class Learner:
 
     def add_class(self, name: str) -> None:
         """Adds a class. Photos whose tags resemble its name count towards it at once."""
-        classes, context = (*self.classes, name), self._context
+        classes = (*self.classes, name)
         _check_classes(classes)
-        context = dataclasses.replace(context, classes=classes)
+        context = dataclasses.replace(self._context, classes=classes)
         self._engine = Engine(self._build(context), context.pool.features, context.seed)
         self._context = context
         self._relearn()
 
     def classifier(self, backbone: str = "", image_size: int = 0) -> ImageClassifier:
         """The classifier as it is now. The arguments record which network made the features."""
-        embedding, weights = self._engine.method.embedding, self._engine.weights()
-        return ImageClassifier(self.classes, embedding, weights, backbone, image_size)
+        engine = self._engine
+        return ImageClassifier(
+            self.classes, engine.method.embedding, engine.weights(), backbone, image_size
+        )
 
     def predict(self, features: np.ndarray) -> list[str]:
         """The likeliest class of each new photo."""
@@ -122,7 +125,11 @@ class Learner:
         return dict(answers)
 
     def _answer(self, answers: dict[str, str | None]) -> None:
-        news = {i: a for i, a in answers.items() if i not in self._answers or self._answers[i] != a}
+        news = {
+            identifier: label
+            for identifier, label in answers.items()
+            if (identifier, label) not in self._answers.items()
+        }
         corrects = not self._answers.keys().isdisjoint(news)
         self._answers |= news
         self._pending = [identifier for identifier in self._pending if identifier not in news]
@@ -135,7 +142,7 @@ class Learner:
     def _learn(self, answers: Mapping[str, str | None]) -> None:
         answers = {name: label for name, label in answers.items() if name in self._index}
         numbers = [
-            NONE if label is None else self.classes.index(label) for label in answers.values()
+            NO_LABEL if label is None else self.classes.index(label) for label in answers.values()
         ]
         self._engine.tell([self._index[identifier] for identifier in answers], numbers)
 

@@ -52,27 +52,27 @@ class Pool:
         repeated = [name for name, count in collections.Counter(ids).items() if count > 1]
         require(not repeated, f"ids must be distinct, and these are not: {some(repeated)}")
         features = check_features(features, len(ids), "the feature array")
-        lists = (
-            [()] * len(ids)
-            if tags is None
-            else [clean_tags(() if own is None else own) for own in tags]
-        )
+        if tags is None:
+            tags = [None] * len(ids)
+        lists = [clean_tags(() if own is None else own) for own in tags]
         require(
             len(lists) == len(ids), f"there are {len(lists)} lists of tags for {len(ids)} photos"
         )
-        counts = collections.Counter(tag for own in lists for tag in own)
-        least = min_count or 1 + len(ids) // 1200
-        names = sorted(tag for tag, count in counts.items() if count >= least)
-        rare = sorted(counts.keys() - set(names), key=lambda tag: (-counts[tag], tag))
-        report_count(f"tags dropped because fewer than min_count={least} photos have them", rare)
+        names = _frequent_tags(lists, min_count or 1 + len(ids) // 1200)
         require(vectors or not names, "tags need vectors: pass `tagkd.load_vectors()`")
         table = unit(vectors(names)) if vectors and names else np.zeros((0, 1), np.float32)
         found = np.flatnonzero(table.any(axis=1))
-        index = {names[row]: at for at, row in enumerate(found)}
-        rows = [[index[tag] for tag in own if tag in index] for own in lists]
-        columns = np.array([at for row in rows for at in row], np.int32)
-        starts = np.cumsum([0, *map(len, rows)])
-        return cls(ids, features, tuple(index), table[found], columns, starts, vectors)
+        column_of = {names[row]: column for column, row in enumerate(found)}
+        rows = [[column_of[tag] for tag in own if tag in column_of] for own in lists]
+        return cls(
+            ids=ids,
+            features=features,
+            tag_names=tuple(column_of),
+            tag_vectors=table[found],
+            columns=np.array([column for row in rows for column in row], np.int32),
+            starts=np.cumsum([0, *map(len, rows)]),
+            vectors=vectors,
+        )
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -97,13 +97,21 @@ class Pool:
         best = np.zeros((len(self), len(classes)), np.float32)
         if self.vectors is None or not self.tag_names:
             return best
-        cosines = (
-            unit(self.tag_vectors) @ unit(self.vectors([clean_tag(name) for name in classes])).T
-        )
+        name_vectors = self.vectors([clean_tag(name) for name in classes])
+        cosines = unit(self.tag_vectors) @ unit(name_vectors).T
         tagged = np.flatnonzero(self.tagged)
-        for part in chunks(len(tagged)):
-            photos = tagged[part]
+        for chunk in chunks(len(tagged)):
+            photos = tagged[chunk]
             first, last = self.starts[photos[0]], self.starts[photos[-1] + 1]
             of_tags = cosines[self.columns[first:last]]
             best[photos] = np.maximum.reduceat(of_tags, self.starts[photos] - first)
         return best
+
+
+def _frequent_tags(lists: Iterable[Iterable[str]], least: int) -> list[str]:
+    """The tags that at least `least` photos have, sorted. The others are reported."""
+    counts = collections.Counter(tag for own in lists for tag in own)
+    names = sorted(tag for tag, count in counts.items() if count >= least)
+    rare = sorted(counts.keys() - set(names), key=lambda tag: (-counts[tag], tag))
+    report_count(f"tags dropped because fewer than min_count={least} photos have them", rare)
+    return names

@@ -9,7 +9,8 @@ import jax.numpy as jnp
 from tagkd.active.embedding import Embedding
 from tagkd.training.parallel import Tree
 
-NONE = -1  # No photo, or no label.
+NO_PHOTO = -1  # Pads a list of indices to its compiled size.
+NO_LABEL = -1  # The label of a photo that has had no answer, or was skipped.
 
 
 class Data(NamedTuple):
@@ -21,10 +22,10 @@ class Data(NamedTuple):
 
 
 class State(NamedTuple):
-    """What does."""
+    """What changes as they arrive."""
 
     model: Tree  # The strategy's own. It has `weights` [width, classes].
-    labels: Any  # [photos]; `NONE` where there is none.
+    labels: Any  # [photos]; `NO_LABEL` where there is none.
     available: Any  # [photos]; False once a photo has been asked about or labelled.
 
 
@@ -32,7 +33,7 @@ class Strategy(Protocol):
     """A way to choose photos and learn from their labels. Make it a frozen dataclass."""
 
     def select(self, state: State, data: Data, count: jax.Array, size: int) -> jax.Array:
-        """[size] indices: up to `count` distinct available photos, best first, then `NONE`."""
+        """[size] indices: up to `count` distinct available photos, best first, then padding."""
 
     def note(self, state: State, data: Data, indices: jax.Array) -> Tree:
         """The model once the photos at `indices` are out with a person, who has yet to answer."""
@@ -40,7 +41,7 @@ class Strategy(Protocol):
     def learn(self, state: State, data: Data, indices: jax.Array) -> Tree:
         """The model after the photos at `indices` got the labels that `state` now has for them.
 
-        An index may be `NONE`, and so may the label of a photo that was skipped.
+        An index may be `NO_PHOTO`, and a photo that was skipped has `NO_LABEL`.
         """
 
 
@@ -60,7 +61,8 @@ def batch_capacity(count: int) -> int:
 
 
 def _set(values: jax.Array, indices: jax.Array, new: Any) -> jax.Array:
-    return values.at[jnp.where(indices == NONE, len(values), indices)].set(new, mode="drop")
+    """Writes `new` at `indices`. Padding is moved out of range, where JAX drops it."""
+    return values.at[jnp.where(indices == NO_PHOTO, len(values), indices)].set(new, mode="drop")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -88,16 +90,15 @@ class Ask:
 
 @dataclasses.dataclass(frozen=True)
 class Tell:
-    """Records answers, of which `NONE` is a skip, and learns from them."""
+    """Records answers, of which `NO_LABEL` is a skip, and learns from them."""
 
     strategy: Strategy
 
     def __call__(self, state: State, data: Data, indices: jax.Array, answers: jax.Array) -> State:
-        labels, available = (
-            _set(state.labels, indices, answers),
-            _set(state.available, indices, False),
+        state = state._replace(
+            labels=_set(state.labels, indices, answers),
+            available=_set(state.available, indices, False),
         )
-        state = State(state.model, labels, available)
         return state._replace(model=self.strategy.learn(state, data, indices))
 
 
@@ -115,7 +116,7 @@ class Simulate:
         size = batch_capacity(self.batch_size)
 
         def wanted(state: State) -> jax.Array:
-            return jnp.minimum(target - (state.labels != NONE).sum(), state.available.sum())
+            return jnp.minimum(target - (state.labels != NO_LABEL).sum(), state.available.sum())
 
         def one_round(carry: tuple[State, jax.Array]) -> tuple[State, jax.Array]:
             state, turns = carry

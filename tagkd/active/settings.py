@@ -24,9 +24,8 @@ class TagPriorSettings:
     max_width: int = 512  # Wider features are cut to this many principal components.
 
     def __post_init__(self) -> None:
-        check_range(
-            self, *(f.name for f in dataclasses.fields(self) if f.name != "refits"), above=True
-        )
+        positive = [field.name for field in dataclasses.fields(self) if field.name != "refits"]
+        check_range(self, *positive, above=True)
         check_range(self, "refits")
 
 

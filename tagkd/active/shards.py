@@ -23,7 +23,7 @@ def gather(values: jax.Array, count: int) -> jax.Array:
     return jax.lax.all_gather(values, AXIS, tiled=True)[:count]
 
 
-def own_part(values: jax.Array, local: jax.Array) -> jax.Array:
+def own_share(values: jax.Array, local: jax.Array) -> jax.Array:
     """Of `values` for all photos, those that go with this device's rows."""
     missing = len(local) * jax.lax.axis_size(AXIS) - len(values)
     padded = jnp.pad(values, [(0, missing)] + [(0, 0)] * (values.ndim - 1))
@@ -31,7 +31,7 @@ def own_part(values: jax.Array, local: jax.Array) -> jax.Array:
 
 
 def take(local: jax.Array, indices: jax.Array) -> jax.Array:
-    """The rows at `indices`, wherever they lie. An index of -1 gives zeros."""
+    """The rows at `indices`, wherever they lie. `NO_PHOTO` gives zeros."""
     at = indices - jax.lax.axis_index(AXIS) * len(local)
     here = (at >= 0) & (at < len(local))
     return jax.lax.psum(jnp.where(here[:, None], local[jnp.where(here, at, 0)], 0), AXIS)
@@ -39,11 +39,13 @@ def take(local: jax.Array, indices: jax.Array) -> jax.Array:
 
 def correlate(local: jax.Array, values: jax.Array) -> jax.Array:
     """`rows.T @ values` over all photos, as [width, columns]."""
-    own, block = own_part(values, local), min(len(local), 1024)
+    own = own_share(values, local)
+    block = min(len(local), 1024)
     whole = len(local) // block
 
     def add(index: jax.Array, total: jax.Array) -> jax.Array:
-        x, y = (jax.lax.dynamic_slice_in_dim(a, index * block, block) for a in (local, own))
+        x = jax.lax.dynamic_slice_in_dim(local, index * block, block)
+        y = jax.lax.dynamic_slice_in_dim(own, index * block, block)
         return total + y.T @ x
 
     # In one product, XLA would make a transposed copy of the whole pool.

@@ -23,8 +23,11 @@ class Reliability:
         confidence = np.maximum(p_private, 1 - p_private)
         # The rounding keeps 1 - 0.3 in the bin that 0.7 starts.
         bins = np.minimum(np.round(confidence * BINS, 9).astype(int), BINS - 1)
-        sums = (np.ones(len(bins)), confidence, (p_private >= 0.5) == labels)
-        return cls(*(np.bincount(bins, weights, BINS) for weights in sums))
+        return cls(
+            counts=np.bincount(bins, np.ones(len(bins)), minlength=BINS),
+            confidence=np.bincount(bins, confidence, minlength=BINS),
+            correct=np.bincount(bins, (p_private >= 0.5) == labels, minlength=BINS),
+        )
 
     @property
     def expected_calibration_error(self) -> float:

@@ -61,4 +61,6 @@ def first_line(error: BaseException) -> str:
 def some(items: Iterable[object], limit: int = 3) -> str:
     """The first few items, quoted, for use as examples in a message."""
     shown = [repr(str(item)[:60]) for item in items]
-    return ", ".join(shown[:limit] + ["..."] * (len(shown) > limit))
+    if len(shown) > limit:
+        shown = [*shown[:limit], "..."]
+    return ", ".join(shown)

@@ -20,6 +20,29 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
+@dataclasses.dataclass(frozen=True)
+class _Message:
+    """What one process says at a meeting. It travels as a line of JSON, and then the content."""
+
+    topic: str
+    content: Any
+    error: str
+    signal: int  # 0 unless the process has been told to stop.
+
+    def encode(self) -> bytes:
+        raw = isinstance(self.content, bytes)
+        header = {"topic": self.topic, "error": self.error, "signal": self.signal, "raw": raw}
+        body = self.content if raw else json.dumps(self.content).encode()
+        return json.dumps(header).encode() + b"\n" + body
+
+    @classmethod
+    def decode(cls, data: bytes) -> "_Message":
+        line, _, body = data.partition(b"\n")
+        header = json.loads(line)
+        content = body if header["raw"] else json.loads(body)
+        return cls(header["topic"], content, header["error"], header["signal"])
+
+
 @dataclasses.dataclass
 class Team:
     """The processes of a job, as one of them sees them."""
@@ -33,26 +56,18 @@ class Team:
 
     def meet(self, topic: str, content: Any = None, error: str = "") -> list[Any]:
         """Each process's `content`, which is bytes or JSON. Raises if any failed or must stop."""
-        raw = isinstance(content, bytes)
-        header = {
-            "topic": topic,
-            "error": error,
-            "signal": max(self.signals, default=0),
-            "raw": raw,
-        }
-        body = content if raw else json.dumps(content).encode()
-        heard = [
-            x.partition(b"\n") for x in self.exchange(f"{json.dumps(header)}\n".encode() + body)
-        ]
-        headers = [json.loads(line) for line, _, _ in heard]
-        topics = sorted({theirs["topic"] for theirs in headers})
-        self.has_ended = len(topics) > 1 or any(x["error"] or x["signal"] for x in headers)
-        for index, theirs in enumerate(headers):
-            require(not theirs["error"], f"process {index}: {theirs['error']}")
+        ours = _Message(topic, content, error, signal=max(self.signals, default=0))
+        heard = [_Message.decode(data) for data in self.exchange(ours.encode())]
+        topics = sorted({message.topic for message in heard})
+        stop_signal = max(message.signal for message in heard)
+        has_failed = any(message.error for message in heard)
+        self.has_ended = has_failed or len(topics) > 1 or stop_signal > 0
+        for index, message in enumerate(heard):
+            require(not message.error, f"process {index}: {message.error}")
         require(len(topics) == 1, f"the processes are out of step, at {' and '.join(topics)}")
-        if number := max(theirs["signal"] for theirs in headers):
-            raise Interrupted("stopped; finished work is kept", number)
-        return [x[2] if h["raw"] else json.loads(x[2]) for h, x in zip(headers, heard, strict=True)]
+        if stop_signal:
+            raise Interrupted("stopped; finished work is kept", stop_signal)
+        return [message.content for message in heard]
 
 
 _team: contextvars.ContextVar[Team | None] = contextvars.ContextVar("team", default=None)
@@ -95,7 +110,7 @@ def gather(topic: str, content: T) -> list[T]:
 
 
 def share(items: Sequence[T]) -> Sequence[T]:
-    """This process's part of `items`: every n-th, from its own number on."""
+    """This process's share of `items`: every n-th, from its own number on."""
     index, count = place()
     return items[index::count]
 
@@ -113,9 +128,10 @@ def by_leader(function: Callable[P, T]) -> Callable[P, T]:
 
     @functools.wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> T:
-        team, result = _team.get(), None
+        team = _team.get()
         if team is None:
             return function(*args, **kwargs)
+        result = None
         if team.index == 0:
             with working_in(None):
                 result = function(*args, **kwargs)

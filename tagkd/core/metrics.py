@@ -80,9 +80,10 @@ def paired_f1_interval(
     The arrays hold one entry for each test photo of each split. A photo that several splits share
     is drawn once for all of them.
     """
-    photos = np.unique(ids, return_inverse=True)[1]
-    groups = np.unique(splits, return_inverse=True)[1]
-    count, rng = photos.max() + 1, np.random.default_rng(0)
+    _, photos = np.unique(ids, return_inverse=True)
+    _, groups = np.unique(splits, return_inverse=True)
+    count = photos.max() + 1
+    rng = np.random.default_rng(0)
 
     def mean_f1(decisions: np.ndarray, weights: np.ndarray) -> float:
         hits = np.bincount(groups, weights * labels * decisions)

@@ -42,6 +42,8 @@ def read(run: Run, split: int) -> Predictions:
     """Reads what `write` wrote."""
     rows = csv.reader(io.StringIO(run.read(_NAME.format(split)).decode(), newline=""))
     columns = {name: values for name, *values in zip(*rows, strict=True)}
-    ids, parts, labels = map(columns.pop, _COLUMNS)
+    ids = [spreadsheets.plain_cell(cell) for cell in columns.pop("id")]
+    parts = columns.pop("part")
+    labels = columns.pop("label")
     probabilities = {name.removeprefix("p_"): np.array(p, float) for name, p in columns.items()}
-    return Predictions([*map(spreadsheets.plain_cell, ids)], parts, labels, probabilities)
+    return Predictions(ids, parts, labels, probabilities)

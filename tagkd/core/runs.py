@@ -178,7 +178,8 @@ def open_run(
     A run's identity is its `settings` (a dataclass) and the `digests` of its inputs. A folder that
     holds anything else is refused, and is left untouched.
     """
-    run, config = Run(files.absolute(workdir)), dataclasses.asdict(settings)
+    run = Run(files.absolute(workdir))
+    config = dataclasses.asdict(settings)
     hosts.require_same({"experiment": experiment, **flatten(config), **digests})
 
     @hosts.by_leader
@@ -228,7 +229,8 @@ def _check_owner(run: Run, experiment: str, settings: Any, digests: Mapping[str,
         stored.get("experiment") == experiment,
         f"{run.path} belongs to a {stored.get('experiment')!r} run; {_FIX}",
     )
-    ours, theirs = (identifying_keys(type(settings), x) for x in (settings, stored["config"]))
+    ours = identifying_keys(type(settings), settings)
+    theirs = identifying_keys(type(settings), stored["config"])
     changes = [f"{k} is {theirs[k]!r} there, {ours[k]!r} here" for k in changed_keys(ours, theirs)]
     changes = changes or [
         f"the {name} has changed"

@@ -11,6 +11,8 @@ from tagkd.core.errors import UserError, require, suggestion
 
 T = TypeVar("T")
 
+_IN_WORDS = {int: "a whole number", float: "a finite number", str: "text", bool: "true or false"}
+
 
 def from_config(kind: type[T], config: Any, prefix: str = "") -> T:
     """Builds the dataclass `kind` from a mapping or `ConfigDict`. Absent keys keep defaults."""
@@ -49,13 +51,7 @@ def _convert(kind: Any, value: Any, key: str) -> Any:
     if kind is float and type(value) is int:
         return float(value)
     if type(value) is not kind or (kind is float and not math.isfinite(value)):
-        names = {
-            int: "a whole number",
-            float: "a finite number",
-            str: "text",
-            bool: "true or false",
-        }
-        raise UserError(f"config key {key!r} must be {names[kind]}, not {value!r}")
+        raise UserError(f"config key {key!r} must be {_IN_WORDS[kind]}, not {value!r}")
     return value
 
 
@@ -83,7 +79,8 @@ def check_range(
     With `above`, `least` itself is out of range too.
     """
     bounds = f"{'above' if above else 'at least'} {least:g}"
-    bounds += f" and below {below:g}" if below < math.inf else ""
+    if below < math.inf:
+        bounds += f" and below {below:g}"
     for name in names:
         values = getattr(settings, name)
         for value in values if isinstance(values, tuple) else (values,):

@@ -22,21 +22,23 @@ class EncoderVectors:
     """The mean of an encoder's states over each tag's tokens. Each tag is computed once."""
 
     def __init__(self, encoder: Encoder):
-        self._encoder, self._tokens = encoder, WordPieces(encoder.tokenizer)
+        self._encoder = encoder
+        self._tokens = WordPieces(encoder.tokenizer)
         self._vectors: dict[str, np.ndarray] = {}
 
     def __call__(self, tags: Sequence[str]) -> np.ndarray:
         if new := [tag for tag in dict.fromkeys(tags) if tag not in self._vectors]:
-            limit = self._encoder.shape.max_position_embeddings
-            sequences = [
-                self._tokens.cut(ids, limit) for ids in self._tokens([(tag,) for tag in new])
-            ]
-            module, params = BertEncoder(self._encoder.shape), self._encoder.params
-            vectors = score_sequences(
-                module, parallel.replicate(params), sequences, 32, 10, "tag vectors"
-            )
-            self._vectors |= zip(new, vectors, strict=True)
+            self._vectors |= zip(new, self._encode(new), strict=True)
         return np.stack([self._vectors[tag] for tag in tags])
+
+    def _encode(self, tags: Sequence[str]) -> np.ndarray:
+        shape = self._encoder.shape
+        whole = self._tokens([(tag,) for tag in tags])
+        sequences = [self._tokens.cut(ids, shape.max_position_embeddings) for ids in whole]
+        params = parallel.replicate(self._encoder.params)
+        return score_sequences(
+            BertEncoder(shape), params, sequences, length=32, slots=10, label="tag vectors"
+        )
 
 
 class FileVectors:
@@ -52,12 +54,13 @@ class FileVectors:
         self._read(set(tags))
 
     def _known_words(self, tag: str) -> list[str]:
-        return (
-            [tag] if tag in self._words else [word for word in tag.split() if word in self._words]
-        )
+        if tag in self._words:
+            return [tag]
+        return [word for word in tag.split() if word in self._words]
 
     def _read(self, tags: set[str]) -> None:
-        if new := (tags | {word for tag in tags for word in tag.split()}) - self._sought:
+        words = {word for tag in tags for word in tag.split()}
+        if new := (tags | words) - self._sought:
             self._words |= read_word_vectors(self._path, new)
             self._sought |= new
             require(self._words, f"{self._path} has a vector for none of the {len(tags):,} tags")
@@ -66,7 +69,8 @@ class FileVectors:
 
     def __call__(self, tags: Sequence[str]) -> np.ndarray:
         self._read(set(tags) - {UNKNOWN})
-        vectors = np.zeros((len(tags), len(next(iter(self._words.values())))), np.float32)
+        width = len(next(iter(self._words.values())))
+        vectors = np.zeros((len(tags), width), np.float32)
         for row, tag in enumerate(tags):
             if words := self._known_words(tag):
                 vectors[row] = np.mean([self._words[word] for word in words], axis=0)

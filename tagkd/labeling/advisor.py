@@ -11,7 +11,7 @@ from tagkd.active.learner import Learner
 from tagkd.active.methods import catalog, tag_prior
 from tagkd.active.pool import Pool
 from tagkd.active.rounds import Method
-from tagkd.labeling.store import NONE, SKIP
+from tagkd.labeling.store import NONE_OF_THESE, SKIP
 
 # Both are in units of the cosine between a photo's tags and the name of a class. They were
 # checked on the training photos of flickr25.
@@ -25,19 +25,20 @@ class Advisor:
     Args:
         pool: The photos that it may ask about and learn from. Their ids are the store's, as text.
         features: Of all the photos to predict, which include the check photos.
-        classes: Names by id. `NONE` may be one of them.
+        classes: Names by id. `NONE_OF_THESE` may be one of them.
         hints: For photos in a named concept, its class.
     """
 
     def __init__(
         self, pool: Pool, features: np.ndarray, classes: Mapping[int, str], hints: Mapping[int, int]
     ):
-        self.classes, self._members = dict(classes), frozenset(pool.ids)
+        self.classes = dict(classes)
+        self._members = frozenset(pool.ids)
 
         def build(context: catalog.Context) -> Method:
             similarity = pool.class_similarity(list(classes.values()))
             numbers = np.array(list(classes))
-            similarity[:, numbers == NONE] = NONE_LEVEL * pool.tagged[:, None]
+            similarity[:, numbers == NONE_OF_THESE] = NONE_LEVEL * pool.tagged[:, None]
             hinted = np.array([hints.get(int(photo), SKIP) for photo in pool.ids])
             similarity += HINT * (hinted[:, None] == numbers)
             return tag_prior.from_similarity(pool, similarity, context.settings.default)
@@ -48,7 +49,8 @@ class Advisor:
 
     def ask(self) -> int | None:
         """The most useful photo that has not been asked about, if there is one."""
-        return next(map(int, self._learner.ask()), None)
+        asked = self._learner.ask()
+        return int(asked[0]) if asked else None
 
     def learn(self, answers: Mapping[int, int]) -> None:
         """Learns answers. `SKIP` takes a label back. Check photos are passed over."""
@@ -56,7 +58,8 @@ class Advisor:
         if labels := {photo: str(answer) for photo, answer in own.items() if answer != SKIP}:
             self._learner.tell(labels)
         self._learner.skip([photo for photo, answer in own.items() if answer == SKIP])
-        self._logits = None if own else self._logits
+        if own:
+            self._logits = None
 
     def logits(self) -> np.ndarray:
         """[photos, classes], from the image alone."""

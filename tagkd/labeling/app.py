@@ -28,12 +28,13 @@ def _field(name: str, *kinds: type) -> Any:
 
 
 def _concept_count(count: int) -> int:
-    require(2 <= count <= discovery.MOST, f"ask for 2 to {discovery.MOST} concepts")
+    require(2 <= count <= discovery.MAX_COUNT, f"ask for 2 to {discovery.MAX_COUNT} concepts")
     return count
 
 
 def _answer(project: Project) -> views.View:
-    photo, replaces = _field("photo", int), _field("replaces", int, type(None))
+    photo = _field("photo", int)
+    replaces = _field("replaces", int, type(None))
     project.answer(photo, _field("answer", int), replaces)
     return {"undo": project.store.last_action(photo)}  # Not what another tab has done since.
 
@@ -53,7 +54,7 @@ def _import(project: Project) -> views.View:
 
 
 def _save(project: Project) -> views.View:
-    flask.request.get_json()
+    flask.request.get_json()  # Refuses a form of another site, as `_field` does.
     return {"note": f"saved; use it with: tagkd predict --model={exchange.save(project)} PHOTOS"}
 
 
@@ -75,12 +76,15 @@ def _failure(error: Exception) -> tuple[views.View, int]:
         return {"error": error.description}, error.code or 500
     if isinstance(error, StorageError | OSError):
         return {"error": f"not saved: {error}. Is the disk full?"}, 507
-    return {"error": str(error)}, 409 if isinstance(error, ConflictError) else 400
+    if isinstance(error, ConflictError):
+        return {"error": str(error)}, 409
+    return {"error": str(error)}, 400
 
 
 def create_app(project: Project, access: guards.Access | None = None) -> flask.Flask:
     """The WSGI application. Requests take turns at the project; photos are served meanwhile."""
-    app, turn = flask.Flask(__name__), threading.Lock()
+    app = flask.Flask(__name__)
+    turn = threading.Lock()
     app.config["MAX_CONTENT_LENGTH"] = MAX_UPLOAD
     app.before_request((access or guards.Access()).check)
     app.after_request(guards.add_headers)
@@ -98,8 +102,8 @@ def create_app(project: Project, access: guards.Access | None = None) -> flask.F
 
     @app.get("/photo/<int:number>")
     def photo(number: int) -> flask.Response:
-        side, place = _SIDES.get(flask.request.args.get("size", "large")), place_of(number)
-        path = project.library.photos[place].path
+        side = _SIDES.get(flask.request.args.get("size", "large"))
+        path = project.library.photos[place_of(number)].path
         if not path or not side:
             flask.abort(404, "there is no such picture")
         try:

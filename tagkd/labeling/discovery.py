@@ -10,7 +10,8 @@ from tagkd.active.methods import concepts, semantic
 from tagkd.active.pool import Pool
 from tagkd.active.settings import SemanticSettings
 
-DEFAULT_COUNT, MOST = 12, 60
+DEFAULT_COUNT = 12
+MAX_COUNT = 60
 
 _PHOTOS_SEEN = 100_000  # By the VAE, over all epochs. A larger pool gets fewer of them.
 
@@ -42,15 +43,16 @@ class Discovery:
     def concepts(self, count: int) -> list[Concept]:
         """Up to `count` clusters of the semantic space, the largest first."""
         if count not in self._found:
-            pool, ids = self._pool, np.array(self._pool.ids, int)
-            clusters = concepts.find_clusters(pool, self._space, count, seed=0)
-            described = zip(
-                clusters.typical_photos(pool, 6), clusters.top_tags(pool, 6), strict=True
-            )
-            found = [
-                Concept(ids[clusters.members == number].tolist(), ids[typical].tolist(), tags)
-                for number, (typical, tags) in enumerate(described)
-                if typical
-            ]
-            self._found[count] = sorted(found, key=lambda concept: -len(concept.members))
+            self._found[count] = self._find(count)
         return self._found[count]
+
+    def _find(self, count: int) -> list[Concept]:
+        clusters = concepts.find_clusters(self._pool, self._space, count, seed=0)
+        typical = clusters.typical_photos(self._pool, 6)
+        tags = clusters.top_tags(self._pool, 6)
+        ids = np.array(self._pool.ids, int)
+        found = []
+        for number in range(clusters.count):
+            if members := ids[clusters.members == number].tolist():
+                found.append(Concept(members, ids[typical[number]].tolist(), tags[number]))
+        return sorted(found, key=lambda concept: -len(concept.members))

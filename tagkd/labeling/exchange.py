@@ -12,7 +12,7 @@ from tagkd.data.library import folders
 from tagkd.data.options import TableOptions
 from tagkd.data.tables import cells, columns, formats
 from tagkd.labeling.project import Project
-from tagkd.labeling.store import NONE, SKIP
+from tagkd.labeling.store import NONE_OF_THESE, SKIP
 
 _AUTHOR = "labelled_by"
 
@@ -35,7 +35,7 @@ def _predictions(project: Project) -> Iterator[Sequence[Any]]:
     require(project.advisor, "there are no classes yet, and so no predictions")
     assert project.advisor
     yield "file_name", "label", _AUTHOR, "probability"
-    names = {number: project.name_of(number) for number in (*project.classes, NONE)}
+    names = {number: project.name_of(number) for number in (*project.classes, NONE_OF_THESE)}
     guesses = project.advisor.predictions().tolist(), project.advisor.confidence().tolist()
     for number, photo, guess, p in zip(
         project.places, project.library.photos, *guesses, strict=True

@@ -1,11 +1,19 @@
 """Tells which of the files in a folder are photos that were seen before."""
 
+import collections
+import operator
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-_LOOK_FEATURES, _TOLERANCE = 64, 0.1
+_LOOK_FEATURES = 64
+_TOLERANCE = 0.1  # How far a photo's look may move, as a share of its length.
+
+# What a file shares with its former self, in each case.
+_UNCHANGED = operator.attrgetter("path", "digest")
+_MOVED = operator.attrgetter("digest")
+_EDITED = operator.attrgetter("path")
 
 
 class File(NamedTuple):
@@ -21,9 +29,14 @@ def look_of(features: np.ndarray) -> bytes:
     return features[:_LOOK_FEATURES].astype("<f4").tobytes()
 
 
-def _alike(one: File, other: File) -> bool:
-    a, b = np.frombuffer(one.look, "<f4"), np.frombuffer(other.look, "<f4")
-    return len(a) == len(b) and bool(np.linalg.norm(a - b) <= _TOLERANCE * np.linalg.norm(a))
+def _is_same_photo(old: File, new: File) -> bool:
+    if old.digest == new.digest:
+        return True
+    before = np.frombuffer(old.look, "<f4")
+    after = np.frombuffer(new.look, "<f4")
+    if len(before) != len(after):
+        return False
+    return bool(np.linalg.norm(before - after) <= _TOLERANCE * np.linalg.norm(before))
 
 
 def match(known: Mapping[int, File], files: Sequence[File]) -> dict[int, int]:
@@ -32,15 +45,19 @@ def match(known: Mapping[int, File], files: Sequence[File]) -> dict[int, int]:
     A name alone is not enough, because cameras use the same names again.
     """
     matched: dict[int, int] = {}
-    for key in (slice(0, 2), slice(1, 2), slice(0, 1)):
-        taken, free = set(matched.values()), dict[object, list[int]]()
+    for key in (_UNCHANGED, _MOVED, _EDITED):  # The surest evidence has the first pick.
+        taken = set(matched.values())
+        free = collections.defaultdict(list)
         for number, old in known.items():
             if number not in taken:
-                free.setdefault(old[key], []).append(number)
+                free[key(old)].append(number)
         for place, file in enumerate(files):
-            for number in () if place in matched else free.get(file[key], ()):
-                if known[number].digest == file.digest or _alike(known[number], file):
+            if place in matched:
+                continue
+            candidates = free[key(file)]
+            for number in candidates:
+                if _is_same_photo(known[number], file):
                     matched[place] = number
-                    free[file[key]].remove(number)
+                    candidates.remove(number)
                     break
     return matched

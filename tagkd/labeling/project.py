@@ -5,6 +5,7 @@ Every change goes to the store first. All else is rebuilt from the store at the 
 
 import collections
 from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,16 +18,24 @@ from tagkd.labeling import identity
 from tagkd.labeling.advisor import Advisor
 from tagkd.labeling.discovery import Discovery
 from tagkd.labeling.library import Library
-from tagkd.labeling.store import NONE, SKIP, Store
+from tagkd.labeling.store import NONE_OF_THESE, SKIP, Entry, Store
 
 NONE_NAME = "none of these"
-MAX_CLASSES, MAX_NAME = 500, 100
+MAX_CLASSES = 500
+MAX_NAME = 100  # Characters.
 CHECK_EVERY = 5  # Questions.
 CHANGE_WINDOW = 10  # Answers.
 
 
 class ConflictError(UserError):
     """The page's view is out of date, because another tab has changed the project."""
+
+
+class Change(NamedTuple):
+    """How much the latest labels have changed the classifier."""
+
+    steps: int  # How many labels.
+    share: float  # Of the predictions.
 
 
 def clean_name(name: str) -> str:
@@ -37,24 +46,34 @@ def clean_name(name: str) -> str:
     return name
 
 
+def _files_of(library: Library) -> list[identity.File]:
+    photos = zip(library.photos, library.digests, library.features, strict=True)
+    return [
+        identity.File(photo.id, digest, identity.look_of(features))
+        for photo, digest, features in photos
+    ]
+
+
+def _check_photos(entries: Sequence[Entry]) -> list[int]:
+    """The photos that measure accuracy, in their random order. None, if they would be all."""
+    draws = {entry.id: entry.check_draw for entry in entries if entry.check_draw is not None}
+    if len(draws) == len(entries):
+        return []
+    return sorted(draws, key=lambda photo: draws[photo])
+
+
 class Project:
     """Photos and classes are given by the store's ids. Callers take turns."""
 
     def __init__(self, library: Library, store: Store, classes: Iterable[str] = ()):
-        self.library, self.store = library, store
-        looks = map(identity.look_of, library.features)
-        files = list(map(identity.File, (x.id for x in library.photos), library.digests, looks))
-        entries = store.register(folders.as_text(library.root), files)
+        self.library = library
+        self.store = store
+        entries = store.register(folders.as_text(library.root), _files_of(library))
         self.identity = store.identity()
         self.places = {entry.id: place for place, entry in enumerate(entries)}
-        draws = {x.id: x.check_draw for x in entries if x.check_draw is not None}
+        self.checks = _check_photos(entries)
         # Check photos are never in the pool, so the learner neither chooses nor learns from them.
-        self.checks = sorted(draws, key=draws.__getitem__) if len(draws) < len(entries) else []
-        members = sorted(self.places.keys() - set(self.checks))
-        at, tags = [self.places[photo] for photo in members], library.telling_tags()
-        self._pool = Pool.create(
-            map(str, members), library.features[at], [tags[i] for i in at], library.vectors
-        )
+        self._pool = self._pool_of(sorted(self.places.keys() - set(self.checks)))
         self.discovery = Discovery(self._pool)
         self.queue: list[int] = []  # The photo on the page, then the one to load meanwhile.
         self.advisor: Advisor | None = None
@@ -65,16 +84,30 @@ class Project:
             self._class_ids(name for name in classes if name_key(name) not in earlier)
         self._rebuild()
 
+    def _pool_of(self, photos: Sequence[int]) -> Pool:
+        places = [self.places[photo] for photo in photos]
+        tags = self.library.telling_tags()
+        return Pool.create(
+            ids=map(str, photos),
+            features=self.library.features[places],
+            tags=[tags[place] for place in places],
+            vectors=self.library.vectors,
+        )
+
     def _wanted_classes(self) -> dict[int, str]:
-        """The classes, with `NONE` once a label teaches it, or beside a single class."""
-        rejected = {photo for photo, answer in self.answers.items() if answer == NONE}
+        """The classes, with `NONE_OF_THESE` once a label teaches it, or beside a single class."""
+        rejected = {photo for photo, answer in self.answers.items() if answer == NONE_OF_THESE}
         rejects = len(self.classes) == 1 or rejected.difference(self.checks)
-        return self.classes | ({NONE: NONE_NAME} if self.classes and rejects else {})
+        if self.classes and rejects:
+            return self.classes | {NONE_OF_THESE: NONE_NAME}
+        return dict(self.classes)
 
     def _rebuild(self) -> None:
-        self.classes, self.answers = self.store.classes(), self.store.answers()
+        self.classes = self.store.classes()
+        self.answers = self.store.answers()
         self.drawn = {photo for photo, how in self.store.sources().items() if "check" in how}
-        self.advisor, self.queue = None, self.queue[: bool(self.classes)]  # The page's photo stays.
+        self.advisor = None
+        self.queue = self.queue[:1] if self.classes else []  # The page's photo stays.
         self._recent.clear()
         if self.classes:
             self.advisor = Advisor(
@@ -97,25 +130,35 @@ class Project:
         self._advance()
 
     def _advance(self) -> None:
-        assert self.advisor
         self.queue = [photo for photo in self.queue if photo not in self.answers]
         while len(self.queue) < 2:
-            waiting = (x for x in self.checks if x not in self.answers and x not in self.queue)
-            due = (len(self.answers) + len(self.queue) + 1) % CHECK_EVERY == 0
-            photo = (next(waiting, None) if due else None) or self.advisor.ask()
-            if not (photo := photo or next(waiting, None)):
+            photo = self._next_question()
+            if photo is None:
                 break
             if photo not in self.queue:
                 self.queue.append(photo)
 
-    def recent_change(self) -> tuple[int, float] | None:
-        """A number of latest labels, and the share of predictions that they have changed."""
-        steps = len(self._recent) - 1
-        return (steps, float((self._recent[0] != self._recent[-1]).mean())) if steps > 0 else None
+    def _next_question(self) -> int | None:
+        """A check photo if one is due or the learner has no more, and otherwise its choice."""
+        assert self.advisor
+        waiting = (x for x in self.checks if x not in self.answers and x not in self.queue)
+        check = next(waiting, None)
+        is_due = (len(self.answers) + len(self.queue) + 1) % CHECK_EVERY == 0
+        if is_due and check is not None:
+            return check
+        chosen = self.advisor.ask()
+        return check if chosen is None else chosen
+
+    def recent_change(self) -> Change | None:
+        """What the latest labels have changed, once there are any."""
+        if len(self._recent) < 2:
+            return None
+        changed = self._recent[0] != self._recent[-1]
+        return Change(steps=len(self._recent) - 1, share=float(changed.mean()))
 
     def name_of(self, answer: int) -> str:
         """An answer in words."""
-        return (self.classes | {NONE: NONE_NAME, SKIP: "skipped"})[answer]
+        return (self.classes | {NONE_OF_THESE: NONE_NAME, SKIP: "skipped"})[answer]
 
     def answer(self, photo: int, answer: int, replaces: int | None = None) -> None:
         """Stores and learns an answer. Giving the same one again changes nothing.
@@ -124,7 +167,7 @@ class Project:
             ConflictError: If the photo has another answer than `replaces`.
         """
         require(photo in self.places, f"there is no photo {photo}")
-        known = answer in self.classes or (answer in (NONE, SKIP) and self.classes)
+        known = answer in self.classes or (answer in (NONE_OF_THESE, SKIP) and self.classes)
         require(known, f"there is no class {answer}")
         before = self.answers.get(photo)
         if before == answer:
@@ -209,5 +252,7 @@ class Project:
         require(self.classes or names, f"every label is {NONE_NAME!r}, and there are no classes")
         with self.store.transaction():
             ids = dict(zip(names, self._class_ids(names), strict=True))
-            self.store.record("imported", {x: ids.get(name, NONE) for x, name in labels.items()})
+            self.store.record(
+                "imported", {x: ids.get(name, NONE_OF_THESE) for x, name in labels.items()}
+            )
         self._rebuild()

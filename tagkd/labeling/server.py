@@ -31,7 +31,8 @@ _SHORTEST_TOKEN = 16
 def open_project(settings: Settings) -> Iterator[Project]:
     """Creates or resumes the project in `settings.workdir`, and keeps other jobs out of it."""
     require(files.is_local(settings.workdir), "--workdir must be a local folder, for SQLite")
-    folder, classes = files.absolute(settings.workdir), list(map(clean_name, settings.classes))
+    folder = files.absolute(settings.workdir)
+    classes = [clean_name(name) for name in settings.classes]
     runs.require_unused(folder, unless=LABEL_STORE)
     with contextlib.ExitStack() as stack:
         path = settings.import_labels
@@ -40,9 +41,9 @@ def open_project(settings: Settings) -> Iterator[Project]:
         def open_store() -> Store:
             folder.mkdir(parents=True, exist_ok=True)
             stack.enter_context(runs.lock(folder))
-            return stack.enter_context(
-                contextlib.closing(Store(pathlib.Path(folder / LABEL_STORE)))
-            )
+            store = Store(pathlib.Path(folder / LABEL_STORE))
+            stack.callback(store.close)
+            return store
 
         # A store is checked before the slow work, and is created only once the photos are read.
         store = open_store() if (folder / LABEL_STORE).exists() else None
@@ -104,7 +105,7 @@ def serve(settings: Settings) -> None:
         address = f"[{host}]" if ":" in host else host
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         log.info("open this address in a browser; Ctrl-C stops the page")
-        query = f"?token={access.token}" * bool(access.token)
+        query = f"?token={access.token}" if access.token else ""
         print(f"http://{address}:{listener.getsockname()[1]}/{query}", flush=True)
         server.run()
         log.info("stopped; your labels are in %s", project.store.path)

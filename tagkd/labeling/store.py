@@ -13,10 +13,14 @@ from tagkd.core.errors import UserError, require
 from tagkd.labeling.identity import File, match
 
 FORMAT = 1
-NONE, SKIP = 0, -1  # The answers that are not the id of a class.
+
+# The answers that are not the id of a class.
+NONE_OF_THESE = 0
+SKIP = -1
 
 _APPLICATION = int.from_bytes(b"tgkd")
-_CHECK_SHARE, _MOST_CHECKS = 0.1, 200
+_CHECK_SHARE = 0.1
+_MOST_CHECKS = 200
 _SCHEMA = (
     "CREATE TABLE facts (name TEXT PRIMARY KEY, value NOT NULL)",
     # A photo's look is some of its features, its draw is uniform from 0 to 1, and its hint is
@@ -47,9 +51,9 @@ class Entry(NamedTuple):
 
 
 def _draw(file: File) -> float:
-    return (
-        int.from_bytes(hashlib.sha256(f"{file.path} {file.digest}".encode()).digest()[:6]) / 2**48
-    )
+    """A number from 0 to 1 that looks random, and is the same for the same file."""
+    digest = hashlib.sha256(f"{file.path} {file.digest}".encode()).digest()
+    return int.from_bytes(digest[:6]) / 2**48
 
 
 class Store:
@@ -115,8 +119,9 @@ class Store:
         """The entry of each file. New photos join; those that are gone stay stored."""
         with self.transaction():
             stored = self._rows("SELECT id, path, digest, look FROM photos")
-            old, before = {row[0]: File(*row[1:]) for row in stored}, self._fact("root") or root
-            ids = match(old, files)
+            known = {number: File(*fields) for number, *fields in stored}
+            ids = match(known, files)
+            before = self._fact("root") or root
             require(
                 ids or before == root,
                 f"{self.path} holds labels of other photos, in {before}; choose another --workdir",
@@ -126,24 +131,36 @@ class Store:
             self._set_fact("check_share", share)
             self._set_fact("root", root)
             self._set_fact("identity", self.identity() or secrets.token_hex(8))
-            changed = [place for place, number in ids.items() if old[number] != files[place]]
-            for place in changed:
-                update = "UPDATE photos SET path = ?, digest = ?, look = ? WHERE id = ?"
-                self._rows(update, *files[place], ids[place])
-            insert = (
-                "INSERT INTO photos (path, digest, look, draw) VALUES (?, ?, ?, ?) RETURNING id"
-            )
+            found = {number: files[place] for place, number in ids.items()}
+            for number, file in found.items():
+                if file != known[number]:
+                    self._update_photo(number, file)
             for place, file in enumerate(files):
                 if place not in ids:
-                    [(ids[place],)] = self._rows(insert, *file, _draw(file))
-        answers, here = self.answers(), set(ids.values())
-        labelled = [(old[ids[place]], files[place]) for place in changed if ids[place] in answers]
-        edited = [new.path for was, new in labelled if was[:2] != new[:2]]
-        report_count("photos that were moved or edited, and keep their labels", edited)
-        gone = [old[number].path for number in answers if number not in here]
-        report_count("labelled photos that are gone; their labels are kept", gone)
+                    ids[place] = self._add_photo(file)
+        self._report_changes(known, found)
         draws = dict(self._rows("SELECT id, draw FROM photos WHERE draw < ?", share))
         return [Entry(ids[place], draws.get(ids[place])) for place in range(len(files))]
+
+    def _update_photo(self, number: int, file: File) -> None:
+        self._rows("UPDATE photos SET path = ?, digest = ?, look = ? WHERE id = ?", *file, number)
+
+    def _add_photo(self, file: File) -> int:
+        insert = "INSERT INTO photos (path, digest, look, draw) VALUES (?, ?, ?, ?) RETURNING id"
+        [(number,)] = self._rows(insert, *file, _draw(file))
+        return number
+
+    def _report_changes(self, known: Mapping[int, File], found: Mapping[int, File]) -> None:
+        """Says what has become of the labelled photos since the last start."""
+        answers = self.answers()
+        edited = []
+        for number, file in found.items():
+            was = known[number]
+            if number in answers and (was.path != file.path or was.digest != file.digest):
+                edited.append(file.path)
+        report_count("photos that were moved or edited, and keep their labels", edited)
+        gone = [known[number].path for number in answers if number not in found]
+        report_count("labelled photos that are gone; their labels are kept", gone)
 
     def paths(self) -> dict[int, str]:
         """The last known path of each photo, by id."""
@@ -184,7 +201,7 @@ class Store:
         with self.transaction():
             self._database.executemany(
                 "UPDATE photos SET hint = ? WHERE id = ?",
-                ((c, photo) for photo, c in hints.items()),
+                ((hint, photo) for photo, hint in hints.items()),
             )
 
     def _standing(self, columns: str) -> list[Any]:
@@ -192,7 +209,7 @@ class Store:
         return self._rows(f"SELECT {columns} FROM {joined} WHERE NOT undone ORDER BY action")
 
     def answers(self) -> dict[int, int]:
-        """Each answered photo's class, or `NONE` or `SKIP`."""
+        """Each answered photo's class, or `NONE_OF_THESE` or `SKIP`."""
         return dict(self._standing("photo, answer"))
 
     def sources(self) -> dict[int, list[str]]:
@@ -211,11 +228,12 @@ class Store:
 
     def last_action(self, photo: int | None = None) -> int | None:
         """The id of the newest action that is not undone, of all or of one photo."""
-        query = "SELECT id FROM actions WHERE NOT undone ORDER BY id DESC LIMIT 1"
-        if photo is not None:
-            own = "EXISTS (SELECT 1 FROM answers WHERE action = id AND photo = ?)"
-            query = query.replace("WHERE", f"WHERE {own} AND")
-        found = self._rows(query, *([] if photo is None else [photo]))
+        newest = "SELECT id FROM actions WHERE NOT undone {} ORDER BY id DESC LIMIT 1"
+        if photo is None:
+            found = self._rows(newest.format(""))
+        else:
+            own = "AND EXISTS (SELECT 1 FROM answers WHERE action = id AND photo = ?)"
+            found = self._rows(newest.format(own), photo)
         return found[0][0] if found else None
 
     def undo(self, action: int) -> list[int]:

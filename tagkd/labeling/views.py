@@ -9,7 +9,7 @@ import scipy.stats
 
 from tagkd.core.errors import require
 from tagkd.labeling.project import Project
-from tagkd.labeling.store import NONE, SKIP
+from tagkd.labeling.store import NONE_OF_THESE, SKIP
 
 View = dict[str, Any]
 
@@ -19,7 +19,8 @@ GRID_PAGE = 48
 def photo(project: Project, number: int) -> View:
     """A photo. Its address changes with its content, so a browser may keep it."""
     place = project.places[number]
-    own, digest = project.library.photos[place], project.library.digests[place]
+    own = project.library.photos[place]
+    digest = project.library.digests[place]
     return {
         "id": number,
         "name": own.id,
@@ -35,9 +36,9 @@ def accuracy(project: Project) -> View | None:
     A check photo counts once its turn in their random order has come. One that was labelled out
     of turn may have been picked because it was wrong.
     """
-    answers, checks = project.answers, project.checks
-    reached = {*itertools.takewhile(answers.__contains__, checks), *project.drawn}
-    counted = [x for x in checks if x in reached and answers.get(x, SKIP) != SKIP]
+    answers = project.answers
+    reached = {*itertools.takewhile(lambda x: x in answers, project.checks), *project.drawn}
+    counted = [x for x in project.checks if x in reached and answers.get(x, SKIP) != SKIP]
     if not counted or not project.advisor:
         return None
     predicted = project.advisor.predictions([project.places[x] for x in counted])
@@ -69,13 +70,16 @@ def _shown_classes(project: Project) -> np.ndarray:
 def state(project: Project) -> View:
     """All that the page needs to ask its next question and to show the progress."""
     here = collections.Counter(a for x, a in project.answers.items() if x in project.places)
-    totals = np.bincount(_shown_classes(project)) if project.advisor else np.zeros(0, int)
+    totals = collections.Counter(_shown_classes(project).tolist() if project.advisor else ())
     change = project.recent_change()
 
     def counts(number: int) -> View:
-        total = int(totals[number : number + 1].sum())
-        names = {"id": number, "name": project.name_of(number)}
-        return names | {"labelled": here[number], "predicted": total - here[number]}
+        return {
+            "id": number,
+            "name": project.name_of(number),
+            "labelled": here[number],
+            "predicted": totals[number] - here[number],
+        }
 
     return {
         "project": project.identity,
@@ -83,19 +87,23 @@ def state(project: Project) -> View:
         "labelled": here.total() - here[SKIP],
         "skipped": here[SKIP],
         "classes": list(map(counts, project.classes)),
-        "none": counts(NONE),
+        "none": counts(NONE_OF_THESE),
         "queue": [_question(project, number) for number in project.queue[:2]],
         "undo": project.store.last_action(),
         "accuracy": accuracy(project),
-        "change": change and {"steps": change[0], "share": change[1]},
+        "change": change._asdict() if change else None,
     }
 
 
 def grid(project: Project, number: int, start: int) -> View:
     """A page of a class's photos: the least sure predictions first, and the labelled ones last."""
-    require(project.advisor and number in (*project.classes, NONE), f"there is no class {number}")
+    require(
+        project.advisor and number in (*project.classes, NONE_OF_THESE),
+        f"there is no class {number}",
+    )
     assert project.advisor
-    ids, places = list(project.places), np.flatnonzero(_shown_classes(project) == number)
+    ids = list(project.places)
+    places = np.flatnonzero(_shown_classes(project) == number)
     labelled = np.array([project.answers.get(ids[place], SKIP) != SKIP for place in places])
     order = places[np.lexsort((project.advisor.confidence()[places], labelled))]
     page = [photo(project, ids[place]) for place in order[start : start + GRID_PAGE]]

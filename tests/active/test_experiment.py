@@ -12,6 +12,7 @@ from tagkd.active.methods import semantic
 from tagkd.active.settings import AlbumSettings, Settings
 from tagkd.active.simulation import experiment, noise, oracles
 from tagkd.active.simulation.problem import load_problem
+from tagkd.active.simulation.trial import Trial
 from tagkd.core.errors import UserError
 from tagkd.core.settings import from_config
 from tagkd.features.images import extract_features
@@ -84,7 +85,7 @@ def test_fine_tuning_changes_the_network_and_lowers_the_loss(album):
     assert not any(
         jax.tree.leaves(jax.tree.map(np.array_equal, backbone.params, problem.backbone.params))
     )
-    context, _ = experiment.Trial(problem, settings, 0).paper
+    context = Trial(problem, settings, 0).paper.context
     np.testing.assert_array_equal(context.pool.features, extract_features(paths, backbone).features)
     assert not np.allclose(context.pool.features, pool.features, atol=0.01)
 

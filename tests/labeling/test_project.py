@@ -16,7 +16,7 @@ from tagkd.labeling.app import create_app
 from tagkd.labeling.guards import Access
 from tagkd.labeling.identity import File
 from tagkd.labeling.settings import Settings
-from tagkd.labeling.store import NONE, SKIP, Store
+from tagkd.labeling.store import NONE_OF_THESE, SKIP, Store
 from tests.helpers import FIXTURES, TINY_BERT, snapshot
 from tests.labeling.conftest import COLOURS, MARKUP, colour_of, colour_photo, flags
 
@@ -116,8 +116,8 @@ def test_concepts_are_named_merged_and_dropped(folder):
 
 def test_undo_skip_and_none_of_these(page):
     first = page.state["queue"][0]["id"]
-    action = page.post("answer", photo=first, answer=NONE)["undo"]
-    assert page.state["none"]["labelled"] == 1 and NONE in page.project.advisor.classes
+    action = page.post("answer", photo=first, answer=NONE_OF_THESE)["undo"]
+    assert page.state["none"]["labelled"] == 1 and NONE_OF_THESE in page.project.advisor.classes
     for _ in range(2):  # As a double click sends it.
         state = page.post("undo", action=action)
         assert (state["queue"][0]["id"], state["labelled"], state["undo"]) == (first, 0, None)
@@ -131,7 +131,7 @@ def test_none_of_these_is_learnt(folder):
     with opened(folder, classes=("red", "green")) as page:
         for _ in range(15):
             photo = page.state["queue"][0]
-            answer = (IDS | {"blue": NONE})[colour_of(photo["name"])]
+            answer = (IDS | {"blue": NONE_OF_THESE})[colour_of(photo["name"])]
             page.post("answer", photo=photo["id"], answer=answer)
         blue = [x["label"] for x in page.table("predictions.csv") if "blue" in x["file_name"]]
         assert blue.count("none of these") >= 18
@@ -154,7 +154,7 @@ def test_accuracy_comes_from_check_photos_alone_which_teach_nothing(page):
     page.post("answer", photo=checks[-1], answer=1)  # Picked by the person, out of its turn.
     assert page.state["accuracy"] is None
     weights = project.advisor.logits().copy()
-    page.post("answer", photo=checks[-1], answer=NONE, replaces=1)
+    page.post("answer", photo=checks[-1], answer=NONE_OF_THESE, replaces=1)
     assert "none of these" in [row["label"] for row in page.table("predictions.csv")]
     np.testing.assert_array_equal(project.advisor.logits(), weights)
     page.post("undo", action=page.state["undo"])
@@ -172,7 +172,7 @@ def test_accuracy_comes_from_check_photos_alone_which_teach_nothing(page):
 
 def test_the_grid_shows_each_photo_once_and_takes_corrections(page):
     page.label(9)
-    grids = {n: page.client.get(f"/api/grid/{n}").json["photos"] for n in (NONE, 1, 2, 3)}
+    grids = {n: page.client.get(f"/api/grid/{n}").json["photos"] for n in (NONE_OF_THESE, 1, 2, 3)}
     assert len({photo["id"] for photos in grids.values() for photo in photos}) == 60
     assert {colour_of(photo["name"]) for photo in grids[1]} == {"red"}
     page.post("answer", photo=grids[1][0]["id"], answer=2)

@@ -5,6 +5,7 @@ import pytest
 
 from tagkd.__main__ import main
 from tagkd.active.simulation import experiment
+from tagkd.active.simulation.trial import Trial
 from tagkd.privacy import model as families
 from tagkd.privacy.experiments import kd, semi
 from tests.helpers import sample_head, snapshot
@@ -31,7 +32,7 @@ def test_merged_jobs_equal_one_job_and_nothing_is_trained(name, tmp_path, monkey
     before = snapshot(tmp_path / "one")
     untrainable = dataclasses.replace(families.FAMILIES["ngram"], train=None)
     monkeypatch.setitem(families.FAMILIES, "ngram", untrainable)
-    monkeypatch.setattr(experiment.Trial, "measure", None)
+    monkeypatch.setattr(Trial, "measure", None)
     for _ in range(2):
         assert (
             main(["merge", f"--workdir={tmp_path}/all", f"{tmp_path}/two", f"{tmp_path}/one"]) == 0

@@ -27,13 +27,12 @@ class Context:
     @functools.cached_property
     def concepts(self) -> Concepts:
         """The concepts of the semantic space."""
-        pool, settings = self.pool, self.settings
         if self.space is None:
-            self.space = semantic.train_vae(pool, settings.semantic, self.seed).embedding(
-                pool.features
-            )
-        count = settings.paper.concepts or len(self.classes)
-        return find_concepts(pool, self.space, count, settings.paper.prior_penalty, self.seed)
+            vae = semantic.train_vae(self.pool, self.settings.semantic, self.seed)
+            self.space = vae.embedding(self.pool.features)
+        settings = self.settings.paper
+        count = settings.concepts or len(self.classes)
+        return find_concepts(self.pool, self.space, count, settings.prior_penalty, self.seed)
 
 
 Builder = Callable[[Context], Method]
@@ -43,9 +42,9 @@ def with_criterion(criterion: Criterion | None) -> Builder:
     """The paper's pipeline, asking by `criterion`: a function from logits to a score."""
 
     def build(context: Context) -> Method:
-        pool, settings = context.pool, context.settings.paper
+        settings = context.settings.paper
         return paper.build(
-            pool, context.classes, context.concepts, criterion, settings, context.seed
+            context.pool, context.classes, context.concepts, criterion, settings, context.seed
         )
 
     return build

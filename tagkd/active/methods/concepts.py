@@ -28,7 +28,8 @@ class Clusters:
 
     def top_tags(self, pool: Pool, count: int = 10) -> list[list[str]]:
         """Each concept's most telling tags: those that are frequent in it and rare outside it."""
-        lists, incidence = [], pool.incidence()
+        incidence = pool.incidence()
+        lists = []
         for concept in range(self.count):
             inside = incidence[np.flatnonzero(self.members == concept)].sum(axis=0)
             totals = np.square(inside) / incidence.sum(axis=0).clip(1)
@@ -38,7 +39,8 @@ class Clusters:
 
     def typical_photos(self, pool: Pool, count: int) -> list[list[int]]:
         """For each concept, the indices of the members that lie nearest to its centre."""
-        theta, lists = self.embedding(pool.features), []
+        theta = self.embedding(pool.features)
+        lists = []
         for concept in range(self.count):
             own = np.flatnonzero(self.members == concept)
             centre = theta[own].sum(axis=0) / max(len(own), 1)
@@ -63,31 +65,32 @@ def softmax_objective(
     return loss + 0.5 * penalty * jnp.square(params["kernel"]).sum(), jnp.ones(len(theta), bool)
 
 
-def _k_means(theta: np.ndarray, count: int, seed: int) -> tuple[np.ndarray, int]:
-    """Each point's cluster, and the number of clusters."""
-    count = min(count, len(theta))
+def k_means(theta: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """Eq. 1: each point's cluster, of the `count` that minimise the squared distances."""
     with warnings.catch_warnings():
         # With many duplicates some concepts stay empty, which does no harm.
         warnings.simplefilter("ignore", sklearn.exceptions.ConvergenceWarning)
         members = sklearn.cluster.KMeans(count, n_init=3, random_state=seed).fit_predict(theta)
-    return members.astype(np.int32), count
+    return members.astype(np.int32)
 
 
 def find_clusters(pool: Pool, embedding: Embedding, count: int, seed: int) -> Clusters:
     """Clusters the pool by k-means."""
-    return Clusters(embedding, *_k_means(embedding(pool.features), count, seed))
+    count = min(count, len(pool))
+    return Clusters(embedding, k_means(embedding(pool.features), count, seed), count)
 
 
 def find_concepts(
     pool: Pool, embedding: Embedding, count: int, penalty: float, seed: int
 ) -> Concepts:
     """Clusters the pool into `count` concepts, and trains the prior on them."""
-    theta, size = embedding(pool.features), min(len(pool), 256)
-    members, count = _k_means(theta, count, seed)
-    rng = np.random.default_rng(seed)
-    draws = rng.integers(len(pool), size=_PRIOR_STEPS * size)
+    theta = embedding(pool.features)
+    count = min(count, len(pool))
+    members = k_means(theta, count, seed)
+    batch_size = min(len(pool), 256)
+    draws = np.random.default_rng(seed).integers(len(pool), size=_PRIOR_STEPS * batch_size)
     epoch = loop.shuffled_epochs(
-        lambda at: (theta[draws[at]], members[draws[at]]), len(draws), size, seed
+        lambda at: (theta[draws[at]], members[draws[at]]), len(draws), batch_size, seed
     )
     params = {"kernel": np.zeros((theta.shape[1], count), np.float32)}
     task = loop.Task(softmax_objective, params, np.float32(penalty), epoch, len(draws))

@@ -3,6 +3,8 @@
 import jax
 import jax.numpy as jnp
 
+from tagkd.active.rounds import NO_PHOTO
+
 
 def gaussian_kernel(cosine: jax.Array, gamma: float) -> jax.Array:
     """`exp(-gamma ‖x - y‖²)` for unit vectors, from `x · y`."""
@@ -36,7 +38,7 @@ def herd(
         weights: [n] how much of the pool each photo stands for. At 0, it is never picked.
         own_weights: [n] what a candidate counts for in its own gain, where it is only itself.
         count: How many to pick.
-        size: The length of the result, which is -1 beyond the picks.
+        size: The length of the result, which is `NO_PHOTO` beyond the picks.
     """
 
     def pick(turn: jax.Array, carry: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
@@ -44,7 +46,9 @@ def herd(
         own = jnp.maximum(jnp.diagonal(kernel) - covered, 0)
         gains = jnp.maximum(kernel - covered, 0) @ weights + own * (own_weights - weights)
         best = jnp.where(free, gains, -jnp.inf).argmax()
-        picks = picks.at[turn].set(jnp.where(free[best], best, -1))
+        picks = picks.at[turn].set(jnp.where(free[best], best, NO_PHOTO))
         return picks, jnp.maximum(covered, kernel[best]), free.at[best].set(False)
 
-    return jax.lax.fori_loop(0, count, pick, (jnp.full(size, -1), covered, weights > 0))[0]
+    start = (jnp.full(size, NO_PHOTO), covered, weights > 0)
+    picks, _, _ = jax.lax.fori_loop(0, count, pick, start)
+    return picks

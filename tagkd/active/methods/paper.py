@@ -14,7 +14,7 @@ from tagkd.active.methods import updates
 from tagkd.active.methods.concepts import Concepts
 from tagkd.active.methods.criteria import CRITERIA, Criterion
 from tagkd.active.pool import Pool
-from tagkd.active.rounds import NONE, Data, Method, State
+from tagkd.active.rounds import NO_LABEL, NO_PHOTO, Data, Method, State
 from tagkd.active.settings import PaperSettings
 
 MAX_EXACT_POOL = 2000  # Eq. 2 takes time in the square of the pool.
@@ -27,7 +27,7 @@ class Fixed(NamedTuple):
     prior: Any  # [width, concepts]
     members: Any  # [photos]
     order: Any  # [photos]; a seeded permutation, which breaks ties.
-    criterion: Any
+    criterion: Any  # An index into `PassiveAggressive.criteria`.
 
 
 class Model(NamedTuple):
@@ -68,9 +68,10 @@ class PassiveAggressive:
         scores = jnp.nan_to_num(shards.gather(self._scores(state, data), len(state.labels)))
         order = data.fixed.order
         ranked = jnp.where(state.available, scores, -jnp.inf)[order]
-        best = order[jax.lax.top_k(ranked, min(size, len(order)))[1]]
-        best = jnp.where(state.available[best] & (jnp.arange(len(best)) < count), best, NONE)
-        return jnp.pad(best, (0, size - len(best)), constant_values=NONE)
+        _, top = jax.lax.top_k(ranked, min(size, len(order)))
+        best = order[top]
+        best = jnp.where(state.available[best] & (jnp.arange(len(best)) < count), best, NO_PHOTO)
+        return jnp.pad(best, (0, size - len(best)), constant_values=NO_PHOTO)
 
     def note(self, state: State, data: Data, indices: jax.Array) -> Model:
         """A question changes nothing until it is answered."""
@@ -78,17 +79,27 @@ class PassiveAggressive:
 
     def learn(self, state: State, data: Data, indices: jax.Array) -> Model:
         """Matches concepts to classes anew, then updates on each labelled photo in turn."""
-        labels = jnp.where(indices == NONE, NONE, state.labels[indices])
-        affinity = state.model.affinity.at[data.fixed.members[indices], labels].add(labels != NONE)
+        labels = jnp.where(indices == NO_PHOTO, NO_LABEL, state.labels[indices])
+        concepts = data.fixed.members[indices]
+        affinity = state.model.affinity.at[concepts, labels].add(labels != NO_LABEL)
         prior = matched_prior(data.fixed.prior, affinity)
 
-        def one(weights: jax.Array, photo: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, None]:
+        def step(weights: jax.Array, photo: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, None]:
             theta, label = photo
-            return jnp.where(label == NONE, weights, self.update(weights, theta, label)), None
+            updated = self.update(weights, theta, label)
+            return jnp.where(label == NO_LABEL, weights, updated), None
 
         photos = (shards.take(data.rows, indices), labels)
-        weights, _ = jax.lax.scan(one, prior + state.model.moved, photos)
+        weights, _ = jax.lax.scan(step, prior + state.model.moved, photos)
         return Model(weights, weights - prior, affinity)
+
+
+def _compiled_with(criterion: Criterion | None) -> tuple[Criterion, ...]:
+    """The criteria of the program that runs `criterion`. Those of the table share one."""
+    if criterion is None:
+        return ()
+    known = tuple(CRITERIA.values())
+    return known if criterion in known else (criterion,)
 
 
 def build(
@@ -107,8 +118,7 @@ def build(
     order = np.random.default_rng(seed).permutation(len(pool)).astype(np.int32)
     zeros = np.zeros((len(concepts.weights), len(classes)), np.float32)
     update = updates.Update(settings.update, settings.epsilon, settings.max_step)
-    known = tuple(CRITERIA.values())
-    criteria = () if criterion is None else known if criterion in known else (criterion,)
+    criteria = _compiled_with(criterion)
     chosen = np.int32(criteria.index(criterion) if criteria else 0)
     return Method(
         PassiveAggressive(criteria, update),

@@ -5,7 +5,7 @@ import functools
 import hashlib
 import pathlib
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -22,6 +22,13 @@ from tagkd.training import loop, losses
 from tagkd.training.parallel import Tree
 
 
+class Constants(NamedTuple):
+    """What the loss reads and does not train."""
+
+    centre: Any  # [width]; that of `Embedding`.
+    kl_weight: Any
+
+
 @dataclasses.dataclass(frozen=True)
 class VaeObjective:
     """The VAE's loss on (features, targets); with a `network`, on (pixels, targets)."""
@@ -30,18 +37,17 @@ class VaeObjective:
     network: ImageNetwork | None = None
 
     def __call__(
-        self, params: Tree, constants: Tree, batch: Tree, keys: jax.Array, progress: jax.Array
+        self, params: Tree, constants: Constants, batch: Tree, keys: jax.Array, progress: jax.Array
     ) -> tuple[jax.Array, jax.Array]:
-        (x, targets), (centre, kl_weight) = batch, constants
+        x, targets = batch
         if self.network:
             x = self.network(params["network"], x)
         # As in `Embedding`, then scaled so that each feature has a variance of about 1.
-        x = _unit(_unit(x) - centre) * x.shape[1] ** 0.5
+        x = _unit(_unit(x) - constants.centre) * x.shape[1] ** 0.5
         outputs: Any = self.module.apply({"params": params["vae"]}, x, keys)
         decoded, mean, log_variance = outputs
-        return losses.vae_loss(decoded, targets, mean, log_variance, kl_weight), jnp.ones(
-            len(x), bool
-        )
+        loss = losses.vae_loss(decoded, targets, mean, log_variance, constants.kl_weight)
+        return loss, jnp.ones(len(x), bool)
 
 
 def _unit(x: jax.Array) -> jax.Array:
@@ -59,17 +65,20 @@ class Vae:
 
     def embedding(self, features: np.ndarray) -> Embedding:
         """The map to θ, the posterior mean, standardised on `features`."""
-        hidden, mean = self.params["hidden"], self.params["mean"]
-        first = (hidden["kernel"] * np.float32(len(self.centre) ** 0.5), hidden["bias"])
-        return _standardised(self.centre, (first, (mean["kernel"], mean["bias"])), features)
+        hidden = Layer(**self.params["hidden"])
+        scale = np.float32(len(self.centre) ** 0.5)  # That of `VaeObjective`'s input.
+        layers = (Layer(hidden.kernel * scale, hidden.bias), Layer(**self.params["mean"]))
+        return _standardised(self.centre, layers, features)
 
 
 def _standardised(centre: np.ndarray, layers: tuple[Layer, ...], features: np.ndarray) -> Embedding:
     """Shifts and scales the last layer, so that θ has mean 0 and a mean squared length of 1."""
-    theta = Embedding(centre, layers)(features[:: 1 + len(features) // 20_000])[:, :-1]
+    sample = features[:: 1 + len(features) // 20_000]
+    theta = Embedding(centre, layers)(sample)[:, :-1]
     scale = 1 / np.maximum(np.sqrt(theta.var(axis=0).sum()), np.float32(1e-6))
     kernel, bias = layers[-1]
-    return Embedding(centre, (*layers[:-1], (kernel * scale, (bias - theta.mean(axis=0)) * scale)))
+    last = Layer(kernel * scale, (bias - theta.mean(axis=0)) * scale)
+    return Embedding(centre, (*layers[:-1], last))
 
 
 def _targets(pool: Pool) -> tuple[np.ndarray, np.ndarray]:
@@ -79,7 +88,8 @@ def _targets(pool: Pool) -> tuple[np.ndarray, np.ndarray]:
         targets = pool.mean_vectors()[photos]
     else:
         log.warning("no photo has a tag, so the semantic space decodes to the image features")
-        photos, targets = np.arange(len(pool)), pool.features
+        photos = np.arange(len(pool))
+        targets = pool.features
     targets = targets - targets.mean(axis=0)
     return photos, targets / np.maximum(targets.std(), np.float32(1e-6))
 
@@ -87,7 +97,7 @@ def _targets(pool: Pool) -> tuple[np.ndarray, np.ndarray]:
 def _task(
     objective: VaeObjective,
     params: Tree,
-    constants: Tree,
+    constants: Constants,
     pool: Pool,
     inputs: Callable[[np.ndarray], np.ndarray],
     batch_size: int,
@@ -106,8 +116,11 @@ def train_vae(pool: Pool, settings: SemanticSettings, seed: int) -> Vae:
     module = SemanticVae(settings.hidden, settings.dimensions, outputs, settings.dropout)
     params = {"vae": _initialiser(module)(jax.random.key(seed), pool.features[:1])}
     centre = Embedding.fit(pool.features).centre
-    constants = (centre, np.float32(settings.kl_weight))
-    inputs = pool.features.__getitem__
+    constants = Constants(centre, np.float32(settings.kl_weight))
+
+    def inputs(photos: np.ndarray) -> np.ndarray:
+        return pool.features[photos]
+
     task = _task(VaeObjective(module), params, constants, pool, inputs, settings.batch_size, seed)
     params, history, _ = loop.fit(task, settings, seed, loop.Journal("semantic space"))
     return Vae(module, params["vae"], centre, history)
@@ -140,7 +153,7 @@ def fine_tune(
 
     objective = VaeObjective(vae.module, backbone.network)
     params = {"vae": vae.params, "network": backbone.params}
-    constants = (vae.centre, np.float32(settings.kl_weight))
+    constants = Constants(vae.centre, np.float32(settings.kl_weight))
     task = _task(objective, params, constants, pool, pixels, settings.batch_size, seed)
     params, history, _ = loop.fit(task, settings, seed, journal or loop.Journal("fine-tuning"))
     digest = hashlib.sha256(backbone.digest.encode())
@@ -157,5 +170,5 @@ def ridge_embedding(pool: Pool, penalty: float) -> Embedding:
     x = plain(pool.features[photos])[:, :-1].astype(np.float64)
     x -= x.mean(axis=0)
     kernel = np.linalg.lstsq(x.T @ x + penalty * np.eye(x.shape[1]), x.T @ targets)[0]
-    layer = (kernel.astype(np.float32), np.zeros(targets.shape[1], np.float32))
+    layer = Layer(kernel.astype(np.float32), np.zeros(targets.shape[1], np.float32))
     return _standardised(plain.centre, (layer,), pool.features)

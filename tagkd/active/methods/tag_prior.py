@@ -15,10 +15,10 @@ import numpy as np
 import scipy.special
 
 from tagkd.active import shards
-from tagkd.active.embedding import BIAS, Embedding
+from tagkd.active.embedding import BIAS, Embedding, Layer
 from tagkd.active.methods import criteria, herding
 from tagkd.active.pool import Pool
-from tagkd.active.rounds import NONE, Data, Method, State
+from tagkd.active.rounds import NO_LABEL, NO_PHOTO, Data, Method, State
 from tagkd.active.settings import TagPriorSettings
 
 
@@ -46,7 +46,7 @@ def estimate_trust(soft_labels: jax.Array, labels: jax.Array) -> jax.Array:
 
     def log_likelihood(trust: jax.Array) -> jax.Array:
         mixture = trust * support + (1 - trust) / soft_labels.shape[1]
-        return jnp.log(mixture).sum(where=labels != NONE)
+        return jnp.log(mixture).sum(where=labels != NO_LABEL)
 
     return jax.nn.softmax(jnp.log(grid) + jax.vmap(log_likelihood)(grid)) @ grid
 
@@ -62,8 +62,10 @@ class TagPrior:
         self, labels: jax.Array, gram: jax.Array, trust: jax.Array, data: Data
     ) -> tuple[jax.Array, jax.Array]:
         """The weights, and their logits on the pool. The mean top logit is 1."""
-        settings, soft = self.settings, data.fixed.soft_labels
-        classes, known = soft.shape[1], (labels != NONE)[:, None]
+        settings = self.settings
+        soft = data.fixed.soft_labels
+        classes = soft.shape[1]
+        known = (labels != NO_LABEL)[:, None]
 
         def factor(weight: jax.Array | float, penalty: float) -> jax.Array:
             matrix = weight * data.fixed.gram + (1 - weight) * gram + penalty * jnp.eye(len(gram))
@@ -95,14 +97,14 @@ class TagPrior:
     def note(self, state: State, data: Data, indices: jax.Array) -> Model:
         """Counts the photos as covered, so that the next question is not about their twins."""
         cosines = data.rows @ shards.take(data.rows, indices).T - BIAS**2
-        nearest = jnp.where(indices != NONE, cosines, -jnp.inf).max(axis=1)
+        nearest = jnp.where(indices != NO_PHOTO, cosines, -jnp.inf).max(axis=1)
         nearest = jnp.maximum(state.model.nearest, shards.gather(nearest, len(state.labels)))
         return state.model._replace(nearest=nearest)
 
     def learn(self, state: State, data: Data, indices: jax.Array) -> Model:
         """Refits to all the labels."""
         new = shards.take(data.rows, indices)
-        labelled = new * (state.labels[indices] != NONE)[:, None]
+        labelled = new * (state.labels[indices] != NO_LABEL)[:, None]
         gram = state.model.gram + labelled.T @ labelled
         nearest = self.note(state, data, indices).nearest
         trust = estimate_trust(data.fixed.soft_labels, state.labels)
@@ -112,7 +114,8 @@ class TagPrior:
 
     def select(self, state: State, data: Data, count: jax.Array, size: int) -> jax.Array:
         """Herds within a sample of the pool, so that the time grows only linearly with it."""
-        gamma, model = self.settings.kernel_gamma, state.model
+        model = state.model
+        gamma = self.settings.kernel_gamma
         need = jnp.maximum(model.uncertainty, 1e-6) if self.weigh_by_uncertainty else 1.0
         need = jnp.where(state.available, need, 0)
         key = jax.random.fold_in(jax.random.key(data.seed), (~state.available).sum())
@@ -122,15 +125,17 @@ class TagPrior:
         kernel = herding.gaussian_kernel(x @ x.T, gamma)
         covered = herding.gaussian_kernel(model.nearest[sample], gamma)
         picks = herding.herd(kernel, covered, weights, need[sample], count, size)
-        return jnp.where(picks == NONE, NONE, sample[picks])
+        return jnp.where(picks == NO_PHOTO, NO_PHOTO, sample[picks])
 
 
 def _projection(features: np.ndarray, max_width: int) -> Embedding:
+    """The plain embedding, cut to its `max_width` principal components if it is wider."""
     plain = Embedding.fit(features)
     if features.shape[1] <= max_width:
         return plain
-    basis = np.linalg.eigh(plain.gram(features)[:-1, :-1])[1][:, -max_width:]
-    return Embedding(plain.centre, ((basis, np.zeros(max_width, np.float32)),))
+    components = np.linalg.eigh(plain.gram(features)[:-1, :-1]).eigenvectors
+    layer = Layer(components[:, -max_width:], np.zeros(max_width, np.float32))
+    return Embedding(plain.centre, (layer,))
 
 
 def build(

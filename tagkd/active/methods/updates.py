@@ -58,7 +58,8 @@ def expected_entropy(
     An update moves one class's logit, and leaves the others' proportions as they are. So the
     entropy splits into that of "this class or not", and a fixed one among the rest.
     """
-    own, logits = theta @ weights, pool @ weights
+    own = theta @ weights
+    logits = pool @ weights
     reach = pool @ theta / (theta @ theta)  # How far each logit moves, for a step of 1.
 
     def if_label(label: jax.Array) -> jax.Array:

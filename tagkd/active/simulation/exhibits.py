@@ -16,7 +16,9 @@ from tagkd.active.pool import Pool
 from tagkd.core.runs import Row
 from tagkd.data.library import images
 
-_MAP_POINTS, _PHOTOS, _SIDE = 600, 6, 96
+_MAP_POINTS = 600
+_PHOTOS = 6  # Of each concept.
+_SIDE = 96  # Of a thumbnail, in pixels.
 
 
 def tag_counts(pool: Pool) -> list[tuple[str, int]]:
@@ -32,13 +34,14 @@ def entropy_histogram(logits: np.ndarray) -> list[int]:
 
 def _strip(paths: Sequence[pathlib.Path]) -> str:
     """Square thumbnails side by side, as a JPEG in base 64."""
-    strip, content = Image.new("RGB", (len(paths) * _SIDE, _SIDE), "white"), io.BytesIO()
+    strip = Image.new("RGB", (len(paths) * _SIDE, _SIDE), "white")
     for index, path in enumerate(paths):
         try:
             photo = images.decode(images.read_bytes(path))
         except images.BadImageError:  # Only where the features came from a file; it stays white.
             continue
         strip.paste(ImageOps.fit(photo, (_SIDE, _SIDE)), (index * _SIDE, 0))
+    content = io.BytesIO()
     strip.save(content, "JPEG", quality=80)
     return base64.b64encode(content.getvalue()).decode()
 
@@ -52,10 +55,10 @@ def describe_concepts(concepts: Concepts, pool: Pool, paths: Sequence[pathlib.Pa
         size = int((concepts.members == number).sum())
         described.append({"size": size, "tags": tags, "photos": _strip(shown) if shown else ""})
     sample = np.random.default_rng(0).permutation(len(pool))[:_MAP_POINTS]
-    theta, perplexity = concepts.embedding(pool.features[sample]), min(30, len(sample) / 4)
-    points = sklearn.manifold.TSNE(
-        perplexity=perplexity, max_iter=400, init="random", random_state=0
-    ).fit_transform(theta)
+    t_sne = sklearn.manifold.TSNE(
+        perplexity=min(30, len(sample) / 4), max_iter=400, init="random", random_state=0
+    )
+    points = t_sne.fit_transform(concepts.embedding(pool.features[sample]))
     return {
         "concepts": described,
         "map": {

@@ -7,6 +7,7 @@ import numpy as np
 
 from tagkd.active.embedding import unit
 from tagkd.active.pool import Pool
+from tagkd.active.rounds import NO_LABEL
 from tagkd.active.settings import AlbumSettings
 from tagkd.active.simulation.oracles import another_class
 from tagkd.data.cleaning import Tags
@@ -20,9 +21,10 @@ def choose_tags(
     rng: np.random.Generator,
 ) -> list[Tags]:
     """Each photo's tags. Only `class_names` and `wrong_tags` read the labels."""
-    count, tags = len(own), list(own)
+    count = len(own)
+    tags = list(own)
     if settings.tags == "class_names":
-        tags = [(classes[label],) if label >= 0 else () for label in labels]
+        tags = [(classes[label],) if label != NO_LABEL else () for label in labels]
     elif settings.tags == "shuffled":
         tags = [own[index] for index in rng.permutation(count)]
     elif settings.tags == "none":
@@ -32,7 +34,8 @@ def choose_tags(
         return rng.permutation(count)[: round(share * count)]
 
     if settings.wrong_tags:
-        before, present = list(tags), np.unique(labels[labels >= 0])
+        before = list(tags)
+        present = np.unique(labels[labels != NO_LABEL])
         members = [np.flatnonzero(labels == label) for label in present]
         others = another_class(np.searchsorted(present, labels), len(present), rng)
         for photo in some_photos(settings.wrong_tags):
@@ -45,7 +48,8 @@ def choose_tags(
 def disturb_vectors(pool: Pool, share: float, rng: np.random.Generator) -> Pool:
     """The paper's noise: a `share` of the photos' tag vectors get unit Gaussian noise added."""
     uses = rng.permutation(len(pool.columns))[: round(share * len(pool.columns))]
-    originals, columns = pool.columns[uses], pool.columns.copy()
+    originals = pool.columns[uses]
+    columns = pool.columns.copy()
     columns[uses] = len(pool.tag_names) + np.arange(len(uses))
     noisy = pool.tag_vectors[originals] + rng.normal(size=(len(uses), pool.tag_vectors.shape[1]))
     return dataclasses.replace(

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tagkd.active.rounds import NO_LABEL
 from tagkd.core.errors import require, some, suggestion
 from tagkd.features.images import extract_features
 from tagkd.models.backbones import load_backbone, load_head
@@ -18,7 +19,7 @@ def another_class(labels: np.ndarray, classes: int, rng: np.random.Generator) ->
 def with_errors(labels: np.ndarray, classes: int, rate: float, seed: int) -> np.ndarray:
     """`labels`, each replaced by another with probability `rate`. A missing one stays missing."""
     rng = np.random.default_rng([seed, 1])
-    wrong = (rng.random(len(labels)) < rate) & (labels >= 0)
+    wrong = (rng.random(len(labels)) < rate) & (labels != NO_LABEL)
     return np.where(wrong, another_class(labels, classes, rng), labels)
 
 
@@ -30,12 +31,14 @@ class ImageNetOracle:
         head, names = load_head(network)
         columns = [_column(wanted, names) for wanted in classes]
         require(len(set(columns)) == len(columns), f"oracle.classes names a class twice: {classes}")
-        self._kernel, self._bias = head["kernel"][:, columns], head["bias"][columns]
+        self._kernel = head["kernel"][:, columns]
+        self._bias = head["bias"][columns]
         self._backbone = load_backbone(network)
 
     def __call__(self, paths: Sequence[pathlib.Path]) -> np.ndarray:
-        """An index into its classes for each photo; -1 for one that cannot be read."""
-        extracted, answers = extract_features(paths, self._backbone), np.full(len(paths), -1)
+        """An index into its classes for each photo; `NO_LABEL` for one that cannot be read."""
+        extracted = extract_features(paths, self._backbone)
+        answers = np.full(len(paths), NO_LABEL)
         answers[extracted.kept] = (extracted.features @ self._kernel + self._bias).argmax(axis=1)
         return answers
 

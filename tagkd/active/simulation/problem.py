@@ -9,15 +9,15 @@ import numpy as np
 import sklearn.datasets
 
 from tagkd.active.pool import Pool
+from tagkd.active.rounds import NO_LABEL
 from tagkd.active.settings import AlbumSettings, Settings
-from tagkd.active.simulation import noise, oracles
+from tagkd.active.simulation import holdout, noise, oracles
 from tagkd.core.caches import dataset_folders
-from tagkd.core.console import log, report_count
+from tagkd.core.console import report_count
 from tagkd.core.errors import UserError, require, some
 from tagkd.data import albums
 from tagkd.data.albums import Photo
 from tagkd.data.cleaning import clean_tag
-from tagkd.data.datasets.splits import take_stratified
 from tagkd.data.resources.feature_files import read_features
 from tagkd.features.images import extract_features
 from tagkd.features.tags import TagVectors, load_vectors
@@ -36,7 +36,7 @@ class Problem:
     photos: list[Photo]
     features: np.ndarray
     classes: tuple[str, ...]
-    labels: np.ndarray  # -1 where there is none.
+    labels: np.ndarray  # `NO_LABEL` where there is none.
     train: np.ndarray  # The indices of the pool.
     test: np.ndarray  # The indices of the photos on which accuracy is measured.
     backbone: Backbone | None
@@ -63,11 +63,12 @@ class Problem:
 
     def pool(self, settings: AlbumSettings, seed: int) -> Pool:
         """The training photos, with the tags and the noise of one seed."""
-        rng, photos = np.random.default_rng([seed, 0]), [self.photos[i] for i in self.train]
+        rng = np.random.default_rng([seed, 0])
+        photos = [self.photos[index] for index in self.train]
         own = [photo.tags for photo in photos]
         tags = noise.choose_tags(own, self.labels[self.train], self.classes, settings, rng)
-        ids, features = [photo.id for photo in photos], self.features[self.train]
-        pool = Pool.create(ids, features, tags, self.vectors, settings.min_count)
+        ids = [photo.id for photo in photos]
+        pool = Pool.create(ids, self.features[self.train], tags, self.vectors, settings.min_count)
         if settings.tags == "class_names":
             return noise.disturb_vectors(pool, settings.noisy_vectors, rng)
         return pool
@@ -97,6 +98,17 @@ def _folder(settings: AlbumSettings) -> str:
     )
 
 
+def _digits() -> tuple[list[Photo], np.ndarray]:
+    """scikit-learn's digits, each with a made-up tag, and their pixels as features."""
+    pixels, digits = sklearn.datasets.load_digits(return_X_y=True)
+    tags = oracles.with_errors(digits, len(_DIGITS), DIGIT_TAG_ERRORS, seed=2**31)
+    photos = [
+        Photo(str(index), None, (_DIGITS[tag],), _DIGITS[digit])
+        for index, (tag, digit) in enumerate(zip(tags, digits, strict=True))
+    ]
+    return photos, pixels.astype(np.float32)
+
+
 def _read(settings: AlbumSettings) -> tuple[list[Photo], np.ndarray | None]:
     """The photos of the chosen classes, and their features if those come with them."""
     features = None
@@ -105,11 +117,7 @@ def _read(settings: AlbumSettings) -> tuple[list[Photo], np.ndarray | None]:
             not settings.yfcc_metadata and not settings.features,
             f"data.yfcc_metadata and data.features need {settings.flag('path')} beside them",
         )
-        features, digits = sklearn.datasets.load_digits(return_X_y=True)
-        features = features.astype(np.float32)
-        told = oracles.with_errors(digits, len(_DIGITS), DIGIT_TAG_ERRORS, seed=2**31)
-        names = zip(np.take(_DIGITS, told).tolist(), np.take(_DIGITS, digits).tolist(), strict=True)
-        photos = [Photo(str(i), None, (tag,), label) for i, (tag, label) in enumerate(names)]
+        photos, features = _digits()
     elif settings.yfcc_metadata:
         photos = albums.read_yfcc_album(_folder(settings), settings.yfcc_metadata, settings.keyword)
     else:
@@ -148,53 +156,19 @@ def _class_names(
     return given, names
 
 
-def _split(
-    photos: list[Photo], labels: np.ndarray, settings: Settings
-) -> tuple[np.ndarray, np.ndarray]:
-    """The pool, and the photos to measure on. Neither depends on a method's seed."""
-    parts, rng = np.array([photo.part for photo in photos]), np.random.default_rng(0)
-    train = np.flatnonzero((parts == "train") | (parts == ""))
-    test, validation = (np.flatnonzero(parts == part) for part in ("test", "validation"))
-
-    def hold_out(train: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        labelled = train[labels[train] >= 0]
-        require(
-            len(labelled) > len(set(labels[labelled])), "too few labelled photos to hold some out"
-        )
-        held, _ = take_stratified(
-            labelled, labels, settings.data.test_fraction * len(labelled), rng
-        )
-        return np.setdiff1d(train, held), held
-
-    unlabelled = [photos[index].id for index in (*test, *validation) if labels[index] < 0]
-    report_count("held-out photos left out for want of a label", unlabelled)
-    test, validation = test[labels[test] >= 0], validation[labels[validation] >= 0]
-    if not len(test) and len(validation):
-        log.warning("the data has no labelled test part, so its validation part serves as one")
-        test, validation = validation, validation[:0]
-    if not len(test):
-        train, test = hold_out(train)
-    if settings.evaluate_on == "validation":
-        train, test = (train, validation) if len(validation) else hold_out(train)
-    require(len(set(labels[train]) - {-1}) > 1, "the training photos have fewer than two classes")
-    return train, test
-
-
 def _vectors(
     photos: list[Photo], classes: tuple[str, ...], settings: Settings
 ) -> TagVectors | None:
     if settings.data.tags == "none":
         return None
-    own = (
-        []
-        if settings.data.tags == "class_names"
-        else [tag for photo in photos for tag in photo.tags]
-    )
-    require(
-        own or settings.data.tags == "class_names",
-        "no photo has tags; set --config.data.tags=class_names to make noisy ones from the labels, "
-        "or --config.data.tags=none",
-    )
+    own = []
+    if settings.data.tags != "class_names":
+        own = [tag for photo in photos for tag in photo.tags]
+        require(
+            own,
+            "no photo has tags; set --config.data.tags=class_names to make noisy ones from the "
+            "labels, or --config.data.tags=none",
+        )
     names = [clean_tag(name) for name in classes]
     vectors = load_vectors(settings.encoder, settings.vectors, [*own, *names])
     mute = [name for name, vector in zip(classes, vectors(names), strict=True) if not vector.any()]
@@ -207,22 +181,35 @@ def load_problem(settings: Settings) -> Problem:
     photos, features = _read(settings.data)
     given, classes = _class_names(photos, settings)
     vectors = _vectors(photos, classes, settings)
-    oracle = backbone = None
+    oracle = None
     if settings.oracle.kind == "imagenet":
         oracle = oracles.ImageNetOracle(settings.oracle.network, given)
     require(
         features is None or not settings.semantic.fine_tune_epochs,
         "semantic.fine_tune_epochs needs an image network, and these features come without one",
     )
+    backbone = None
     if features is None:
         dtype = parallel.compute_dtype(settings.precision)
         backbone = load_backbone(settings.backbone, settings.image_size, dtype)
         extracted = extract_features(_paths(photos), backbone)
-        photos, features = [photos[index] for index in extracted.kept], extracted.features
-    numbers = {name: index for index, name in enumerate(given)}
-    labels = (
-        oracle(_paths(photos)) if oracle else np.array([numbers.get(p.label, -1) for p in photos])
+        photos = [photos[index] for index in extracted.kept]
+        features = extracted.features
+    if oracle:
+        labels = oracle(_paths(photos))
+    else:
+        numbers = {name: index for index, name in enumerate(given)}
+        labels = np.array([numbers.get(photo.label, NO_LABEL) for photo in photos])
+    ids = [photo.id for photo in photos]
+    split = holdout.split_photos(ids, [photo.part for photo in photos], labels, settings)
+    return Problem(
+        name=settings.data.path or settings.data.name,
+        photos=photos,
+        features=features,
+        classes=classes,
+        labels=labels,
+        train=split.pool,
+        test=split.held_out,
+        backbone=backbone,
+        vectors=vectors,
     )
-    name = settings.data.path or settings.data.name
-    train, test = _split(photos, labels, settings)
-    return Problem(name, photos, features, classes, labels, train, test, backbone, vectors)

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn import linear_model, model_selection
 
 from tagkd.active.pool import Pool
+from tagkd.active.rounds import NO_LABEL
 from tagkd.core.logistic import fit_logistic
 
 _COSTS = (1.0, 10.0, 100.0, 1000.0)
@@ -14,14 +15,16 @@ _COSTS = (1.0, 10.0, 100.0, 1000.0)
 def logistic_predictions(features: np.ndarray, labels: np.ndarray, new: np.ndarray) -> np.ndarray:
     """The classes of `new` by logistic regression, with C chosen by threefold cross-validation.
 
-    Rows whose label is -1 are left out.
+    Rows with `NO_LABEL` are left out.
     """
-    x, y = features[labels >= 0], labels[labels >= 0]
+    labelled = labels != NO_LABEL
+    x, y = features[labelled], labels[labelled]
     if len(set(y)) < 2:
         return np.full(len(new), y[0] if len(y) else 0)
     centre = x.mean(axis=0)
     scale = np.sqrt(x.var(axis=0).sum()).clip(1e-12)  # One scale, so that one range of C serves.
-    x, new = (x - centre) / scale, (new - centre) / scale
+    x = (x - centre) / scale
+    new = (new - centre) / scale
     scores = np.zeros(len(_COSTS))
     for fit, held in model_selection.KFold(min(3, len(y)), shuffle=True, random_state=0).split(x):
         if len(set(y[fit])) > 1:
@@ -33,5 +36,5 @@ def logistic_predictions(features: np.ndarray, labels: np.ndarray, new: np.ndarr
 
 
 def labels_from_tags(pool: Pool, classes: Sequence[str]) -> np.ndarray:
-    """The class whose name is nearest to one of each photo's tags; -1 without tags."""
-    return np.where(pool.tagged, pool.class_similarity(classes).argmax(axis=1), -1)
+    """The class whose name is nearest to one of each photo's tags; `NO_LABEL` without tags."""
+    return np.where(pool.tagged, pool.class_similarity(classes).argmax(axis=1), NO_LABEL)
