@@ -102,7 +102,8 @@ class Pool:
         tagged = np.flatnonzero(self.tagged)
         for chunk in chunks(len(tagged)):
             photos = tagged[chunk]
-            first, last = self.starts[photos[0]], self.starts[photos[-1] + 1]
+            first = self.starts[photos[0]]
+            last = self.starts[photos[-1] + 1]
             of_tags = cosines[self.columns[first:last]]
             best[photos] = np.maximum.reduceat(of_tags, self.starts[photos] - first)
         return best

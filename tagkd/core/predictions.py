@@ -4,6 +4,7 @@ import csv
 import dataclasses
 import io
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,13 @@ from tagkd.core.runs import Run
 
 _NAME = "split{}/predictions.csv"
 _COLUMNS = ("id", "part", "label")
+
+
+class Judged(NamedTuple):
+    """Some photos' labels, and what the models say of them."""
+
+    private: np.ndarray  # 1 for each photo that is, and otherwise 0.
+    probabilities: dict[str, np.ndarray]  # By model.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,11 +31,12 @@ class Predictions:
     labels: Sequence[str]  # "private" or "public".
     probabilities: Mapping[str, np.ndarray]  # By model.
 
-    def of_part(self, part: str) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        """For one part's photos: 1 for each that is private, and each model's probabilities."""
+    def of_part(self, part: str) -> Judged:
+        """The photos of validation, or those of test."""
         chosen = np.array(self.parts) == part
         private = (np.array(self.labels) == "private").astype(int)
-        return private[chosen], {model: p[chosen] for model, p in self.probabilities.items()}
+        probabilities = {model: p[chosen] for model, p in self.probabilities.items()}
+        return Judged(private[chosen], probabilities)
 
 
 def write(run: Run, split: int, table: Predictions) -> None:

@@ -40,7 +40,7 @@ class Advisor:
             numbers = np.array(list(classes))
             similarity[:, numbers == NONE_OF_THESE] = NONE_LEVEL * pool.tagged[:, None]
             hinted = np.array([hints.get(int(photo), SKIP) for photo in pool.ids])
-            similarity += HINT * (hinted[:, None] == numbers)
+            similarity += np.where(hinted[:, None] == numbers, HINT, 0)
             return tag_prior.from_similarity(pool, similarity, context.settings.default)
 
         self._learner = Learner(pool, [str(number) for number in classes], build)

@@ -147,10 +147,10 @@ def _training_curves(run: Run, results: Row, colours: dict[str, str]) -> list[pa
 def _precision_recall(run: Run, results: Row, colours: dict[str, str]) -> page.Picture:
     splits = dict.fromkeys(row["split"] for row in results["rows"])
     tested = [predictions.read(run, split).of_part("test") for split in splits]
-    private = np.concatenate([labels for labels, _ in tested])
+    private = np.concatenate([split.private for split in tested])
     figure, (plot,) = page.new_figure(height=4.2)
     for model, colour in colours.items():
-        scores = np.concatenate([probabilities[model] for _, probabilities in tested])
+        scores = np.concatenate([split.probabilities[model] for split in tested])
         precision, recall, _ = sklearn.metrics.precision_recall_curve(private, scores)
         plot.plot(recall, precision, color=colour, label=model, linewidth=1.2)
     plot.axhline(np.mean(private), color="grey", linestyle=":", label="chance")

@@ -43,7 +43,7 @@ def split_photos(
         return _draw(photos, labels, settings.data.test_fraction, rng)
 
     split = hold_out(train, test)
-    if settings.evaluate_on == "validation":  # The test photos then take no part at all.
+    if settings.evaluate_on == "validation":  # The test photos then go unused.
         split = hold_out(split.pool, validation)
     classes = set(labels[split.pool]) - {NO_LABEL}
     require(len(classes) > 1, "the training photos have fewer than two classes")
