@@ -35,17 +35,22 @@ _RETURNED = (Extracted, Photo, Prediction, Record)  # Programs read their fields
 _BY_FULL_NAME = ("tagkd.inference.export.join_tags", "tagkd.data.tfds_builder.Picalert")
 
 
-def _of_function(name: str, function: Any) -> Iterator[str]:
-    parameters = list(inspect.signature(function).parameters.values())
-    yield f"{name} needs {sum(x.default is x.empty for x in parameters)}"
-    for place, x in enumerate(parameters):
-        yield f"{name} takes {x.name}" + f" as {place}" * (x.kind != x.KEYWORD_ONLY)
+def of_function(name: str, function: Any) -> Iterator[str]:
+    """What a call may rely on. A new optional argument, after the others, only adds a line."""
+    every = inspect.signature(function).parameters.values()
+    named = [x for x in every if x.kind not in (x.VAR_POSITIONAL, x.VAR_KEYWORD)]
+    yield f"{name} needs {sum(x.default is x.empty for x in named)}"
+    for place, parameter in enumerate(named):
+        if parameter.kind == parameter.KEYWORD_ONLY:
+            yield f"{name} takes {parameter.name}"
+        else:
+            yield f"{name} takes {parameter.name} as {place}"
 
 
 def _of_object(name: str, value: Any) -> Iterator[str]:
     yield name
     if not inspect.isclass(value):
-        yield from _of_function(name, value)
+        yield from of_function(name, value)
     elif not issubclass(value, BaseException):
         fields = dataclasses.fields(value) if dataclasses.is_dataclass(value) else ()
         yield from (f"{name}.{field.name}" for field in fields)
@@ -53,7 +58,8 @@ def _of_object(name: str, value: Any) -> Iterator[str]:
             is_constructor = key == "__init__" and not dataclasses.is_dataclass(value)
             if is_constructor or not key.startswith("_"):
                 member = getattr(value, key)
-                yield from _of_function(f"{name}.{key}", member) if callable(member) else ()
+                if callable(member):
+                    yield from of_function(f"{name}.{key}", member)
                 yield f"{name}.{key}"
 
 
