@@ -87,7 +87,8 @@ def map_plot(exhibits: Row) -> page.Picture:
     points = np.array(exhibits["map"]["points"])
     members = np.array(exhibits["map"]["concepts"])
     figure, (plot,) = page.new_figure(height=6)
-    plot.scatter(*points.T, c=matplotlib.colormaps["tab20"](members % 20), s=12, linewidths=0)
+    colours = matplotlib.colormaps["tab20"](members % 20)
+    plot.scatter(points[:, 0], points[:, 1], c=colours, s=12, linewidths=0)
     for number in np.argsort(-np.bincount(members))[: min(30, len(set(members)))]:
         tags = exhibits["concepts"][number]["tags"]
         name = tags[0][:_LONGEST_TAG] if tags else ""
