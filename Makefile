@@ -9,7 +9,7 @@ $(BIN)/uv pip install -q --python build/$(1) -e ".[dev]" $(2)
 build/$(1)/bin/python $(TESTS)
 endef
 
-.PHONY: run test test-slow test-faults test-install test-stacks lint bench compact clean
+.PHONY: run test test-slow test-faults test-install test-stacks lint bench compact pixels clean
 
 run: .venv/.installed  ## Train a teacher and its students on the bundled sample.
 	$(BIN)/python -m tagkd.launch.kd --config=configs/kd.py
@@ -43,6 +43,11 @@ compact: .venv/.installed  ## Distil the bundled model anew, from PicAlert.
 	$(BIN)/python -m tagkd.launch.kd --config=configs/kd.py:compact --workdir=runs/kd-compact
 	cp runs/kd-compact/split1/compact_kd/* tagkd/inference/compact/
 	cp runs/kd-compact/results.json results/kd_compact.json
+
+pixels: .venv/.installed  ## Train the bundled pixel model anew, from PicAlert, DIPA2 and flickr25.
+	rm -rf build/pixels
+	$(BIN)/python -m tagkd.launch.pixels --config=configs/pixels.py --workdir=build/pixels
+	cp build/pixels/model/* tagkd/privacy/pixels/bundled/
 
 clean:  ## Remove the environment and the tools' caches. Run folders stay.
 	rm -rf .venv build *.egg-info .mypy_cache .pytest_cache .ruff_cache .hypothesis

@@ -21,6 +21,7 @@ setuptools.setup(
     package_data={
         "tagkd": ["py.typed"],
         "tagkd.data.datasets": ["*.csv"],
+        "tagkd.privacy.pixels": ["*.toml", "bundled/*"],
         "tagkd.reports": ["*.html"],
         "tagkd.inference": ["compact/*"],
         "tagkd.labeling": ["static/*"],

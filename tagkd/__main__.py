@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import tagkd
 from tagkd.core.errors import look_up
-from tagkd.launch import active, analyze, common, export, kd, label, merge, predict, semi
+from tagkd.launch import active, analyze, common, export, kd, label, merge, pixels, predict, semi
 
 
 class Command(NamedTuple):
@@ -20,6 +20,7 @@ COMMANDS = {
     "predict": Command(predict.main, "say which photos look private, or apply any saved model"),
     "kd": Command(kd.main, "train privacy classifiers on tags, with knowledge distillation"),
     "semi": Command(semi.main, "train them from few labels, by self-training"),
+    "pixels": Command(pixels.main, "train the model that judges photos by their pixels"),
     "analyze": Command(
         analyze.main, "measure a kd run's calibration and robustness, and its tags' emotions"
     ),

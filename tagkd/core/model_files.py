@@ -13,7 +13,9 @@ from tagkd.core import files
 from tagkd.core.errors import UserError, require
 
 FORMAT = 1
-IMAGE_CLASSIFIER = "image_classifier"  # Every other kind is a privacy model.
+# Every kind but these two is a privacy model that reads tags.
+IMAGE_CLASSIFIER = "image_classifier"
+PIXELS = "pixels"
 _WEIGHTS = "weights.safetensors"
 
 Reader = Callable[[epath.Path], bytes | None]  # Gives None for a file that is absent.

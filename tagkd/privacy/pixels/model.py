@@ -1,0 +1,242 @@
+"""The pixel model: from an image tower's features to a verdict with reasons. NumPy alone."""
+
+import dataclasses
+import pathlib
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from tagkd.core import files, model_files, odds
+from tagkd.core.errors import UserError, require
+
+BUNDLED = pathlib.Path(__file__).with_name("bundled")
+GENERAL_REASON = "resembles private photos"  # Where no concept is in sight.
+
+_REASONS = 3
+_REASON_GAP = 0.015  # A concept this much less alike than the best is a lookalike, not a reason.
+_OWN_PRIVATE_GAP = 0.02  # From the likeness at which a user's concept is `review`, to `private`.
+
+
+class Thresholds(NamedTuple):
+    """The probabilities from which a photo is `review`, and from which it is `private`."""
+
+    review: float
+    private: float
+
+    def decide(self, p_private: float) -> str:
+        """`private`, `review` or `public`."""
+        if p_private >= self.private:
+            return "private"
+        return "review" if p_private >= self.review else "public"
+
+
+class Verdict(NamedTuple):
+    """What is said of one photo."""
+
+    p_private: float | None  # None if the decision is `unknown`.
+    decision: str  # `private`, `review`, `public` or `unknown`.
+    because: list[str]  # The weightiest first. Empty unless the photo is flagged.
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """Each row at length one. The product of two such rows is their *likeness*."""
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+
+
+@dataclasses.dataclass(frozen=True)
+class Prompts:
+    """The unit vectors [prompts, width] of a table of concepts."""
+
+    concepts: Mapping[str, np.ndarray]  # By name.
+    harmless: np.ndarray
+    sharpness: float
+
+    def evidence(self, photos: np.ndarray) -> np.ndarray:
+        """For unit vectors [photos, width], the log-odds that a softmax picks a concept's prompt.
+
+        `log Σ exp(sharpness · likeness)` over the concepts' prompts, minus that over the harmless.
+        """
+        sensitive = np.concatenate(list(self.concepts.values()))
+        for_concepts = np.logaddexp.reduce(self.sharpness * photos @ sensitive.T, axis=1)
+        return for_concepts - np.logaddexp.reduce(self.sharpness * photos @ self.harmless.T, axis=1)
+
+    def margins(self, photos: np.ndarray) -> np.ndarray:
+        """[photos, concepts]: how much more alike each concept is than any harmless prompt."""
+        return _likeness(photos, self.concepts) - (photos @ self.harmless.T).max(1, keepdims=True)
+
+
+def _likeness(photos: np.ndarray, concepts: Mapping[str, np.ndarray]) -> np.ndarray:
+    """[photos, concepts]: that of each concept's best prompt."""
+    likeness = np.zeros((len(photos), len(concepts)))
+    for column, prompts in enumerate(concepts.values()):
+        likeness[:, column] = (photos @ prompts.T).max(axis=1)
+    return likeness
+
+
+@dataclasses.dataclass(frozen=True)
+class PixelModel:
+    """`log-odds = head · photo + concept_weight · evidence + bias`, with thresholds and reasons."""
+
+    backbone: str  # The hub name or the folder of the SigLIP whose features it reads.
+    image_size: int
+    head: np.ndarray  # [width]
+    concept_weight: float
+    bias: float
+    prompts: Prompts
+    thresholds: Thresholds
+    plain_margin: float  # A concept with this margin is in plain sight, and is at least `review`.
+    own_likeness: float  # A user's concept with this likeness is at least `review`.
+    own_concepts: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)  # Not saved.
+
+    def log_odds(self, photos: np.ndarray) -> np.ndarray:
+        """The calibrated log-odds that each of the unit vectors [photos, width] is private."""
+        return photos @ self.head + self.concept_weight * self.prompts.evidence(photos) + self.bias
+
+    def in_plain_sight(self, photos: np.ndarray) -> np.ndarray:
+        """Whether each photo shows a concept so clearly that the head may not clear it."""
+        return self.prompts.margins(photos).max(axis=1) >= self.plain_margin
+
+    def with_concepts(self, concepts: Mapping[str, np.ndarray]) -> "PixelModel":
+        """A model that also flags `concepts`: by name, text vectors [width] or [texts, width]."""
+        own = dict(self.own_concepts)
+        for name, vectors in concepts.items():
+            rows = self._checked(np.atleast_2d(vectors), f"the vectors of {name!r}")
+            require(len(rows) and _is_usable(rows).all(), f"{name!r} has no usable vector")
+            own[name] = unit(rows)
+        return dataclasses.replace(self, own_concepts=own)
+
+    def assess(self, features: np.ndarray) -> list[Verdict]:
+        """A verdict for each row of `features` [photos, width]; `unknown` if it is not finite."""
+        features = self._checked(features, "the features")
+        usable = _is_usable(features)
+        verdicts = iter(self._verdicts(unit(features[usable])))
+        return [
+            next(verdicts) if is_usable else Verdict(None, "unknown", []) for is_usable in usable
+        ]
+
+    def _checked(self, vectors: np.ndarray, what: str) -> np.ndarray:
+        vectors = np.asarray(vectors, np.float64)
+        require(
+            vectors.shape[1:] == self.head.shape,
+            f"{what} have the shape {vectors.shape}, and {self.backbone} gives rows of "
+            f"{len(self.head)}",
+        )
+        return vectors
+
+    def _verdicts(self, photos: np.ndarray) -> list[Verdict]:
+        floors = np.where(self.in_plain_sight(photos), self.thresholds.review, 0)
+        built_in = np.maximum(odds.probabilities(self.log_odds(photos)), floors)
+        margins = self.prompts.margins(photos)
+        own = self._own_probabilities(photos)
+        verdicts = []
+        for row, p_built_in in enumerate(built_in.tolist()):
+            weights = dict.fromkeys(self._concepts_seen(margins[row]), p_built_in)
+            for name, p_own in zip(self.own_concepts, own[row].tolist(), strict=True):
+                weights[name] = max(p_own, weights.get(name, 0))
+            p_private = max(weights.values())
+            flagged = [name for name, p in weights.items() if p >= self.thresholds.review]
+            because = sorted(flagged, key=weights.__getitem__, reverse=True)
+            verdicts.append(Verdict(p_private, self.thresholds.decide(p_private), because))
+        return verdicts
+
+    def _concepts_seen(self, margins: np.ndarray) -> list[str]:
+        """The concepts that beat every harmless prompt and come near the best, from the best on."""
+        names = list(self.prompts.concepts)
+        least = max(0, margins.max() - _REASON_GAP)
+        best = np.argsort(-margins, kind="stable")[:_REASONS]
+        return [names[index] for index in best if margins[index] >= least] or [GENERAL_REASON]
+
+    def _own_probabilities(self, photos: np.ndarray) -> np.ndarray:
+        """[photos, own concepts]. No data calibrates these, so likeness is laid on the thresholds.
+
+        Harmless prompts play no part: a user may well ask for dogs.
+        """
+        steps = self.own_likeness + _OWN_PRIVATE_GAP * np.array([0, 1, 10])
+        levels = [self.thresholds.review, self.thresholds.private, 1]
+        return np.interp(_likeness(photos, self.own_concepts), steps, levels, left=0)
+
+    def to_files(self) -> model_files.ModelFiles:
+        """Everything but the user's own concepts."""
+        settings = {
+            "backbone": self.backbone,
+            "image_size": self.image_size,
+            "concept_weight": self.concept_weight,
+            "bias": self.bias,
+            "sharpness": self.prompts.sharpness,
+            "thresholds": self.thresholds._asdict(),
+            "plain_margin": self.plain_margin,
+            "own_likeness": self.own_likeness,
+            "concepts": list(self.prompts.concepts),
+        }
+        arrays = {"head": self.head, "harmless": self.prompts.harmless}
+        for name, vectors in self.prompts.concepts.items():
+            arrays[f"concept/{name}"] = vectors
+        return model_files.ModelFiles(model_files.PIXELS, settings, arrays)
+
+    @classmethod
+    def load(cls, folder: files.PathLike = BUNDLED) -> "PixelModel":
+        """Opens a model folder such as `WORKDIR/model`; by default, the one in the package."""
+        stored = model_files.load(folder)
+        require(
+            stored.kind == model_files.PIXELS,
+            f"{folder} holds a {stored.kind!r} model, not one that reads pixels",
+        )
+        settings, arrays = stored.settings, stored.arrays
+        try:
+            concepts = {name: arrays[f"concept/{name}"] for name in settings["concepts"]}
+            review = float(settings["thresholds"]["review"])
+            private = float(settings["thresholds"]["private"])
+            model = cls(
+                backbone=settings["backbone"],
+                image_size=int(settings["image_size"]),
+                head=arrays["head"],
+                concept_weight=float(settings["concept_weight"]),
+                bias=float(settings["bias"]),
+                prompts=Prompts(concepts, arrays["harmless"], float(settings["sharpness"])),
+                thresholds=Thresholds(review, private),
+                plain_margin=float(settings["plain_margin"]),
+                own_likeness=float(settings["own_likeness"]),
+            )
+            # A weight that is not finite would call every photo public.
+            is_sound = np.isfinite(model.log_odds(model.prompts.harmless)).all()
+        except (KeyError, TypeError, ValueError) as error:
+            raise UserError(f"the model in {folder} is damaged: {error!r}") from error
+        require(
+            is_sound and 0 < review <= private <= 1,
+            f"the model in {folder} is damaged: its weights or thresholds are out of range",
+        )
+        return model
+
+
+def _is_usable(vectors: np.ndarray) -> np.ndarray:
+    lengths = np.linalg.norm(vectors, axis=1)
+    return np.isfinite(lengths) & (lengths > 0)
+
+
+class TagVerdict(Protocol):
+    """What a tag model says of a photo, such as a `Prediction`."""
+
+    @property
+    def p_private(self) -> float | None: ...
+    @property
+    def decision(self) -> str: ...
+    @property
+    def because(self) -> Sequence[str]: ...
+
+
+_FLAGS = ("private", "review")  # The graver first.
+
+
+def join(pixels: Verdict, tags: TagVerdict | None = None) -> Verdict:
+    """The graver of two verdicts on one photo, with the reasons of each that flags it.
+
+    Tags can only add to a suspicion: harmless ones clear nothing, not even a photo that is unseen.
+    """
+    if tags is None or tags.decision not in _FLAGS:
+        return pixels
+    flagging = [verdict for verdict in (pixels, tags) if verdict.decision in _FLAGS]
+    flagging.sort(key=lambda verdict: _FLAGS.index(verdict.decision))
+    because = dict.fromkeys(reason for verdict in flagging for reason in verdict.because)
+    p_private = max(pixels.p_private or 0, tags.p_private or 0)
+    return Verdict(p_private, flagging[0].decision, list(because))

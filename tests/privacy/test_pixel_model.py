@@ -1,0 +1,175 @@
+import dataclasses
+import itertools
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from tagkd.core import model_files
+from tagkd.core.errors import UserError
+from tagkd.features.images import extract_features
+from tagkd.inference import predictor
+from tagkd.models.backbones import load_backbone
+from tagkd.privacy.pixels import concepts
+from tagkd.privacy.pixels.model import (
+    GENERAL_REASON,
+    PixelModel,
+    Prompts,
+    Thresholds,
+    Verdict,
+    join,
+)
+from tests import pixel_helpers
+from tests.helpers import ROOT
+
+# Each axis of the space is one thing.
+CHILD, TICKET, TREE, ODD = np.eye(4)
+MODEL = PixelModel(
+    backbone="by hand",
+    image_size=32,
+    head=np.array([1.0, -9.0, 0.0, 3.0]),
+    concept_weight=0.5,
+    bias=-1.0,
+    prompts=Prompts({"children": CHILD[None], "a ticket": TICKET[None]}, TREE[None], sharpness=4),
+    thresholds=Thresholds(review=0.3, private=0.6),
+    plain_margin=0.5,
+    own_likeness=0.1,
+)
+
+
+def verdict_on(features, model=MODEL):
+    (verdict,) = model.assess(features[None])
+    return verdict
+
+
+def test_the_probability_is_that_of_the_formula_at_any_length_of_the_features():
+    evidence = np.log(np.exp(4 * 0.8) + 1) - 4 * 0.6
+    expected = 1 / (1 + np.exp(-(0.8 + 0.5 * evidence - 1)))
+    verdict = verdict_on(7 * (0.8 * CHILD + 0.6 * TREE))
+    assert verdict == (pytest.approx(expected), "review", ["children"])
+    assert verdict_on(CHILD)[1:] == ("private", ["children"])
+    assert verdict_on(TREE)[1:] == ("public", [])
+
+
+def test_the_head_cannot_clear_a_concept_in_plain_sight():
+    assert verdict_on(TICKET) == (0.3, "review", ["a ticket"])
+    assert verdict_on(TICKET + 0.9 * TREE).decision == "public"
+
+
+def test_reasons_are_the_concepts_that_are_seen_and_no_others():
+    assert verdict_on(CHILD + 1.01 * TICKET).because == ["a ticket", "children"]
+    assert verdict_on(CHILD + 0.2 * TICKET).because == ["children"]
+    assert verdict_on(ODD + 0.1 * TREE + 0.05 * CHILD)[1:] == ("private", [GENERAL_REASON])
+
+
+def test_features_that_say_nothing_are_unknown_among_their_neighbours():
+    broken = [[np.nan, 0, 1, 0], [0, 0, np.inf, 0], [0, 0, 0, 0]]
+    verdicts = MODEL.assess(np.array([CHILD, *broken, TREE]))
+    assert verdicts == [verdict_on(CHILD), *[(None, "unknown", [])] * 3, verdict_on(TREE)]
+    assert MODEL.assess(np.zeros((0, 4))) == []
+    with pytest.raises(UserError, match="gives rows of 4"):
+        MODEL.assess(np.ones((2, 5)))
+
+
+def test_a_users_concept_flags_even_what_is_harmless_and_changes_nothing_else():
+    model = MODEL.with_concepts({"Baum": 3 * TREE})
+    assert verdict_on(TREE, model)[1:] == ("private", ["Baum"])
+    assert verdict_on(CHILD + 0.11 * TREE, model)[1:] == ("private", ["children", "Baum"])
+    assert verdict_on(-ODD + 0.11 * TREE, model)[1:] == ("review", ["Baum"])
+    for features in (CHILD, TICKET, -ODD + 0.09 * TREE):
+        assert verdict_on(features, model) == verdict_on(features)
+    assert verdict_on(CHILD, MODEL.with_concepts({"children": ODD})) == verdict_on(CHILD)
+    with pytest.raises(UserError, match="no usable vector"):
+        MODEL.with_concepts({"nothing": np.full(4, np.nan)})
+
+
+def test_tags_add_to_a_suspicion_and_never_take_from_it():
+    levels = {"unknown": None, "public": 0.1, "review": 0.4, "private": 0.9}
+    expected = {
+        "unknown": ["unknown", "unknown", "review", "private"],
+        "public": ["public", "public", "review", "private"],
+        "review": ["review", "review", "review", "private"],
+        "private": ["private", "private", "private", "private"],
+    }
+    for seen, (column, tagged) in itertools.product(levels, enumerate(levels)):
+        pixels = Verdict(levels[seen], seen, [])
+        joined = join(pixels, predictor.Prediction("1", levels[tagged], tagged, ["tag"]))
+        assert joined.decision == expected[seen][column]
+        assert joined.p_private == levels[joined.decision]
+        assert joined.because == (["tag"] if tagged in ("review", "private") else [])
+        assert join(pixels) == pixels
+    joined = join(Verdict(0.4, "review", ["children"]), Verdict(0.35, "private", ["x", "children"]))
+    assert joined == (0.4, "private", ["x", "children"])
+
+
+def test_a_saved_model_judges_photo_files(tmp_path):
+    model = PixelModel.load(pixel_helpers.tiny_pixel_model(tmp_path / "model"))
+    paths = [tmp_path / f"{decision}.jpg" for decision in pixel_helpers.COLOURS]
+    for path in paths:
+        pixel_helpers.plain_photo(path.stem).save(path)
+    features = extract_features(paths, load_backbone(model.backbone, model.image_size)).features
+    assert model.assess(features) == [
+        (pytest.approx(0.95, abs=0.02), "private", ["children"]),
+        (pytest.approx(0.4, abs=0.02), "review", ["a screen"]),
+        (pytest.approx(0.05, abs=0.02), "public", []),
+    ]
+
+
+def test_a_wrong_or_damaged_model_is_refused(tmp_path):
+    with pytest.raises(UserError, match="holds a 'compact' model"):
+        PixelModel.load(predictor.BUNDLED)
+    model_files.save(tmp_path, dataclasses.replace(MODEL, head=MODEL.head * np.nan).to_files())
+    with pytest.raises(UserError, match="out of range"):
+        PixelModel.load(tmp_path)
+    description = json.loads((tmp_path / "model.json").read_text())
+    del description["settings"]["bias"]
+    (tmp_path / "model.json").write_text(json.dumps(description))
+    with pytest.raises(UserError, match=r"is damaged.*bias"):
+        PixelModel.load(tmp_path)
+
+
+def test_the_bundled_model_follows_the_table_and_flags_each_of_its_concepts():
+    model, table = PixelModel.load(), concepts.read_table()
+    sizes = {name: len(vectors) for name, vectors in model.prompts.concepts.items()}
+    assert sizes == {name: len(prompts) for name, prompts in table.concepts.items()}
+    assert len(model.prompts.harmless) == len(table.harmless)
+    for name, vectors in model.prompts.concepts.items():
+        assert all(verdict.because[0] == name for verdict in model.assess(vectors))
+
+
+def test_judging_imports_no_jax():
+    program = (
+        "import sys, numpy; from tagkd.privacy.pixels import concepts, model\n"
+        "model.PixelModel.load().assess(numpy.ones((1, 768))); assert 'jax' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", program], cwd=ROOT, check=True)
+
+
+def test_a_users_words_become_vectors_or_a_clear_error():
+    model = dataclasses.replace(MODEL, backbone=pixel_helpers.TINY_SIGLIP)
+    vectors = concepts.concept_vectors(model, [" white  board", "White board", "黒板"])
+    assert list(vectors) == ["white board", "White board", "黒板"]
+    np.testing.assert_allclose(vectors["white board"], vectors["White board"], atol=1e-6)
+    assert not np.allclose(vectors["white board"], vectors["黒板"], atol=1e-3)
+    assert concepts.concept_vectors(model, []) == {}
+    mistakes = {"needs a word": [" "], "encoding": ["caf\udce9"], "give a list": "whiteboard"}
+    for cause, names in mistakes.items():
+        with pytest.raises(UserError, match=cause):
+            concepts.concept_vectors(model, names)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("[concepts]\ndogs = [a dog]", "not TOML"),
+        ('[concepts]\ndogs = ["a dog"]', r"needs a section \[harmless\]"),
+        ('[concepts]\ndogs = "a dog"', "'dogs' must be a list"),
+        ("format = 2", "has format 2"),
+    ],
+)
+def test_a_faulty_table_of_concepts_names_its_fault(tmp_path, text, cause):
+    (tmp_path / "concepts.toml").write_text(text, encoding="utf-8-sig")
+    with pytest.raises(UserError, match=cause):
+        concepts.read_table(tmp_path / "concepts.toml")
