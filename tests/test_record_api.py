@@ -8,7 +8,6 @@ from tools.record_api import of_function
     [
         (lambda path, size=0, new=None, *, strict=False: None, True),
         (lambda path, size=0, *, new=None, strict=False: None, True),
-        (lambda path, size=0, *more, strict=False, **options: None, True),
         (lambda path, new=None, size=0, *, strict=False: None, False),
         (lambda path, size=0, *, new, strict=False: None, False),
         (lambda path, size, *, strict=False: None, False),

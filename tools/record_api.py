@@ -37,10 +37,9 @@ _BY_FULL_NAME = ("tagkd.inference.export.join_tags", "tagkd.data.tfds_builder.Pi
 
 def of_function(name: str, function: Any) -> Iterator[str]:
     """What a call may rely on. A new optional argument, after the others, only adds a line."""
-    every = inspect.signature(function).parameters.values()
-    named = [x for x in every if x.kind not in (x.VAR_POSITIONAL, x.VAR_KEYWORD)]
-    yield f"{name} needs {sum(x.default is x.empty for x in named)}"
-    for place, parameter in enumerate(named):
+    parameters = inspect.signature(function).parameters.values()
+    yield f"{name} needs {sum(x.default is x.empty for x in parameters)}"
+    for place, parameter in enumerate(parameters):
         if parameter.kind == parameter.KEYWORD_ONLY:
             yield f"{name} takes {parameter.name}"
         else:
