@@ -15,6 +15,7 @@ from PIL import Image
 
 from tagkd.core.settings import from_config
 from tagkd.data import catalogue
+from tagkd.data.datasets.joining import Sources
 from tagkd.privacy.jobs import Job, Pretrained
 from tagkd.privacy.model import FAMILIES
 from tagkd.privacy.settings import Settings
@@ -55,6 +56,10 @@ def assert_trees_close(ours, theirs, atol=0.0, rtol=0.0):
     assert jax.tree.structure(ours) == jax.tree.structure(theirs)
     for a, b in zip(jax.tree.leaves(ours), jax.tree.leaves(theirs), strict=True):
         np.testing.assert_allclose(a, b, atol=atol, rtol=rtol)
+
+
+def read_examples(*arguments, **settings):
+    return catalogue.read_examples(Sources(*arguments, **settings))
 
 
 def snapshot(folder):

@@ -1,130 +1,218 @@
-"""Collections of photos to classify: class folders, a folder with metadata, or YFCC100M."""
+"""Photos to classify: those of any source that have pixels, with their classes and splits."""
 
 import dataclasses
 import os
 import pathlib
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from tagkd.core.console import log, report_count
 from tagkd.core.errors import require, some
 from tagkd.core.files import PathLike, local
-from tagkd.data import labels, tfds_source
-from tagkd.data.cleaning import Tags, clean_tag, clean_tags
-from tagkd.data.library import folders, images
+from tagkd.data import labels, reader, tfds_source
+from tagkd.data.cleaning import clean_tag, clean_tags
+from tagkd.data.library import listings, paths, walk
 from tagkd.data.options import TableOptions
-from tagkd.data.reader import read_records
-from tagkd.data.tables import flickr
+from tagkd.data.reading import Reading
+from tagkd.data.records import SPLIT_NAMES, Photo
 from tagkd.data.tables.yfcc import read_yfcc
 
-
-@dataclasses.dataclass(frozen=True, slots=True)
-class Photo:
-    """One photo of an album. Whatever is not known of it is empty."""
-
-    id: str
-    path: pathlib.Path | None
-    tags: Tags = ()  # Cleaned.
-    label: str = ""
-    part: str = ""
+_WITHOUT_PIXELS = {
+    "raw": "it is a raw file, and classes are learnt from developed photos",
+    "video": "it is a video",
+    "sidecar": "it is a sidecar without its photo",
+    "": "it is not a photo",
+}
 
 
-def _visible_folders(folder: pathlib.Path) -> list[pathlib.Path]:
-    children = sorted(folder.iterdir())
-    return [path for path in children if path.is_dir() and not folders.is_hidden(path.name)]
-
-
-def _from_class_folders(
-    folder: pathlib.Path, root: pathlib.Path, part: str, classes: Collection[str]
+def read_album(
+    path: PathLike,
+    options: TableOptions | Reading | None = None,
+    *,
+    classes: Collection[str] = (),
+    need_files: bool = True,
+    everything: bool = False,
 ) -> list[Photo]:
-    """Photos with the keywords of their files, each labelled by the top folder that it is in."""
-    loose = (x for x in sorted(folder.iterdir()) if x.is_file() and not folders.is_hidden(x.name))
-    labelled = dict.fromkeys(loose, "") | {
-        path: child.name
-        for child in _visible_folders(folder)
-        if not classes or child.name in classes
-        for path in folders.all_files(child)
-    }
-    found, photos, unread = folders.with_sidecars(labelled), [], []
-    others = [folders.identifier(x.path, root) for x in found if not images.is_photo(x.path)]
-    report_count("raw files and lone sidecars left out, for want of pixels to read", others)
-    for file in found:
-        if images.is_photo(file.path):
-            name, (tags, faults) = folders.identifier(file.path, root), file.keywords()
-            unread += [name] * bool(faults)
-            photos.append(Photo(name, file.path, clean_tags(tags), labelled[file.path], part))
-    report_count("photos whose keywords cannot be read", unread)
+    """The photos of a folder, or of a table whose file names are relative to it. Tags are cleaned.
+
+    Args:
+        path: A table; a Flickr export; `tfds:NAME`; a folder with `[split/]metadata.csv`; or one
+            of `[split/][class/]photo`.
+        options: Settles what is ambiguous in a table.
+        classes: If given, class folders of other names are not searched.
+        need_files: False if the photos' features come from elsewhere, so that files may be absent.
+        everything: Take each photo under the folder, listed or not, and leave labels and parts out.
+    """
+    path = os.fspath(path)
+    given = tfds_source.local_path(path).absolute()
+    require(given.exists(), f"no such file or folder: {path}")
+    reading = dataclasses.replace(Reading.of(options), required=("id",), ids_are_files=True)
+    if not given.is_dir():
+        album = _listed(_read(given, reading), given.parent, "", need_files)
+    elif everything:
+        album = photos_with_pixels(given, reading)
+    else:
+        album = _from_folders(given, reading, classes, need_files)
+    require(
+        album, f"{path} has no photos" + (f" of the classes {some(classes)}" if classes else "")
+    )
+    return _one_spelling([dataclasses.replace(x, tags=clean_tags(x.tags)) for x in album])
+
+
+def _read(source: pathlib.Path, reading: Reading) -> list[Photo]:
+    """What the one reader gives, without the files that have no pixels to learn from."""
+    photos = []
+    for photo in reader.read_photos(str(source), reading):
+        if photo.path and photo.kind != "image":
+            reading.ledger.leave_out(photo.path, _WITHOUT_PIXELS[photo.kind])
+        else:
+            photos.append(photo)
+    report_count(
+        "photos whose keywords cannot all be read", [x.id for x in photos if x.path and x.faults]
+    )
     return photos
 
 
-def _from_metadata(
-    table: pathlib.Path, root: pathlib.Path, part: str, options: TableOptions, need_files: bool
+def photos_with_pixels(source: pathlib.Path, reading: Reading) -> list[Photo]:
+    """The photo files of a source by their paths, whether or not a table names them."""
+    return _unlabelled(_read(source, reading.needing("id")), source)
+
+
+def _in_folder_order(photos: Iterable[Photo], root: pathlib.Path) -> list[Photo]:
+    """Those that have a file, each under the id of that file."""
+    files = {photo.path: photo for photo in photos if photo.path}
+    ordered = sorted(files, key=lambda file: (file.parent.parts, file.name))
+    return [dataclasses.replace(files[file], id=paths.identifier(file, root)) for file in ordered]
+
+
+def _unlabelled(photos: Sequence[Photo], root: pathlib.Path) -> list[Photo]:
+    report_count(f"photos left out because {root} lacks them", [x.id for x in photos if not x.path])
+    return [dataclasses.replace(x, label="", split="") for x in _in_folder_order(photos, root)]
+
+
+def _from_folders(
+    root: pathlib.Path, reading: Reading, classes: Collection[str], need_files: bool
 ) -> list[Photo]:
-    """The photos that a table or a Flickr export lists."""
+    """Each split's photos: those that its table lists, or else those in its class folders."""
+    homes = {root: ""} if listings.has_table(root) else _split_folders(root)
+    above_classes = [home for home in homes if not listings.has_table(home)]
+
+    def enters(folder: pathlib.Path) -> bool:
+        if folder.name.startswith("."):
+            reading.ledger.leave_out(folder, "a hidden folder is no class")
+            return False
+        if folder.parent == root and root not in homes and folder not in homes:
+            reading.ledger.leave_out(folder, "the folders beside it are splits, and it is none")
+            return False
+        return not classes or folder.parent not in above_classes or folder.name in classes
+
+    photos = _read(root, dataclasses.replace(reading, enters=enters))
+    if any(photo.listed_in == root for photo in photos):  # A Flickr export.
+        homes, above_classes = {root: ""}, []
+    album, taken = [], set()
+    for home, split in homes.items():
+        if home in above_classes:
+            own = _from_class_folders(photos, home, root, split)
+        else:
+            rows = [x for x in photos if x.listed_in and home in (x.listed_in, x.listed_in.parent)]
+            own = _listed(rows, root, split, need_files)
+        album += own
+        taken |= {photo.path for photo in own}
+    if need_files:
+        for photo in photos:
+            if photo.path and photo.path not in taken:
+                is_loose = root not in homes and photo.path.parent == root
+                cause = "it is in no split's folder" if is_loose else "the table does not name it"
+                reading.ledger.leave_out(photo.path, cause)
+    return album
+
+
+def _from_class_folders(
+    photos: Sequence[Photo], home: pathlib.Path, root: pathlib.Path, split: str
+) -> list[Photo]:
+    """The photos under `home`, each labelled by the top folder that it is in."""
+    album = []
+    depth = len(home.parts)
+    for photo in _in_folder_order(photos, root):
+        assert photo.path
+        if photo.path.parts[:depth] == home.parts:
+            label = photo.path.parts[depth] if len(photo.path.parts) > depth + 1 else ""
+            album.append(dataclasses.replace(photo, label=label, split=split))
+    return album
+
+
+def _listed(rows: Sequence[Photo], root: pathlib.Path, split: str, need_files: bool) -> list[Photo]:
+    """The photos of one table's `rows`, each under the id of its file."""
+    if not rows:
+        return []
+    table = rows[0].listed_in
     photos: dict[str, Photo] = {}
-    home = table if table.is_dir() else table.parent
-    find = folders.Finder(home)
-    for record in read_records(str(table), options, required=("id",), ids_are_files=True):
-        path = find(record.id) if need_files or not record.id.isdigit() else None
-        new = Photo(
-            folders.identifier(path or folders.named_file(home, record.id), root),
-            path,
-            clean_tags(record.tags),
-            record.label,
-            labels.part_name(record) or part,
+    for row in rows:
+        file = row.path if need_files or not row.id.isdigit() else None
+        name = paths.identifier(file or paths.named_file(root, row.id), root)
+        label = "" if row.label in labels.NO_LABEL else row.label
+        new = dataclasses.replace(
+            row, id=name, path=file, label=label, split=labels.checked_part(row) or split
         )
-        old = photos.setdefault(new.id, new)
+        old = photos.get(name)
         require(
-            (old.label, old.part) == (new.label, new.part),
-            f"{record.place}: {record.id!r} is listed before, with another label or split",
+            old is None or (old.label, old.split) == (new.label, new.split),
+            f"{row.place}: {row.id!r} is listed before, with another label or split",
         )
-        photos[new.id] = dataclasses.replace(new, tags=clean_tags(old.tags + new.tags))
-    if not need_files:
-        return _with_folder_facts(list(photos.values()), table)
-    absent = [photo.id for photo in photos.values() if not photo.path]
-    require(
-        len(absent) < len(photos), f"none of the photos that {table} names is there: {some(absent)}"
-    )
-    report_count(f"photos that {table} names and the folder lacks", absent)
-    present = (folders.identifier(path, root) for path in folders.photo_files(home))
-    report_count(
-        f"photos left out because {table} does not name them",
-        [i for i in present if i not in photos],
-    )
-    return _with_folder_facts([photo for photo in photos.values() if photo.path], table)
+        photos[name] = dataclasses.replace(new, tags=old.tags + new.tags) if old else new
+    album = list(photos.values())
+    _require_one_label_each(album)
+    if need_files:
+        absent = [photo.id for photo in album if not photo.path]
+        album = [photo for photo in album if photo.path]
+        require(album, f"none of the photos that {table} names is there: {some(absent)}")
+        report_count(f"photos that {table} names and the folder lacks", absent)
+    return _with_folder_facts(album, str(table))
 
 
-def _split_folders(root: pathlib.Path) -> dict[pathlib.Path, str]:
-    """The folders that hold class folders or metadata, each with the part that it is."""
-    children = _visible_folders(root)
+def _require_one_label_each(photos: Sequence[Photo]) -> None:
+    """A comma may be part of a name, as in ImageNet's, unless each side of it is a class."""
+    first_with = {photo.label: photo for photo in reversed(photos)}
+    for label, photo in first_with.items():
+        pieces = [piece.strip() for piece in label.split(",")]
+        are_classes = len(pieces) > 1 and all(piece in first_with for piece in pieces)
+        require(
+            not are_classes and not re.search(r"[;|]|^\[.*,.*\]$", label),
+            f"{photo.place}: {label!r} is several labels, and a photo can have one class only",
+        )
+
+
+def _subfolders(folder: pathlib.Path) -> list[pathlib.Path]:
+    children = (path for path in sorted(folder.iterdir()) if path.is_dir())
+    return [x for x in children if not x.name.startswith(".") and not walk.clutter_folder(x.name)]
+
+
+def _split_folders(root: pathlib.Path) -> Mapping[pathlib.Path, str]:
+    """The folders that hold class folders or metadata, each with the split that it is."""
+    children = _subfolders(root)
+    named = {child: split for child in children if (split := _split_named(child.name))}
     # `train` beside `bus` and `car` is a class: it has no folders or metadata of its own.
-    parts = {
-        child: part
-        for child in children
-        if (part := _part_of(child.name))
-        and (_visible_folders(child) or folders.metadata_in(child))
-    }
-    if parts:
-        parts |= {child: part for child in children if (part := _part_of(child.name))}
-        others = [child.name for child in children if child not in parts]
-        report_count("folders left out because they are not a split", others)
-    return parts or {root: ""}
+    nested = {x: split for x, split in named.items() if _subfolders(x) or listings.has_table(x)}
+    are_all_splits = len(named) == len(children) and len(set(named.values())) > 1
+    return {**nested, **named} if nested or are_all_splits else {root: ""}
 
 
-def _part_of(folder_name: str) -> str:
-    """The part that a folder such as `val` or `seg_train` is, or nothing."""
+def _split_named(folder_name: str) -> str:
+    """The split that a folder such as `val` or `seg_train` is, or nothing."""
     words = re.findall("[a-z]+", folder_name.casefold())
-    return next((labels.PART_NAMES[word] for word in words if word in labels.PART_NAMES), "")
+    return next((SPLIT_NAMES[word] for word in words if word in SPLIT_NAMES), "")
 
 
-def _with_folder_facts(photos: list[Photo], table: pathlib.Path) -> list[Photo]:
-    """Takes parts and labels from paths of the form `[split/][class/]photo`, if it has none."""
+def _with_folder_facts(photos: list[Photo], table: str) -> list[Photo]:
+    """Takes splits and labels from paths of the form `[split/][class/]photo`, if it has none."""
     above = [photo.id.split("/")[:-1] for photo in photos]
-    parts = [_part_of(names[0]) if names else "" for names in above]
-    if all(parts) and not any(photo.part for photo in photos):
+    splits = [_split_named(names[0]) if names else "" for names in above]
+    if all(splits):
+        above = [names[1:] for names in above]
+    if all(splits) and not any(photo.split for photo in photos):
         log.info("%s has no splits, so they are taken from the folders' names", table)
-        photos = [dataclasses.replace(p, part=x) for p, x in zip(photos, parts, strict=True)]
-    classes = ["".join(names[all(parts) :][:1]) for names in above]
+        photos = [dataclasses.replace(p, split=x) for p, x in zip(photos, splits, strict=True)]
+    classes = [names[0] if names else "" for names in above]
     if len(set(classes) - {""}) > 1 and not any(photo.label for photo in photos):
         log.info("%s has no labels, so they are taken from the folders' names", table)
         photos = [dataclasses.replace(p, label=x) for p, x in zip(photos, classes, strict=True)]
@@ -144,77 +232,21 @@ def _one_spelling(photos: Iterable[Photo]) -> list[Photo]:
     return result
 
 
-def _everything(path: str, root: pathlib.Path, options: TableOptions) -> list[Photo]:
-    files = {folders.identifier(file, root): file for file in folders.photo_files(root)}
-    require(files, f"{path} has no photos")
-    tags: dict[str, list[str]] = {name: [] for name in files}
-    find, absent = folders.Finder(root), []
-    for record in read_records(str(root), options, required=("id",)):
-        file = None if record.id in files else find(record.id)
-        name = folders.identifier(file, root) if file else record.id
-        if name in files:
-            tags[name] += record.tags
-        else:
-            absent.append(name)
-    report_count(
-        f"photos left out because {path} lacks them, or has them only as raw files", absent
-    )
-    return [Photo(name, file, clean_tags(tags[name])) for name, file in files.items()]
-
-
-def read_album(
-    path: PathLike,
-    options: TableOptions | None = None,
-    *,
-    classes: Collection[str] = (),
-    need_files: bool = True,
-    everything: bool = False,
-) -> list[Photo]:
-    """The photos of a folder, or of a metadata table whose file names are relative to it.
-
-    Args:
-        path: A table; a Flickr export; `tfds:NAME`; a folder with `[split/]metadata.csv`; or one
-            of `[split/][class/]photo`, whose keywords are the tags.
-        options: Settles what is ambiguous in a table.
-        classes: If given, class folders of other names are not searched.
-        need_files: False if the photos' features come from elsewhere, so that files may be absent.
-        everything: Take each photo under the folder, listed or not, and leave labels and parts out.
-    """
-    path = os.fspath(path)
-    root, options = tfds_source.local_path(path).absolute(), options or TableOptions()
-    require(root.exists(), f"no such file or folder: {path}")
-    if not root.is_dir():
-        return _one_spelling(_from_metadata(root, root.parent, "", options, need_files))
-    if everything:
-        return _everything(path, root, options)
-    if any(flickr.EXPORT_NAME.fullmatch(path.name) for path in folders.all_files(root)):
-        return _from_metadata(root, root, "", options, need_files)
-    parts = {root: ""} if folders.metadata_in(root) else _split_folders(root)
-    photos = []
-    for folder, part in parts.items():
-        if table := folders.metadata_in(folder):
-            photos += _from_metadata(table, root, part, options, need_files)
-        else:
-            photos += _from_class_folders(folder, root, part, classes)
-    require(photos, f"{path} has no photos" + f" of the classes {some(classes)}" * bool(classes))
-    return _one_spelling(photos)
-
-
 def read_yfcc_album(folder: str, metadata: str, keyword: str) -> list[Photo]:
     """The photos in `folder`, each named by its Flickr id, that YFCC100M tags with `keyword`."""
     root, keyword = local(folder).absolute(), clean_tag(keyword)
     require(root.is_dir(), f"no such folder: {folder}")
-    files = folders.Finder(root).by_flickr_id
+    files = paths.Finder(root).by_flickr_id
     require(files, f"{folder} has no photos that are named by a Flickr id")
     photos, absent = {}, []
-    for record in read_yfcc(metadata):
-        tags = clean_tags(record.tags)
+    for row in read_yfcc(metadata):
+        tags = clean_tags(row.tags)
         if not keyword or any(f" {keyword} " in f" {tag} " for tag in tags):
-            if record.id in files:
+            if row.id in files:
                 own = tuple(tag for tag in tags if tag != keyword)  # All of them have that one.
-                photos[record.id] = Photo(record.id, files[record.id], own)
+                photos[row.id] = Photo(row.id, files[row.id], own)
             else:
-                absent.append(record.id)
+                absent.append(row.id)
     require(photos, f"no photo in {folder} is listed in {metadata} with the tag {keyword!r}")
     report_count(f"photos that {metadata} names and the folder lacks", absent)
     there = len(set(files.values()))

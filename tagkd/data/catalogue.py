@@ -1,94 +1,43 @@
-"""The privacy data sets, by name or by path, and their splits."""
+"""The privacy data sets, by name or by path."""
 
-import dataclasses
+import functools
 import pathlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from tagkd.core.console import log
 from tagkd.core.errors import look_up, require, some
-from tagkd.core.settings import check_range
 from tagkd.data.datasets import picalert
-from tagkd.data.datasets.examples import Examples, read_examples
-from tagkd.data.datasets.splits import PARTS, Split, complete_split
+from tagkd.data.datasets.dataset import Dataset, DataSettings
+from tagkd.data.datasets.dataset import make_split as make_split
+from tagkd.data.datasets.examples import Examples
+from tagkd.data.datasets.joining import Sources, join
+from tagkd.data.datasets.splits import PARTS
 from tagkd.data.labels import LABEL_NAMES, UNLABELLED
 from tagkd.data.options import TableOptions
 from tagkd.data.reader import read_records
+from tagkd.data.reading import Reading
+from tagkd.data.records import Photo
 from tagkd.data.streams import display_name
 
 SAMPLE = pathlib.Path(__file__).with_name("datasets") / "sample.csv"
 
 
-@dataclasses.dataclass(frozen=True)
-class DataSettings(TableOptions):
-    """Which photos to learn from."""
-
-    name: str = "sample"  # One of `DATASETS`.
-    path: str = ""  # The user's own table, which takes the place of `name`.
-    labels_path: str = ""  # A table of ids and labels, if `path` has none.
-    more_tags: tuple[str, ...] = ()  # Tables of further tags, joined by id.
-    only_with_more_tags: bool = False  # Keep just the photos that those tables list.
-    fresh_splits: bool = False  # Draw every split, even where the data has its own.
-    validation_fraction: float = 0.15
-    test_fraction: float = 0.15
-
-    def __post_init__(self) -> None:
-        check_range(self, "validation_fraction", "test_fraction", above=True, below=0.5)
-        require(self.path or not self.labels_path, "data.labels_path needs data.path beside it")
+def _read(path: str, reading: Reading) -> Iterator[Photo]:
+    return read_records(path, reading, required=reading.required)
 
 
-@dataclasses.dataclass(frozen=True)
-class Dataset:
-    """Photos, and any splits that came with them."""
-
-    name: str
-    photos: Examples
-    given_splits: Mapping[int, Mapping[str, np.ndarray]]
-    published: bool = False  # Whether the given splits are the only ones.
-    validation_size: int = 0  # For the given splits; 0 means the configured fraction.
-
-    def describe(self) -> str:
-        """Its name and the size of each class."""
-        unlabelled, public, private = np.bincount(self.photos.labels + 1, minlength=3)
-        return f"{self.name}: {private:,} private, {public:,} public, {unlabelled:,} unlabelled"
-
-
-def _read(settings: DataSettings, path: str, options: TableOptions, labels: str = "") -> Examples:
-    return read_examples(path, options, labels, settings.more_tags, settings.only_with_more_tags)
+def read_examples(sources: Sources) -> Examples:
+    """The labelled photos of any sources."""
+    return join(sources, _read)
 
 
 def _sample(settings: DataSettings) -> Dataset:
-    return Dataset("sample", _read(settings, str(SAMPLE), TableOptions()), {})
-
-
-def _picalert_photos(settings: DataSettings, folder: pathlib.Path) -> Examples:
-    tags, labels = str(folder / picalert.TAGS), str(folder / picalert.LABELS)
-    return _read(settings, tags, TableOptions(headerless=True), labels)
-
-
-def _picalert(settings: DataSettings) -> Dataset:
-    folder = picalert.locate()
-    photos = _picalert_photos(settings, folder)
-
-    def members(number: int, part: str) -> np.ndarray:
-        path = str(folder / picalert.split_file(number, part))
-        listed = {record.id for record in read_records(path, required=("id",))}
-        return np.flatnonzero([identifier in listed for identifier in photos.ids])
-
-    given = {k: {part: members(k, part) for part in ("train", "test")} for k in picalert.SPLITS}
-    return Dataset("picalert", photos, given, True, picalert.VALIDATION_SIZE)
-
-
-def _picalert_deep(settings: DataSettings) -> Dataset:
-    """The photos that have deep tags too. They fall unevenly on the published splits."""
-    more = (str(picalert.locate_deep_tags()), *settings.more_tags)
-    both = dataclasses.replace(settings, more_tags=more, only_with_more_tags=True)
-    return Dataset("picalert_deep", _picalert_photos(both, picalert.locate()), {})
+    return Dataset("sample", read_examples(settings.sources(str(SAMPLE), TableOptions())), {})
 
 
 def _own(settings: DataSettings) -> Dataset:
-    photos = _read(settings, settings.path, settings, settings.labels_path)
+    photos = read_examples(settings.sources(settings.path, settings, settings.labels_path))
     parts, labelled = np.array(photos.parts), photos.labels != UNLABELLED
     given = {}
     if any(photos.parts) and not settings.fresh_splits:
@@ -104,8 +53,8 @@ def _own(settings: DataSettings) -> Dataset:
 
 DATASETS: dict[str, Callable[[DataSettings], Dataset]] = {
     "sample": _sample,
-    "picalert": _picalert,
-    "picalert_deep": _picalert_deep,
+    "picalert": functools.partial(picalert.load, read=_read),
+    "picalert_deep": functools.partial(picalert.load_deep, read=_read),
 }
 
 
@@ -121,23 +70,3 @@ def load_dataset(settings: DataSettings) -> Dataset:
         f"{dataset.name} has one class only: every label is {LABEL_NAMES[counts.argmax()]}",
     )
     return Dataset(dataset.name, dataset.photos, {}) if settings.fresh_splits else dataset
-
-
-def make_split(dataset: Dataset, number: int, settings: DataSettings, seed: int) -> Split:
-    """Split `number`: the data's own where it has one, or else drawn from `seed` and `number`."""
-    labels, given = dataset.photos.labels, dataset.given_splits.get(number)
-    require(
-        given or not dataset.published,
-        f"{dataset.name} has the splits {list(dataset.given_splits)}, not {number}",
-    )
-    labelled = np.flatnonzero(labels != UNLABELLED)
-    sizes = {
-        "validation": dataset.validation_size or settings.validation_fraction * len(labelled),
-        "test": settings.test_fraction * len(labelled),
-    }
-    if dataset.given_splits and not dataset.published:
-        for part in sizes:
-            if not given or not len(given[part]):
-                log.warning("split %d: the file gives no %s part, so it is drawn", number, part)
-    rng = np.random.default_rng([seed, number])
-    return complete_split(given or {"train": labelled}, labels, sizes, rng)

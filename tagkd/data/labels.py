@@ -4,8 +4,8 @@ import unicodedata
 from collections.abc import Iterable
 
 from tagkd.core.errors import UserError, require, some
-from tagkd.data.options import TableOptions
-from tagkd.data.records import Record
+from tagkd.data.reading import Reading
+from tagkd.data.records import Photo
 
 PUBLIC, PRIVATE, UNLABELLED = 0, 1, -1
 LABEL_NAMES = ("public", "private")
@@ -20,11 +20,7 @@ _PRIVATE_BY_COLUMN = {
     "ispublic": "false",
     "public": "false",
 }
-PART_NAMES = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("validation", "val", "valid", "dev"), "validation"),
-    **dict.fromkeys(("test", "testing"), "test"),
-}
+NO_LABEL = ("-1", "-1.0")  # As Hugging Face and NumPy write it.
 
 
 def _canonical(label: str) -> str:
@@ -32,46 +28,54 @@ def _canonical(label: str) -> str:
     return _TRUTH.get(folded, folded)
 
 
-def label_meanings(records: Iterable[Record], options: TableOptions) -> dict[str, int]:
+def label_meanings(photos: Iterable[Photo], reading: Reading) -> dict[str, int]:
     """What each spelling of a label in one file means. Never guesses which value is private."""
-    spellings: dict[str, Record] = {}
-    for record in records:
-        if record.label:
-            spellings.setdefault(record.label, record)
-    meanings, flag = {"": UNLABELLED}, options.flag("private_value")
-    given = _canonical(options.private_value)
-    others = list(dict.fromkeys(v for v in map(_canonical, spellings) if v != given))
-    for spelling, record in spellings.items():
+    spellings: dict[str, Photo] = {}
+    for photo in photos:
+        if photo.label:
+            spellings.setdefault(photo.label, photo)
+    meanings = {"": UNLABELLED}
+    private_value, flag = reading.options.private_value, reading.advice("private_value")
+    given = _canonical(private_value)
+    others = set(map(_canonical, spellings)) - {given}
+    # Beside `private_value` alone, -1 is the other class, as it is for an SVM.
+    missing = () if given and len(others) == 1 else NO_LABEL
+    others -= set(missing)
+    for spelling, photo in spellings.items():
         value = _canonical(spelling)
         if value in LABEL_NAMES:
             meanings[spelling] = LABEL_NAMES.index(value)
+        elif value in missing and value != given:
+            meanings[spelling] = UNLABELLED
         elif given:
             require(
                 value == given or len(others) == 1,
-                f"{record.place}: the labels are {some(spellings, 6)}, but must be two, "
-                f"of which {options.private_value!r} ({flag}) is one",
+                f"{photo.place}: the labels are {some(spellings, 6)}, but must be two, "
+                f"of which {private_value!r} ({flag}) is one",
             )
             meanings[spelling] = int(value == given)
-        elif value in ("true", "false") and record.label_column in _PRIVATE_BY_COLUMN:
-            meanings[spelling] = int(value == _PRIVATE_BY_COLUMN[record.label_column])
-        elif set(others) & set(LABEL_NAMES):
+        elif value in ("true", "false") and photo.label_column in _PRIVATE_BY_COLUMN:
+            meanings[spelling] = int(value == _PRIVATE_BY_COLUMN[photo.label_column])
+        elif others & set(LABEL_NAMES):
             raise UserError(
-                f"{record.place}: the label {spelling!r} is neither private nor public; "
+                f"{photo.place}: the label {spelling!r} is neither private nor public; "
                 "correct it, or leave it empty"
             )
         else:
             raise UserError(
-                f"{record.place}: the labels {some(spellings, 6)} are ambiguous; "
+                f"{photo.place}: the labels {some(spellings, 6)} are ambiguous; "
                 f"say which one means private with {flag}"
             )
     return meanings
 
 
-def part_name(record: Record) -> str:
-    """`train`, `validation` or `test`, or nothing if the row names no part."""
-    known = not record.split or record.split.casefold() in PART_NAMES
-    require(known, f"{record.place}: the split {record.split!r} is not train, validation or test")
-    return PART_NAMES.get(record.split.casefold(), "")
+def checked_part(photo: Photo) -> str:
+    """The photo's `part`, unless its source names a split that is none of them."""
+    require(
+        photo.part or not photo.split,
+        f"{photo.place}: the split {photo.split!r} is not train, validation or test",
+    )
+    return photo.part
 
 
 def name_key(name: str) -> str:

@@ -2,15 +2,15 @@
 
 import dataclasses
 
-from tagkd.core.console import log
 from tagkd.core.errors import UserError
-
-_NAMED = 100  # Beyond this many, what is skipped is only counted.
 
 
 @dataclasses.dataclass(frozen=True)
 class TableOptions:
-    """An empty value means: work it out from the file, or stop if it is ambiguous."""
+    """An empty value means: work it out from the file, or stop if it is ambiguous.
+
+    The three methods are for a subclass to override. Readers never call them: `Reading.of` does.
+    """
 
     id_column: str = ""
     tags_column: str = ""
@@ -31,27 +31,5 @@ class TableOptions:
         return True
 
     def reject(self, message: str) -> None:
-        """Is told of a line or a photo that cannot be read, perhaps more than once.
-
-        Training stops here. A subclass may return instead, and the reader then goes on without it.
-        """
+        """Is told of a line or a photo that cannot be read. If it returns, the reader goes on."""
         raise UserError(message)
-
-
-@dataclasses.dataclass(frozen=True)
-class Lenient(TableOptions):
-    """For commands that read only ids and tags. A bad line or photo is named and counted."""
-
-    skipped: set[int] = dataclasses.field(default_factory=set)  # Hashes of the messages.
-
-    def flag(self, name: str) -> str:
-        return f"--{name}"
-
-    def reads(self, role: str) -> bool:
-        return role in ("id", "tags")
-
-    def reject(self, message: str) -> None:
-        if hash(message) not in self.skipped:
-            self.skipped.add(hash(message))
-            if len(self.skipped) <= _NAMED:
-                log.warning("skipped %s", message)

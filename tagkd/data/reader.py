@@ -1,150 +1,131 @@
-"""The one path from whatever a user has to records of photos."""
+"""The one path from whatever a user has to photos."""
 
 import dataclasses
-import itertools
 import os
-import pathlib
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
+from typing import IO, NamedTuple
 
-from tagkd.core.console import log, progress, report_count
-from tagkd.core.errors import UserError, require
-from tagkd.core.files import PathLike, is_tfds
-from tagkd.data import labels, streams, tfds_source
-from tagkd.data.library import folders
+from tagkd.core.errors import require
+from tagkd.core.files import PathLike, is_tfds, local
+from tagkd.data import streams, tfds_source
+from tagkd.data.library import folders, paths
+from tagkd.data.library.metadata import inspection
+from tagkd.data.library.photo_files import PhotoFiles, joined
 from tagkd.data.options import TableOptions
-from tagkd.data.records import MAX_TAGS, Record
-from tagkd.data.tables import flickr, formats, rows, yfcc
+from tagkd.data.reading import Reading
+from tagkd.data.records import MAX_TAGS, Photo
+from tagkd.data.tables.formats import read_table
+
+_SHORTEST_FLICKR_ID = 7  # A shorter number beside other files is a row's.
+
+
+class Source(NamedTuple):
+    """A kind of thing that holds photos."""
+
+    recognises: Callable[[str], bool]  # From the path that the user gave.
+    read: Callable[[str, Reading], Iterator[Photo]]
+
+
+def _read_photo_file(path: str, reading: Reading) -> Iterator[Photo]:
+    require(local(path).exists(), f"no such file: {path}")
+    yield PhotoFiles(reading).read(local(path), paths.as_text(local(path)))
+
+
+def _read_table_and_files(path: str, reading: Reading) -> Iterator[Photo]:
+    """A table's rows. Where one names a file beside the table, that file's evidence is added."""
+    table = local(path)
+    find, files = paths.Finder(table.parent), PhotoFiles(reading)
+    for row in read_table(path, reading):
+        if reading.ids_are_files or "." in row.id:
+            row.listed_in = table
+            if file := find(row.id):
+                row = joined(row, files.read(file, row.id))
+        elif reading.finds_flickr_ids and len(row.id) >= _SHORTEST_FLICKR_ID:
+            row.path = find.by_flickr_id.get(row.id)
+        yield row
+
+
+def _read_tfds(name: str, reading: Reading) -> Iterator[Photo]:
+    return _read_table_and_files(str(tfds_source.local_path(name) / tfds_source.TABLE), reading)
+
+
+def _read_folder(path: str, reading: Reading) -> Iterator[Photo]:
+    return folders.read_folder(local(path), reading)
+
+
+# The first that recognises a path reads it.
+SOURCES = {
+    "tfds": Source(is_tfds, _read_tfds),
+    "folder": Source(lambda path: path != "-" and local(path).is_dir(), _read_folder),
+    "photo": Source(lambda path: inspection.is_photo_file(local(path)), _read_photo_file),
+    "table": Source(lambda path: True, _read_table_and_files),
+}
+
+
+def read_photos(source: streams.Source, reading: Reading) -> Iterator[Photo]:
+    """Every photo and video of a source, also those that could not be read: see their `faults`."""
+    if isinstance(source, str):
+        require(source, "a path is empty")
+        kind = next(kind for kind in SOURCES.values() if kind.recognises(source))
+        photos = kind.read(source, reading)
+    else:
+        photos = read_table(source, reading)
+    is_empty = True
+    for photo in photos:
+        is_empty = False
+        if within_limit(photo, reading):
+            yield photo
+    name = streams.display_name(source)
+    require(not is_empty, f"{name} is empty: it has no row or photo that can be read")
+
+
+def within_limit(photo: Photo, reading: Reading) -> bool:
+    """Rejects a photo that has too many tags."""
+    if len(photo.tags) <= MAX_TAGS:
+        return True
+    if photo.path:
+        reading.ledger.reject_file(photo.path, f"more than {MAX_TAGS:,} tags")
+    else:
+        reading.ledger.reject(f"{photo.place}: more than {MAX_TAGS:,} tags")
+    return False
 
 
 def read_records(
-    path: PathLike,
-    options: TableOptions | None = None,
+    path: PathLike | IO[bytes] | IO[str],
+    options: TableOptions | Reading | None = None,
     *,
     required: Collection[str] = ("tags",),
     ids_are_files: bool = False,
-) -> Iterator[Record]:
+) -> Iterator[Photo]:
     """Streams the photos of a table, a folder, a photo file, `tfds:NAME`, or `-` for the input.
 
-    A table must have a column for each `required` role: `id`, `tags`, `label` or `split`. Without
-    an id column, its rows are numbered from 1. With `ids_are_files`, a column of file names is
-    preferred to one named `id`. In a folder, a photo's id is its path within the folder.
+    This is `read_photos` for those who need tags: a file that gave none, and has a fault, is an
+    error, or is left out by name. In a folder, a photo's id is its path within the folder.
+
+    Args:
+        path: The source. A table may also be an open file.
+        options: Settles what is ambiguous in a table.
+        required: The roles for which a table must have columns: `id`, `tags`, `label` or `split`.
+            Without an id column, its rows are numbered from 1.
+        ids_are_files: Whether to prefer a column of file names to one named `id`.
     """
-    require(path := os.fspath(path), "a path is empty")
-    options, file = options or TableOptions(), tfds_source.local_path(path)
-    if is_tfds(path):
-        records = _from_table(str(file / tfds_source.TABLE), options, required, ids_are_files)
-    elif path != "-" and file.is_dir():
-        records = _from_folder(file, options, required)
-    elif folders.holds_keywords(file):
-        require(file.exists(), f"no such file: {path}")
-        yield from _limited(_from_photos([folders.single(file)], None, options), options)
-        return
-    else:
-        records = _from_table(path, options, required, ids_are_files)
-    first = next(records, None)
-    if first is None:
-        name = streams.display_name(path)
-        raise UserError(f"{name} is empty: it has no row or photo that can be read")
-    yield from _limited(itertools.chain([first], records), options)
-
-
-def _limited(records: Iterable[Record], options: TableOptions) -> Iterator[Record]:
-    for record in records:
-        if len(record.tags) <= MAX_TAGS:
-            yield record
+    reading = dataclasses.replace(
+        Reading.of(options), required=required, ids_are_files=ids_are_files
+    )
+    ledger = reading.ledger
+    for photo in read_photos(os.fspath(path) if isinstance(path, os.PathLike) else path, reading):
+        if not photo.faults:
+            yield photo
+        elif photo.tags or not photo.path:
+            report_faults(photo, reading)
+            yield photo
+        elif photo.kind == "video":
+            ledger.leave_out(photo.path, photo.faults[0])
         else:
-            options.reject(f"{record.place}: more than {MAX_TAGS:,} tags")
+            ledger.reject_file(photo.path, "; ".join(photo.faults))
 
 
-def _from_table(
-    path: str, options: TableOptions, required: Collection[str], ids_are_files: bool = False
-) -> Iterator[Record]:
-    name = streams.display_name(path)
-    with streams.open_seekable(path) as file:
-        if not options.headerless and yfcc.recognises(file, name):
-            require(set(required) <= {"id", "tags"}, f"{name} is YFCC100M's, which has no labels")
-            yield from yfcc.records(file, name, options)
-        else:
-            with formats.open_table(file, name, options) as table:
-                yield from rows.records(table, options, required, ids_are_files)
-
-
-def _keywords(photo: folders.PhotoFile, options: TableOptions) -> tuple[tuple[str, ...], bool]:
-    """A photo's keywords, and whether all of its files could be read."""
-    tags, faults = photo.keywords()
-    for fault in faults:
-        options.reject(fault)
-    return tuple(tags), not faults
-
-
-def _from_photos(
-    photos: Collection[folders.PhotoFile], root: pathlib.Path | None, options: TableOptions
-) -> Iterator[Record]:
-    """Folders named `private` and `public` give labels, and `train` and the like give splits."""
-    with progress("reading keywords", len(photos), "photos") as bar:
-        for photo in photos:
-            place = folders.as_text(photo.path)
-            name = folders.identifier(photo.path, root) if root else place
-            above = name.casefold().split("/")[:-1] if root else []
-            label = next((x for x in reversed(above) if x in labels.LABEL_NAMES), "")
-            split = above[0] if label and above[0] in labels.PART_NAMES else ""
-            tags, is_whole = _keywords(photo, options)
-            if tags or is_whole:
-                yield Record(name, tags, label, split, place)
-            bar.update()
-
-
-def _from_export(paths: Iterable[pathlib.Path], options: TableOptions) -> Iterator[Record]:
-    restricted = 0
-    for path in paths:
-        try:
-            records = list(_from_table(str(path), options, ("id", "tags")))
-        except UserError as error:
-            options.reject(str(error))
-            continue
-        for record in records:
-            if record.label and record.label.casefold() not in labels.LABEL_NAMES:
-                record.label, restricted = "private", restricted + 1
-            yield record
-    if restricted:
-        log.info("%d photos for friends or family only count as private", restricted)
-
-
-def _from_metadata(
-    table: pathlib.Path, root: pathlib.Path, options: TableOptions, required: Collection[str]
-) -> Iterator[Record]:
-    part = labels.PART_NAMES.get(table.parent.name.casefold(), "") if table.parent != root else ""
-    for record in _from_table(str(table), options, required, ids_are_files=True):
-        name = folders.identifier(folders.named_file(table.parent, record.id), root)
-        yield dataclasses.replace(record, id=name, split=record.split or part)
-
-
-def _from_folder(
-    root: pathlib.Path, options: TableOptions, required: Collection[str]
-) -> Iterator[Record]:
-    """A Flickr export; or else photos, described by a metadata table above them or by keywords."""
-    paths = list(folders.all_files(root))
-    exported = [path for path in paths if flickr.EXPORT_NAME.fullmatch(path.name)]
-    homes = dict.fromkeys(path.parent for path in paths if path.name.lower() in folders.METADATA)
-    listed = set()
-    if exported:
-        log.info("%s is read as a Flickr export, of %d photos", root, len(exported))
-        yield from _from_export(exported, options)
-        found = map(folders.Finder(root), (path.stem.partition("_")[2] for path in exported))
-        listed |= {folders.identifier(path, root) for path in found if path}
-    described = bool(exported or homes)
-    tables_too = (".json", ".csv", ".jsonl", ".parquet") * described
-    found_files = folders.with_sidecars(x for x in paths if x.suffix.lower() not in tables_too)
-    require(described or found_files, f"{root} has no photos")
-    photos = {folders.identifier(photo.path, root): photo for photo in found_files}
-    for table in filter(None, map(folders.metadata_in, homes)):
-        # The table may hold only labels or captions, and leave the tags to the photos' keywords.
-        for record in _from_metadata(table, root, options, {"id", *required} - {"tags"}):
-            listed.add(record.id)
-            if not record.tags and record.id in photos:
-                record.tags = _keywords(photos[record.id], options)[0]
-            yield record
-    others = {name: photo for name, photo in photos.items() if name not in listed}
-    if described:
-        report_count(f"photos that nothing in {root} lists, read for their keywords", list(others))
-    yield from _from_photos(others.values(), root, options)
+def report_faults(photo: Photo, reading: Reading) -> None:
+    """Names what could not be read of a photo that is used all the same."""
+    for fault in photo.faults:
+        reading.ledger.doubt(f"{paths.as_text(photo.path)}: {fault}" if photo.path else fault)

@@ -1,17 +1,38 @@
-"""What every source of tagged photos yields."""
+"""The one record of a photo, which every source yields and every command takes."""
 
 import dataclasses
+import pathlib
 
 MAX_TAGS = 10_000  # Of one photo.
+SPLIT_NAMES = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("validation", "val", "valid", "dev"), "validation"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
 
 
-@dataclasses.dataclass(slots=True)
-class Record:
-    """One row or one photo file, as its source gives it. Whatever it lacks is empty."""
+# Not frozen: programs may both hash the photos of `read_album` and edit those of `read_records`.
+@dataclasses.dataclass(slots=True, unsafe_hash=True)
+class Photo:
+    """One row or one file. Whatever is not known of it is empty."""
 
     id: str
-    tags: tuple[str, ...]
-    label: str
-    split: str
-    place: str  # The file and line, for messages.
-    label_column: str = ""
+    path: pathlib.Path | None = None
+    tags: tuple[str, ...] = ()
+    label: str = ""
+    split: str = ""  # As its source spells it.
+    place: str = ""  # The file and line, for messages.
+    label_column: str = ""  # The simplified name of the column that gave `label`.
+    listed_in: pathlib.Path | None = None  # The table or the export that names its file.
+    kind: str = ""  # Of its file: "image", "raw", "video", or "sidecar" for one that is alone.
+    exposes: tuple[str, ...] = ()  # Of "location", "people", "caption" and "owner".
+    orientation: int = 0  # EXIF's number for a rotation that a sidecar states.
+    faults: tuple[str, ...] = ()  # What could not be read of it. It is then never public.
+
+    @property
+    def part(self) -> str:
+        """`split` as "train", "validation" or "test"; empty if it is none of those."""
+        return SPLIT_NAMES.get(self.split.casefold(), "")
+
+
+Record = Photo  # The name under which `read_records` was released.

@@ -5,12 +5,13 @@ from typing import Any, ClassVar
 
 import tensorflow_datasets as tfds
 
-from tagkd.data import catalogue
 from tagkd.data.datasets import picalert
+from tagkd.data.datasets.dataset import DataSettings, make_split
 from tagkd.data.datasets.splits import PARTS
 from tagkd.data.labels import LABEL_NAMES
 from tagkd.data.options import TableOptions
-from tagkd.data.reader import read_records
+from tagkd.data.reading import Reading
+from tagkd.data.tables.formats import read_table
 
 _DESCRIPTION = (
     "The owners' tags of Flickr photos that outside viewers judged private or public (Zerr, "
@@ -45,13 +46,14 @@ class Picalert(tfds.core.GeneratorBasedBuilder):
         )
 
     def _split_generators(self, dl_manager: Any) -> dict[str, Any]:
-        settings = catalogue.DataSettings(name="picalert")
-        dataset, number = catalogue.load_dataset(settings), int(self.builder_config.name[5:])
-        split = catalogue.make_split(dataset, number, settings, seed=0)
-        records = read_records(
-            str(picalert.locate() / picalert.TAGS), TableOptions(headerless=True)
+        settings = DataSettings(name="picalert")
+        dataset = picalert.load(settings, read_table)
+        number = int(self.builder_config.name.removeprefix("split"))
+        split = make_split(dataset, number, settings, seed=0)
+        rows = read_table(
+            str(picalert.locate() / picalert.TAGS), Reading.of(TableOptions(headerless=True))
         )
-        raw_tags = {record.id: record.tags for record in records}
+        raw_tags = {row.id: row.tags for row in rows}
         return {
             part: self._generate_examples(dataset.photos.take(getattr(split, part)), raw_tags)
             for part in PARTS

@@ -21,7 +21,7 @@ from tagkd.core import files
 from tagkd.core.caches import cache_folder
 from tagkd.core.console import progress
 from tagkd.core.errors import UserError, first_line, require, some
-from tagkd.data import labels
+from tagkd.data.records import SPLIT_NAMES
 from tagkd.data.tables import columns
 
 FORMAT = 1  # Raise it when the unpacked folder changes: old ones are then never read.
@@ -89,7 +89,7 @@ def _rows(builder: Any, folder: pathlib.Path) -> Iterator[dict[str, Any]]:
     tfds, features = _library(), builder.info.features
     names = sorted(features.keys())
     pictures = [name for name in names if isinstance(features[name], tfds.features.Image)]
-    picture = "image" if "image" in pictures else "".join(pictures[:1])
+    picture = "image" if "image" in pictures else next(iter(pictures), "")
     undecoded = tfds.decode.DeserializeMethod.RAW_BYTES  # Decoding may need TensorFlow.
     for split in sorted(builder.info.splits):
         records = builder.as_data_source(split, deserialize_method=undecoded)
@@ -104,7 +104,7 @@ def _rows(builder: Any, folder: pathlib.Path) -> Iterator[dict[str, Any]]:
                     (folder / name).write_bytes(content)
                     row = {k: v for k, v in row.items() if not columns.file_column([k])}
                     row["file_name"] = name
-                yield row | {"split": labels.PART_NAMES.get(split, "")}
+                yield row | {"split": SPLIT_NAMES.get(split, "")}
                 bar.update()
 
 

@@ -1,81 +1,87 @@
-"""Streams photos' ids and tags from a user's sources, going on past what cannot be read."""
+"""Streams the photos of the sources on a command line, going on past what cannot be read."""
 
 import array
+import dataclasses
+import functools
+import itertools
+import operator
 import os
 import pathlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from tagkd.core.console import log
 from tagkd.core.errors import UserError, require
 from tagkd.core.files import is_tfds, local
-from tagkd.data import streams, tfds_source
-from tagkd.data.library import folders
-from tagkd.data.options import TableOptions
-from tagkd.data.reader import read_records
+from tagkd.data import reader, streams
+from tagkd.data.library import paths, walk
+from tagkd.data.library.photo_files import joined
+from tagkd.data.reading import Reading
+from tagkd.data.records import MAX_TAGS, Photo
 
-Finder = Callable[[str], pathlib.Path | None]
+Read = Callable[[str, Reading], Iterable[Photo]]
 
-_TABLES = ("", ".csv", ".tsv", ".txt", ".json", ".jsonl", ".xlsx", ".parquet", ".gz", ".bz2")
+_TABLES = (".csv", ".tsv", ".json", ".jsonl", ".xlsx", ".parquet", ".gz", ".bz2")
 
 
-def check_paths(paths: Sequence[str]) -> None:
+def check_paths(sources: Sequence[str]) -> None:
     """Refuses a path that is not there, before anything is scored."""
-    for path in paths:
+    for path in sources:
         is_there = path == "-" or is_tfds(path) or os.path.exists(local(path))
         require(is_there, f"no such file: {path}")
-    require(list(paths).count("-") < 2, "standard input can be read only once")
+    require(list(sources).count("-") < 2, "standard input can be read only once")
 
 
-def read_source(path: str, options: TableOptions) -> Iterator[tuple[str, Sequence[str]]]:
-    """Each photo's id and tags. Rows of one id that follow each other are one photo.
+def read_sources(sources: Sequence[str], reading: Reading, read: Read) -> Iterator[Photo]:
+    """The photos of each source in turn. In a folder, an id is a path as the shell would spell it.
 
-    In a folder, the id of a photo file is its path as the shell would spell it.
+    `photos/*` brings along files of every kind. So among several sources, one that is not meant as
+    a table is left out if it cannot be read, and a sidecar is not read a second time.
     """
-    root = local(path)
-    in_folder = path != "-" and root.is_dir()
-    identifier, tags, seen = None, list[str](), array.array("q")
-    for record in read_records(path, options):
-        name = record.id
-        if in_folder and not name.isdigit():
-            name = folders.as_text(root).rstrip("/") + "/" + name
-        if name != identifier:
-            if identifier is not None:
-                yield identifier, tags
-            identifier, tags = name, []
-            seen.append(hash(name))
-        tags += record.tags
-    if identifier is not None:
-        yield identifier, tags
+    for source in sources:
+        path = local(source)
+        if len(sources) > 1 and (path in reading.ledger.harmless or walk.is_clutter(path)):
+            continue
+        try:
+            yield from _one_for_each_id(_spelt(read(source, reading), source), source, reading)
+        except UserError as error:
+            if len(sources) == 1 or source == "-" or _is_meant_as_table(path):
+                raise
+            reading.ledger.leave_out(path, str(error))
+
+
+def _is_meant_as_table(path: pathlib.Path) -> bool:
+    return path.suffix.lower() in _TABLES and not path.is_dir()
+
+
+def _spelt(photos: Iterable[Photo], source: str) -> Iterable[Photo]:
+    root = local(source)
+    if source == "-" or not root.is_dir():
+        return photos
+    start = paths.as_text(root).rstrip("/") + "/"
+
+    def spelt(photo: Photo) -> Photo:
+        is_flickr_id = photo.id.isdigit() and photo.listed_in
+        return photo if is_flickr_id else dataclasses.replace(photo, id=start + photo.id)
+
+    return map(spelt, photos)
+
+
+def _joined_up_to_limit(photo: Photo, row: Photo) -> Photo:
+    return joined(photo, row) if len(photo.tags) <= MAX_TAGS else photo
+
+
+def _one_for_each_id(rows: Iterable[Photo], source: str, reading: Reading) -> Iterator[Photo]:
+    """Rows of one id that follow each other are one photo."""
+    seen = array.array("q")
+    for _, group in itertools.groupby(rows, operator.attrgetter("id")):
+        photo = functools.reduce(_joined_up_to_limit, group)
+        seen.append(hash(photo.id))
+        if reader.within_limit(photo, reading):
+            yield photo
     ordered = np.sort(np.array(seen, np.int64))
     if apart := int((ordered[1:] == ordered[:-1]).sum()):
-        log.warning(
-            "%s: %s rows repeat an id from further up, and are scored on their own; "
-            "sort the rows by id to join them",
-            *(streams.display_name(path), f"{apart:,}"),
+        reading.ledger.doubt(
+            f"{streams.display_name(source)}: {apart:,} rows repeat an id from further up, and are "
+            "scored on their own; sort the rows by id to join them"
         )
-
-
-def read_one_of_many(path: str, options: TableOptions) -> Iterator[tuple[str, Sequence[str]]]:
-    """The same, but skips a file such as a video, which `photos/*` brings along."""
-    try:
-        yield from read_source(path, options)
-    except UserError as error:
-        if local(path).suffix.lower() in _TABLES or local(path).is_dir():
-            raise
-        options.reject(str(error))
-
-
-def finder(path: str) -> Finder:
-    """Finds the files of the photos that `read_source` gives, for their thumbnails."""
-    root = tfds_source.local_path(path).absolute()
-    beside = folders.Finder(root if root.is_dir() else root.parent)
-
-    def find(identifier: str) -> pathlib.Path | None:
-        if identifier.isdigit():  # A short one is a row's number, and not a Flickr id.
-            return beside(identifier) if len(identifier) > 6 else None
-        in_table = not root.is_dir() and not folders.holds_keywords(root)
-        return (beside(identifier) if in_table else None) or pathlib.Path(identifier)
-
-    return find

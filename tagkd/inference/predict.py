@@ -1,15 +1,19 @@
 """The job of `tagkd predict`: from sources, through a model of either kind, to an output."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import IO, Any
 
 from tagkd.core import model_files
 from tagkd.core.console import log
 from tagkd.core.errors import look_up, require
-from tagkd.data import tfds_source
-from tagkd.data.library import folders, images
-from tagkd.data.options import Lenient
+from tagkd.data import albums, reader, tfds_source
+from tagkd.data.library import paths
+from tagkd.data.library.metadata import inspection
+from tagkd.data.options import TableOptions
+from tagkd.data.reading import Reading
+from tagkd.data.records import Photo
 from tagkd.data.tables import cells
 from tagkd.inference import inputs, outputs
 from tagkd.inference.gallery import Gallery
@@ -27,7 +31,7 @@ class Request:
     recall: float = DEFAULT_RECALL
     explain: bool = True
     report: str | None = None
-    options: Lenient = dataclasses.field(default_factory=Lenient)
+    options: TableOptions = TableOptions()
 
 
 def is_image_classifier(model: str | None) -> bool:
@@ -35,31 +39,36 @@ def is_image_classifier(model: str | None) -> bool:
     return model is not None and model_files.describe(model)["kind"] == model_files.IMAGE_CLASSIFIER
 
 
+def _typed_photos(texts: Sequence[str]) -> Iterator[Photo]:
+    for number, text in enumerate(texts, 1):
+        yield Photo(str(number), tags=tuple(cells.split_anywhere(text)))
+
+
 def score_tags(request: Request, output: IO[str]) -> dict[str, int]:
-    """Writes a row for each photo. Returns the count of each decision, and of skips."""
+    """Writes a row for each photo. Returns the count of each decision, and of what was skipped."""
     write = look_up("format", request.format, outputs.FORMATS)
     inputs.check_paths(request.paths)
     gallery = None if request.report is None else Gallery(request.report)
     predictor = Predictor(request.model, request.recall, request.explain)
-    given = [(str(n), cells.split_anywhere(text)) for n, text in enumerate(request.tags, 1)]
-    sources: list[tuple[Any, inputs.Finder | None]] = [(given, None)]
-    read = inputs.read_one_of_many if len(request.paths) > 1 else inputs.read_source
-    sources += [(read(x, request.options), inputs.finder(x)) for x in request.paths]
+    reading = dataclasses.replace(Reading.lenient(request.options), finds_flickr_ids=bool(gallery))
+    read = inputs.read_sources(request.paths, reading, reader.read_records)
+    photos, to_score = itertools.tee(itertools.chain(_typed_photos(request.tags), read))
     counts = dict.fromkeys(DECISIONS, 0)
 
     def rows() -> Iterator[Sequence[Any]]:
-        for photos, find in sources:
-            for photo in predictor.stream(photos):
-                counts[photo.decision] += 1
-                if gallery:
-                    gallery.add(photo, find)
-                p = photo.p_private
-                yield photo.id, p and round(p, 6), photo.decision, photo.because
+        for found, photo in zip(
+            predictor.stream((x.id, x.tags) for x in to_score), photos, strict=True
+        ):
+            counts[found.decision] += 1
+            if gallery:
+                gallery.add(found, photo)
+            p_private = found.p_private and round(found.p_private, 6)
+            yield found.id, p_private, found.decision, found.because
         require(any(counts.values()), "no photo could be read")
 
     write(("id", "p_private", "decision", "because"), rows(), output)
     output.flush()
-    counts["skipped"] = len(request.options.skipped)
+    counts["skipped"] = reading.ledger.doubts
     if request.paths:
         log.info("%s", ", ".join(f"{count:,} {name}" for name, count in counts.items()))
     if gallery:
@@ -73,11 +82,14 @@ def classify_images(request: Request, output: IO[str]) -> None:
     write = look_up("format", request.format, outputs.FORMATS)
     require(request.paths, "an image classifier takes photos and folders of photos, not --tags")
     inputs.check_paths(request.paths)
-    paths = []
+    reading = Reading.lenient(request.options)
+    photos = []
     for path in map(tfds_source.local_path, request.paths):
-        require(path.is_dir() or images.is_photo(path), f"{path} is not a photo or a folder")
-        paths += list(folders.photo_files(path)) if path.is_dir() else [path]
-    require(paths, f"{request.paths[0]} has no photos")
+        is_photos = path.is_dir() or inspection.is_photo_file(path)
+        require(is_photos, f"{path} is not a photo or a folder")
+        photos += albums.photos_with_pixels(path, reading)
+    require(photos, f"{request.paths[0]} has no photos")
+    files = [photo.path for photo in photos if photo.path]
 
     from tagkd.active.classifier import ImageClassifier
     from tagkd.features.images import extract_features
@@ -93,11 +105,12 @@ def classify_images(request: Request, output: IO[str]) -> None:
     runtime.prepare()
     dtype = parallel.compute_dtype("auto")
     found = extract_features(
-        paths, load_backbone(classifier.backbone, classifier.image_size, dtype)
+        files, load_backbone(classifier.backbone, classifier.image_size, dtype)
     )
     rows = [
-        (folders.as_text(paths[index]), classifier.classes[p.argmax()], round(float(p.max()), 6))
+        (paths.as_text(files[index]), classifier.classes[p.argmax()], round(float(p.max()), 6))
         for index, p in zip(found.kept, classifier.probabilities(found.features), strict=True)
     ]
     write(("id", "label", "probability"), rows, output)
-    log.info("%s classified, %s skipped", f"{len(rows):,}", f"{len(found.skipped):,}")
+    skipped = len(found.skipped) + len(reading.ledger.left_out)
+    log.info("%s classified, %s skipped", f"{len(rows):,}", f"{skipped:,}")

@@ -1,5 +1,6 @@
 """Labels in and out of a project: CSV files, and the classifier."""
 
+import dataclasses
 import os
 import pathlib
 from collections.abc import Callable, Iterator, Sequence
@@ -8,8 +9,8 @@ from typing import IO, Any
 from tagkd.core import files, spreadsheets
 from tagkd.core.errors import UserError, require, some
 from tagkd.data.labels import name_key
-from tagkd.data.library import folders
-from tagkd.data.options import TableOptions
+from tagkd.data.library.paths import Finder
+from tagkd.data.reading import Reading
 from tagkd.data.tables import cells, columns, formats
 from tagkd.labeling.project import Project
 from tagkd.labeling.store import NONE_OF_THESE, SKIP
@@ -75,17 +76,14 @@ def save(project: Project) -> pathlib.Path:
     return folder / "classifier"
 
 
-class _Options(TableOptions):
-    def flag(self, name: str) -> str:
-        return "a plain UTF-8 table, with the header file_name,label"
-
-
 def _rows(file: IO[bytes], name: str) -> Iterator[tuple[str, ...]]:
     """Each row's place, file name and label, and its cells of `labelled_by` and `in_folder`."""
-    with formats.open_table(file, name, _Options()) as table:
+    advice = "a plain UTF-8 table, with the header file_name,label"
+    reading = dataclasses.replace(Reading.of(None), advice=lambda option: advice)
+    with formats.open_table(file, name, reading) as table:
         header = table.header or []
-        options = _Options(id_column=columns.file_column(header))
-        ids, labels = (columns.find(header, role, name, options) for role in ("id", "label"))
+        reading = reading.with_options(id_column=columns.file_column(header))
+        ids, labels = (columns.find(header, role, name, reading) for role in ("id", "label"))
         require(ids and labels, f"{name} needs the columns file_name and label")
         names = [columns.simplify(x) for x in header]
         ours = [names.index(x) if x in names else len(header) for x in ("labelledby", "infolder")]
@@ -98,7 +96,7 @@ def _rows(file: IO[bytes], name: str) -> Iterator[tuple[str, ...]]:
 
 def import_labels(project: Project, file: IO[bytes], name: str) -> str:
     """Adds the labels in a table, and says what became of its rows. It replaces no answer."""
-    root, find = project.library.root, folders.Finder(project.library.root)
+    root, find = project.library.root, Finder(project.library.root)
     by_path = {x.id: n for x, n in zip(project.library.photos, project.places, strict=True)}
     labels: dict[int, str] = {}
     absent, guesses, empty = [], 0, 0

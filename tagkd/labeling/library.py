@@ -9,9 +9,10 @@ import numpy as np
 
 from tagkd.core.console import log, report_count
 from tagkd.data import albums, tfds_source
-from tagkd.data.albums import Photo
-from tagkd.data.library import folders
+from tagkd.data.library import paths
 from tagkd.data.options import TableOptions
+from tagkd.data.reading import Reading
+from tagkd.data.records import Photo
 from tagkd.features.images import extract_features
 from tagkd.features.tags import TagVectors, load_vectors
 from tagkd.models import hub
@@ -45,7 +46,7 @@ class Library:
 def read_photos(data: str, options: TableOptions) -> tuple[pathlib.Path, list[Photo]]:
     """The folder and its photos: those that a table lists, or all that are in a folder."""
     given = tfds_source.local_path(data).absolute()
-    photos = albums.read_album(data, options, everything=given.is_dir())
+    photos = albums.read_album(data, Reading.lenient(options), everything=given.is_dir())
     return (given if given.is_dir() else given.parent), photos
 
 
@@ -56,7 +57,7 @@ def load_library(
     root, photos = read_photos(data, options)
     tagged = sum(bool(photo.tags) for photo in photos)
     count = f"{len(photos):,} photos, of which {tagged:,} have tags"
-    log.info("%s: %s", folders.as_text(root), count)
+    log.info("%s: %s", paths.as_text(root), count)
     vectors = load_vectors(encoder) if tagged else None
     network = load_backbone(backbone, image_size, parallel.compute_dtype("auto"))
     found = extract_features([photo.path for photo in photos if photo.path], network)

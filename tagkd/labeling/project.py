@@ -13,7 +13,7 @@ from tagkd.active.pool import Pool
 from tagkd.core.console import printable
 from tagkd.core.errors import UserError, require
 from tagkd.data.labels import name_key
-from tagkd.data.library import folders
+from tagkd.data.library.paths import as_text
 from tagkd.labeling import identity
 from tagkd.labeling.advisor import Advisor
 from tagkd.labeling.discovery import Discovery
@@ -68,7 +68,7 @@ class Project:
     def __init__(self, library: Library, store: Store, classes: Iterable[str] = ()):
         self.library = library
         self.store = store
-        entries = store.register(folders.as_text(library.root), _files_of(library))
+        entries = store.register(as_text(library.root), _files_of(library))
         self.identity = store.identity()
         self.places = {entry.id: place for place, entry in enumerate(entries)}
         self.checks = _check_photos(entries)

@@ -17,7 +17,7 @@ from tagkd.core import files, runs
 from tagkd.core.console import log
 from tagkd.core.errors import UserError, require
 from tagkd.data import streams
-from tagkd.data.library.folders import LABEL_STORE
+from tagkd.data.library.walk import LABEL_STORE
 from tagkd.labeling import app, exchange, guards
 from tagkd.labeling.library import load_library
 from tagkd.labeling.project import Project, clean_name

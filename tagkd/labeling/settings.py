@@ -3,11 +3,11 @@
 import dataclasses
 
 from tagkd.active.settings import Settings as Active
-from tagkd.data.options import Lenient
+from tagkd.data.options import TableOptions
 
 
 @dataclasses.dataclass(frozen=True)
-class Settings(Lenient):
+class Settings(TableOptions):
     """Each is a flag of the same name."""
 
     data: str = ""

@@ -53,7 +53,7 @@ def main(arguments: Sequence[str]) -> int:
     require(values.tags or paths, 'give --tags="a, b", or files and folders, or -; see --help')
     require(not (values.tags and paths), "give --tags or inputs, not both; put quotes around tags")
 
-    from tagkd.data.options import Lenient
+    from tagkd.data.options import TableOptions
     from tagkd.inference import predict
 
     request = predict.Request(
@@ -64,7 +64,7 @@ def main(arguments: Sequence[str]) -> int:
         recall=values.recall,
         explain=values.explain,
         report=values.report,
-        options=Lenient(**shared_flags.table_options(values)),
+        options=TableOptions(**shared_flags.table_options(values)),
     )
     if predict.is_image_classifier(values.model):
         for name in _FOR_PRIVACY_MODELS:

@@ -8,7 +8,7 @@ from PIL import Image
 
 from tagkd.core.errors import UserError
 from tagkd.data.albums import read_album
-from tagkd.data.library import images
+from tagkd.data.library import image_files, images
 from tagkd.data.reader import read_records
 from tagkd.data.resources.feature_files import read_features
 from tagkd.data.tables.yfcc import read_yfcc
@@ -46,7 +46,7 @@ def test_metadata_reports_what_is_absent_and_what_it_does_not_name(tmp_path, cap
     (photo,) = read_album(str(tmp_path))
     assert (photo.id, photo.tags, photo.part) == ("train/in/a.jpg", ("sofa", "pet"), "train")
     assert "the folder lacks: 1 ('train/gone.jpg')" in caplog.text
-    assert "does not name them: 1 ('train/stray.jpg')" in caplog.text
+    assert "train/stray.jpg: the table does not name it" in caplog.text
     (tmp_path / "train/metadata.csv").write_text(rows + "3,in/a.jpg,dog,\n")
     with pytest.raises(UserError, match=r"line 4: .* another label"):
         read_album(str(tmp_path))
@@ -97,7 +97,7 @@ def test_exif_rotation_and_the_limit_on_pixels(monkeypatch):
     exif = Image.Exif()
     exif[0x0112] = 6
     assert images.decode(saved(GREY, "JPEG", exif=exif)).size == (2, 4)
-    monkeypatch.setattr(images, "MAX_PIXELS", 7)
+    monkeypatch.setattr(image_files, "MAX_PIXELS", 7)
     with pytest.raises(images.BadImageError, match="more than 7 pixels"):
         images.decode(saved(GREY, "PNG"))
 

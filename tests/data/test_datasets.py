@@ -8,9 +8,8 @@ from tagkd.core.errors import UserError
 from tagkd.data import catalogue, cleaning
 from tagkd.data.catalogue import DataSettings
 from tagkd.data.datasets import picalert
-from tagkd.data.datasets.examples import read_examples
 from tagkd.data.options import TableOptions
-from tests.helpers import dead_address, serve
+from tests.helpers import dead_address, read_examples, serve
 from tools import gather_deep_tags
 from tools.make_sample import sample_rows
 
@@ -83,13 +82,13 @@ def test_joins_report_all_that_they_leave_out(file, caplog):
     tags = file("1,a,b\n2,c\n2,d\n3,!!\n4,e\n")
     labels = file("Filename,privacy\n1,private\n2,public\n3,public\n5,public\n", "labels.csv")
     more = [file("1,B,deep tag\n6,x\n", "more.csv")]
-    photos = read_examples(tags, None, labels, more)
+    photos = read_examples(tags, TableOptions(), labels, more)
     assert photos.ids == ("1", "2", "4")
     assert photos.tags == (("a", "b", "deep tag"), ("c", "d"), ("e",))
     assert photos.labels.tolist() == [1, 0, -1]
     for notice in ("to it: 1 ('2')", "usable tag: 1 ('3')", "of tags: 1 ('5')", "photos: 1 ('6')"):
         assert notice in caplog.text
-    assert read_examples(tags, None, labels, more, only_with_more_tags=True).ids == ("1",)
+    assert read_examples(tags, TableOptions(), labels, more, only_with_more_tags=True).ids == ("1",)
 
 
 def test_drawn_splits_are_stratified_disjoint_and_seeded():

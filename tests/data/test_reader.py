@@ -94,6 +94,31 @@ def test_every_form_reads_as_the_clean_one(read, form):
     assert read(FORMS[form]) == EXPECTED
 
 
+@pytest.mark.parametrize("file", [io.StringIO(table()), io.BytesIO(FORMS["xlsx"])])
+def test_an_open_file(file):
+    assert [(r.id, r.tags, r.label) for r in read_records(file)] == EXPECTED
+
+
+def test_a_subclass_of_the_options_still_steers_the_reader(tmp_path):
+    class Own(TableOptions):
+        rejected = []  # noqa: RUF012
+
+        def flag(self, name):
+            return f"my {name}"
+
+        def reads(self, role):
+            return role != "label"
+
+        def reject(self, message):
+            self.rejected.append(message)
+
+    (tmp_path / "t").write_text("id,tags,label\n1,a,private\n,b,public\n")
+    assert [(x.id, x.label) for x in read_records(tmp_path / "t", Own())] == [("1", "")]
+    assert Own.rejected == [f"{tmp_path / 't'}, line 3: the id is empty"]
+    with pytest.raises(UserError, match="name it with my split_column"):
+        list(read_records(tmp_path / "t", Own(), required=("split",)))
+
+
 def test_standard_input(monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(FORMS["gzip"])))
     assert [(r.id, r.tags, r.label) for r in read_records("-")] == EXPECTED
@@ -125,8 +150,16 @@ def test_standard_input(monkeypatch):
         ("id,tag1,tag2\n1,a b,c\n2,,d\n", {}, [("a b", "c"), ("d",)]),
         ("id,words\n1,a|b\n", {"tags_column": "Words"}, [("a", "b")]),
         ('[{"SourceFile": "a", "XMP:Subject": "a b", "Keywords": 2019}]', {}, [("a b", "2019")]),
+        ("id,tags\n1,bébé\n".encode() + b"2,caf\xe9\n", {}, [("bébé",), ("café",)]),
+        (b"id,tags\n" + b"1,a\n" * 60_000 + b"2,caf\xe9\n", {}, [("a",)] * 60_000 + [("café",)]),
+        (
+            "id,tags\n1," + "a" * (streams.MAX_LINE - 2) + "\n",
+            {},
+            [("a" * (streams.MAX_LINE - 2),)],
+        ),
         ("id,tags\n1,москва\n".encode("cp1251"), {"encoding": "cp1251"}, [("москва",)]),
     ],
+    ids=lambda value: str(value)[:25],
 )
 def test_tags_of_other_shapes(read, content, options, tags):
     assert [row[1] for row in read(content, **options)] == tags
@@ -145,8 +178,8 @@ def test_tags_of_other_shapes(read, content, options, tags):
         ("id,tags,label\n1,a,b,public\n", "line 2: 4 cells under 3 columns"),
         ('id,tags\n1,"a\n2,b\n', "line 2: a quote"),
         ("id,tags\n,a\n", "line 2: the id is empty"),
-        ("id,tags\n1,москва\n".encode("cp1251"), "line 2: not valid UTF-8.*encoding"),
-        ("id,tags\n1,é\n".encode() + b"2,\xe9\n", "line 3: not valid UTF-8"),
+        ("id,tags\n1,é\n".encode() + b"2,\x81\n", "line 3: not valid UTF-8.*encoding"),
+        ("id,tags\n1,é\n".encode("utf-16") + b"\0\xd8\n\0", "not valid UTF-16|not text"),
         ('{"id": 1, "tags": "a"}\n{"id": 2,\n', "line 2: not valid JSON"),
         ('[{"tags": "a", "tags": "b"}]', "'tags' twice"),
         ('[{"tags": [{"a": 1}]}]', "record 1: expected text"),
@@ -177,8 +210,10 @@ def test_guesses_are_reported(read, caplog):
     read('id,tags\n1,a;b\n2,a;c\n3,"d;paris, france"\n')
     read("My photos\nid,tags,keywords\n1,a,b\n")
     assert "above the header in line 2: 1 ('My photos')" in caplog.text
-    assert "are not read: 1 ('keywords')" in caplog.text
-    assert "Windows-1252" in caplog.text
+    assert "the column 'keywords' may hold tags, and is not read" in caplog.text
+    assert "Windows-1252, which gives 'café'" in caplog.text
+    read("id,tags\n1,москва\n".encode("cp1251"))
+    assert "which gives 'ìîñêâà'; --config.data.encoding names another" in caplog.text
     assert "line 4: tags are split at semicolons, and not at the commas in 1 rows" in caplog.text
 
 

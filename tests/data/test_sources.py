@@ -15,11 +15,9 @@ from PIL import Image
 from tagkd.core.errors import UserError
 from tagkd.data import streams
 from tagkd.data.albums import read_album
-from tagkd.data.datasets.examples import read_examples
-from tagkd.data.library import keywords
-from tagkd.data.options import Lenient
 from tagkd.data.reader import read_records
-from tests.helpers import photo_with, xmp
+from tagkd.data.reading import Reading
+from tests.helpers import photo_with, read_examples, xmp
 
 WORDS = ["Café", "new york", "2019", "True", "日本"]
 needs_exiftool = pytest.mark.skipif(not shutil.which("exiftool"), reason="needs exiftool")
@@ -94,9 +92,9 @@ def test_exiftools_output_gives_what_the_photos_hold(tmp_path, flags):
         assert {name: set(tags) for name, tags in tags_in(tmp_path / source).items()} == expected
 
 
-def test_a_lone_keyword_from_exiftool_is_not_split(read):
-    rows = [{"SourceFile": "a.jpg", "Subject": "Paris, France"}, {"SourceFile": "b.jpg"}]
-    assert read(rows) == {"a.jpg": ["Paris, France"], "b.jpg": []}
+def test_a_lone_keyword_from_exiftool_is_split_at_commas_only(read):
+    rows = [{"SourceFile": "a.jpg", "Subject": "New York, USA"}, {"SourceFile": "b.jpg"}]
+    assert read(rows) == {"a.jpg": ["New York", "USA"], "b.jpg": []}
     with pytest.raises(UserError, match=r"exiftool could not read c\.jpg: File is empty"):
         read([*rows, {"SourceFile": "c.jpg", "Error": "File is empty"}])
 
@@ -118,9 +116,10 @@ def test_names_that_mean_something_else_elsewhere(read, content, expected):
     assert list(read(content).values()) == expected
 
 
-def test_darktables_own_branch_is_dropped():
+def test_darktables_own_branch_is_dropped(tmp_path):
     packet = xmp(["darktable", "format", "jpg", "sea"], ["darktable|format|jpg", "Places|sea"])
-    assert keywords.from_xmp(packet.replace(b"rdf:Bag", b"rdf:Seq")) == ["sea", "Places"]
+    (tmp_path / "a.xmp").write_bytes(packet.replace(b"rdf:Bag", b"rdf:Seq"))
+    assert tags_in(tmp_path) == {"a.xmp": ["sea", "Places"]}
 
 
 def test_a_folder_is_read_past_what_is_broken(tmp_path, caplog):
@@ -130,9 +129,13 @@ def test_a_folder_is_read_past_what_is_broken(tmp_path, caplog):
     (tmp_path / "cut.xmp").write_bytes(xmp(["a"])[:-20])
     (tmp_path / "corrupt.jpg").write_bytes(b"\xff\xd8 not a photo")
     (tmp_path / "._good.jpg").write_bytes(b"macOS's own")
-    options = Lenient()
-    assert tags_in(tmp_path, options) == {"doctype.jpg": ["sea"], "good.jpg": ["sea"]}
-    assert len(options.skipped) == 3
+    options = Reading.lenient()
+    assert tags_in(tmp_path, options) == {
+        "doctype.jpg": ["sea"],
+        "good.jpg": ["sea"],
+        "cut.xmp": ["a"],
+    }
+    assert options.ledger.doubts == 3
     assert all(name in caplog.text for name in ("corrupt.jpg", "has a DTD", "cut.xmp"))
     with pytest.raises(UserError, match=r"corrupt\.jpg"):
         tags_in(tmp_path)
@@ -197,9 +200,17 @@ def test_metadata_describes_its_photos_and_the_others_keep_their_keywords(tmp_pa
     photo_with(tmp_path / "train/a.jpg", ["inside"])
     photo_with(tmp_path / "b.jpg", ["own"])
     (tmp_path / "train/metadata.csv").write_text("file_name,tags\na.jpg,sea;sand\n")
-    assert tags_in(tmp_path) == {"train/a.jpg": ["sea", "sand"], "b.jpg": ["own"]}
+    assert tags_in(tmp_path) == {"train/a.jpg": ["sea", "sand", "inside"], "b.jpg": ["own"]}
     (tmp_path / "train/metadata.csv").write_text("file_name,text\na.jpg,A caption\n")
     assert tags_in(tmp_path)["train/a.jpg"] == ["inside"]
+
+
+def test_every_command_gets_the_keywords_beside_a_table_of_labels(tmp_path):
+    path = photo_with(tmp_path / "a.jpg", ["inside"])
+    (tmp_path / "metadata.csv").write_text("file_name,label\na.jpg,private\n")
+    views = [read_records(tmp_path), read_album(tmp_path), read_album(tmp_path / "metadata.csv")]
+    for (photo,) in views:
+        assert (photo.path, photo.tags, photo.label) == (path, ("inside",), "private")
 
 
 def test_a_listed_photos_broken_keywords_are_reported(tmp_path):
@@ -220,7 +231,7 @@ def test_yfcc_is_recognised_by_its_shape(read):
     line = "\t".join(["12", *['"x'] * 7, "tank+top,a%2Cb", *[""] * 13, "0"]) + "\n"
     expected = {"12": ["tank top", "a,b"]}
     assert read(bz2.compress(line.encode())) == expected
-    assert read("cut off\n" + line * 2, Lenient()) == expected
+    assert read("cut off\n" + line * 2, Reading.lenient()) == expected
     with pytest.raises(UserError, match="after a spreadsheet has saved it"):
         read(line.replace('"', "").replace("\t", ";") * 2)
 
@@ -239,20 +250,20 @@ def test_yfcc_is_recognised_by_its_shape(read):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_bad_line_is_named_once_and_the_rest_are_read(read, caplog, bad, cause):
-    options = Lenient()
+    options = Reading.lenient()
     content = "id,tags,note\n1,é;b,x\n".encode() + bad + b'\n3,c,x\n4,"d;e",x\n'
     assert read(content, options) == {"1": ["é", "b"], "3": ["c"], "4": ["d", "e"]}
     (message,) = caplog.messages
-    assert "line 3" in message and cause in message and len(options.skipped) == 1
+    assert "line 3" in message and cause in message and options.ledger.doubts == 1
 
 
 @pytest.mark.parametrize("bad", ['{"id": 2, "tags": ["a"', "[1]", '{"id": 2, "tags": [[]]}'])
 @pytest.mark.parametrize("at", [0, 1, 2])
 def test_so_is_a_bad_line_of_json(read, bad, at):
-    lines, options = ['{"id": 1, "tags": ["a"]}', '{"id": 3, "tags": ["c"]}'], Lenient()
+    lines, options = ['{"id": 1, "tags": ["a"]}', '{"id": 3, "tags": ["c"]}'], Reading.lenient()
     lines.insert(at, bad)
     assert read("\n".join(lines), options) == {"1": ["a"], "3": ["c"]}
-    assert len(options.skipped) == 1
+    assert options.ledger.doubts == 1
 
 
 SEEDED = hypothesis.settings(
@@ -262,7 +273,11 @@ SEEDED = hypothesis.settings(
     suppress_health_check=[hypothesis.HealthCheck.function_scoped_fixture],
 )
 KEYWORDS = st.lists(
-    st.text(st.characters(categories="LNPS"), min_size=1, max_size=12), min_size=1, unique=True
+    st.text(
+        st.characters(categories="LNPS", exclude_characters=",;|，、；"), min_size=1, max_size=12
+    ),
+    min_size=1,
+    unique=True,
 )
 
 
@@ -285,7 +300,7 @@ def test_damage_to_one_line_costs_no_other_line(read, data):
     lines, at = text.getvalue().encode().splitlines(), data.draw(st.integers(1, 8))
     junk = data.draw(st.lists(st.sampled_from([b'"', b",", b"\xff", b"a", b" ", b"'"]), max_size=8))
     lines[at] = b"".join(junk)
-    found = read(b"\n".join(lines), Lenient())
+    found = read(b"\n".join(lines), Reading.lenient())
     assert all(found[row[0]] == row[1].split(";") for row in rows[: at - 1] + rows[at:])
 
 
@@ -295,5 +310,5 @@ def test_a_damaged_photo_is_read_or_skipped(tmp_path, data):
     content = bytearray(photo_with(tmp_path / "a.jpg", WORDS).read_bytes())
     content[data.draw(st.integers(0, 700))] = data.draw(st.integers(0, 255))
     (tmp_path / "a.jpg").write_bytes(content[: data.draw(st.sampled_from([None, 300, 900]))])
-    options = Lenient()
-    assert len(tags_in(tmp_path / "a.jpg", options)) + len(options.skipped) == 1
+    options = Reading.lenient()
+    assert len(tags_in(tmp_path / "a.jpg", options)) + len(options.ledger.left_out) == 1

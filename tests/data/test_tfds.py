@@ -12,12 +12,11 @@ from tagkd.core import hosts
 from tagkd.core.errors import UserError
 from tagkd.data import catalogue
 from tagkd.data.albums import read_album
-from tagkd.data.datasets.examples import read_examples
 from tagkd.data.library import images
 from tagkd.data.options import TableOptions
 from tagkd.labeling import library
 from tagkd.privacy.experiments import kd
-from tests.helpers import FIXTURES
+from tests.helpers import FIXTURES, read_examples
 
 SAMPLE = catalogue.load_dataset(catalogue.DataSettings()).photos.take(range(150))
 PARTS = {"train": range(90), "val": range(90, 120), "test": range(120, 150)}

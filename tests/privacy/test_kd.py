@@ -9,11 +9,10 @@ import sklearn.metrics
 from tagkd.core import metrics, odds
 from tagkd.core.errors import UserError
 from tagkd.data.catalogue import SAMPLE
-from tagkd.data.datasets.examples import read_examples
 from tagkd.privacy.experiments import kd
 from tagkd.privacy.model import PrivacyModel
 from tagkd.privacy.settings import Settings
-from tests.helpers import TINY_BERT, sample_head, snapshot, spy_on
+from tests.helpers import TINY_BERT, read_examples, sample_head, snapshot, spy_on
 
 MODELS = Settings().models
 

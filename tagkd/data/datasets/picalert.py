@@ -1,11 +1,19 @@
 """PicAlert (Zerr et al., 2012), with the tags and splits that Tonge and Caragea released."""
 
+import dataclasses
 import pathlib
+
+import numpy as np
 
 from tagkd.core.caches import dataset_folders
 from tagkd.core.console import log
 from tagkd.core.errors import require
 from tagkd.data.datasets import downloads
+from tagkd.data.datasets.dataset import Dataset, DataSettings
+from tagkd.data.datasets.examples import Examples
+from tagkd.data.datasets.joining import Read, join
+from tagkd.data.options import TableOptions
+from tagkd.data.reading import Reading
 
 ADDRESS = (
     "https://raw.githubusercontent.com/ashwinitonge/deepprivate/"
@@ -57,6 +65,27 @@ def locate_deep_tags() -> pathlib.Path:
     return path
 
 
-def split_file(number: int, part: str) -> str:
-    """The name of the file that lists the `train` or `test` photos of a published split."""
-    return f"db-{part}-{number}.csv"
+def _photos(settings: DataSettings, folder: pathlib.Path, read: Read) -> Examples:
+    options = TableOptions(headerless=True)
+    return join(settings.sources(str(folder / TAGS), options, str(folder / LABELS)), read)
+
+
+def load(settings: DataSettings, read: Read) -> Dataset:
+    """The photos, with the five published splits."""
+    folder = locate()
+    photos = _photos(settings, folder, read)
+
+    def members(number: int, part: str) -> np.ndarray:
+        rows = read(str(folder / f"db-{part}-{number}.csv"), Reading.of(None).needing("id"))
+        listed = {row.id for row in rows}
+        return np.flatnonzero([identifier in listed for identifier in photos.ids])
+
+    given = {k: {part: members(k, part) for part in ("train", "test")} for k in SPLITS}
+    return Dataset("picalert", photos, given, published=True, validation_size=VALIDATION_SIZE)
+
+
+def load_deep(settings: DataSettings, read: Read) -> Dataset:
+    """The photos that have deep tags too. They fall unevenly on the published splits."""
+    more = (str(locate_deep_tags()), *settings.more_tags)
+    both = dataclasses.replace(settings, more_tags=more, only_with_more_tags=True)
+    return Dataset("picalert_deep", _photos(both, locate(), read), {})

@@ -1,11 +1,13 @@
 """Reads the NRC Emotion Lexicon (Mohammad and Turney, 2013), which users must bring themselves."""
 
+import dataclasses
 import re
 
 from tagkd.core.errors import UserError, require
 from tagkd.data import streams
 from tagkd.data.cleaning import clean_tag
-from tagkd.data.options import TableOptions
+from tagkd.data.reading import Reading
+from tagkd.data.text import Text
 
 EMOTIONS = ("anger", "anticipation", "disgust", "fear", "joy", "sadness", "surprise", "trust")
 SENTIMENTS = ("negative", "positive")
@@ -19,11 +21,6 @@ _LIKE_A_ROW = re.compile(
 )
 
 
-class _Options(TableOptions):
-    def flag(self, name: str) -> str:
-        return "a byte-order mark"
-
-
 def read_lexicon(path: str) -> dict[str, frozenset[str]]:
     """The emotions and sentiments of each cleaned word that has any.
 
@@ -31,10 +28,9 @@ def read_lexicon(path: str) -> dict[str, frozenset[str]]:
     """
     lexicon: dict[str, frozenset[str]] = {}
     started = False
+    reading = dataclasses.replace(Reading.of(None), advice=lambda name: "a byte-order mark")
     with streams.open_seekable(path) as file, streams.unpacked(file, path) as stream:
-        encoding = streams.find_encoding(stream, path, _Options())
-        lines = streams.lines(stream, path, encoding, _Options())
-        for number, line in enumerate(lines, 1):
+        for number, line in enumerate(Text.of(stream, path, reading).lines(), 1):
             row = _ROW.fullmatch(line.strip())
             started = started or bool(row or _LIKE_A_ROW.fullmatch(line.strip()))
             if row and row[3] == "1":

@@ -8,9 +8,8 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from tagkd.core.console import log
 from tagkd.core.errors import UserError, require
-from tagkd.data.options import TableOptions
+from tagkd.data.reading import Reading
 from tagkd.data.tables import flickr
 
 Splitter = Callable[[str], list[str]]
@@ -71,48 +70,60 @@ def split_on(separator: str) -> Splitter:
     return lambda cell: _narrow(cell).split(_narrow(separator))
 
 
-def _given_splitter(options: TableOptions) -> Splitter:
-    given = options.tag_separator
+def _given_splitter(reading: Reading) -> Splitter:
+    given = reading.options.tag_separator
     separator = "" if given == "none" else _NAMED.get(given.lower().removesuffix("s"), given)
     require(
         not any(map(str.isalnum, separator)),
-        f"{options.flag('tag_separator')} must be punctuation, none, "
+        f"{reading.advice('tag_separator')} must be punctuation, none, "
         f"or one of {', '.join(_NAMED)}; not {given!r}",
     )
     return split_on(separator)
 
 
+def _signs(cell: str) -> list[str]:
+    """What a cell shows of how it holds its tags."""
+    signs = list(filter(_narrow(cell).__contains__, _SEPARATORS))
+    if not signs and " " in cell:
+        signs.append(" ")
+    if _is_list(cell):
+        signs.append("list")
+    if cell[0] == "#":
+        signs.append("hash")
+    return signs
+
+
 def choose_splitter(
     column: Iterable[tuple[int, Any]],
     place: Callable[[int], str],
-    options: TableOptions,
+    reading: Reading,
     spaces_may_join: bool,
 ) -> Splitter:
     """How the text cells of `column` hold their tags, unless that is ambiguous."""
-    if options.tag_separator:
-        return _given_splitter(options)
-    shapes: dict[tuple[str, ...], list[int]] = {}  # Each with its first row and its count.
+    if reading.options.tag_separator:
+        return _given_splitter(reading)
+    filled = 0
+    counts: dict[str, int] = collections.defaultdict(int)  # The cells that show each sign.
+    first: dict[str, int] = {}  # The first row that does.
     for number, cell in column:
         if isinstance(cell, str) and cell:
-            marks = [*filter(_narrow(cell).__contains__, _SEPARATORS)] or [" "] * (" " in cell)
-            shape = ("cell", *marks, "list" * _is_list(cell), "hash" * (cell[0] == "#"))
-            shapes.setdefault(shape, [number, 0])[1] += 1
+            filled += 1
+            for sign in _signs(cell):
+                counts[sign] += 1
+                first.setdefault(sign, number)
         elif isinstance(cell, list | dict):
             spaces_may_join = False  # Beside real lists, a bare text is one tag.
-    counts, first = collections.Counter[str](), dict[str, int]()
-    for shape, (number, count) in shapes.items():
-        counts.update(dict.fromkeys(shape, count))
-        first = dict.fromkeys(shape, number) | first
     best, rival = sorted(_SEPARATORS, key=lambda mark: -counts[mark])[:2]
-    if counts["list"] > min(counts["cell"] / 2, max(counts[best] - 1, counts["cell"] / 50)):
+    if counts["list"] > min(filled / 2, max(counts[best] - 1, filled / 50)):
         return _split_list
-    if counts["hash"] > counts["cell"] / 2:
+    if counts["hash"] > filled / 2:
         return split_anywhere
     if not counts[best]:
         return split_on(" " if spaces_may_join else "")
     if spaces_may_join and counts[" "] > 10 * counts[best]:
         rival = " "
-    names, flag = {**_SEPARATORS, " ": "spaces"}, options.flag("tag_separator")
+    names = {**_SEPARATORS, " ": "spaces"}
+    flag = reading.advice("tag_separator")
     if counts[rival] > counts[best] / 2:
         raise UserError(
             f"{place(max(first[best], first[rival]))}: tags may be joined by {names[best]} "
@@ -120,9 +131,9 @@ def choose_splitter(
             f"say which with {flag}"
         )
     if counts[rival]:
-        log.warning(
-            "%s: tags are split at %s, and not at the %s in %d rows; %s overrides that",
-            *(place(first[rival]), names[best], names[rival], counts[rival], flag),
+        reading.ledger.doubt(
+            f"{place(first[rival])}: tags are split at {names[best]}, and not at the "
+            f"{names[rival]} in {counts[rival]} rows; {flag} overrides that"
         )
     return split_on(best)
 

@@ -5,9 +5,9 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
-from tagkd.core.console import report_count
 from tagkd.core.errors import UserError, require, some
 from tagkd.data.options import TableOptions
+from tagkd.data.reading import Reading
 
 # For each role, groups of names in order of preference.
 NAMES: dict[str, tuple[tuple[str, ...], ...]] = {
@@ -75,9 +75,18 @@ def file_column(header: Sequence[str]) -> str:
     return next((names[n] for group in NAMES["id"][2:] for n in group if n in names), "")
 
 
-def find(header: Sequence[str], role: str, source: str, options: TableOptions) -> list[int]:
+def holds_tags(value: Any) -> bool:
+    """Whether a nested JSON value has tags anywhere within it."""
+    if isinstance(value, dict):
+        named = any(member and simplify(key) in TAG_NAMES for key, member in value.items())
+        return named or any(map(holds_tags, value.values()))
+    return isinstance(value, list) and any(map(holds_tags, value))
+
+
+def find(header: Sequence[str], role: str, source: str, reading: Reading) -> list[int]:
     """The columns that have `role`. Only tags can have several."""
-    names, flag = [simplify(name) for name in header], options.flag(f"{role}_column")
+    names = [simplify(name) for name in header]
+    options = reading.options
     if given := getattr(options, f"{role}_column"):
         exact = [index for index, name in enumerate(header) if name.strip() == given]
         if len(exact) == 1:
@@ -89,20 +98,18 @@ def find(header: Sequence[str], role: str, source: str, options: TableOptions) -
         if len(found) > 1 and not (role == "tags" and "tags" not in group):
             raise UserError(
                 f"{source} has several {role} columns ({some(header[i] for i in found)}); "
-                f"choose one with {flag}"
+                f"choose one with {reading.advice(f'{role}_column')}"
             )
         if found:
-            return _with_further_tags(found, header, source) if role == "tags" else found
-    return _with_further_tags([], header, source) if role == "tags" else []
+            return _with_further_tags(found, names) if role == "tags" else found
+    return _with_further_tags([], names) if role == "tags" else []
 
 
-def _with_further_tags(found: list[int], header: Sequence[str], source: str) -> list[int]:
+def _with_further_tags(found: list[int], names: Sequence[str]) -> list[int]:
     """Adds `tag2` and the like, and the nameless columns that "Text to Columns" leaves."""
-    names, columns = [simplify(name) for name in header], []
+    columns: list[int] = []
     for index, name in enumerate(names):
         continues = not name and index - 1 in columns
         if index in found or continues or re.fullmatch(r"(tags?|keywords?)\d+", name):
             columns.append(index)
-    unread = [header[i] for i, name in enumerate(names) if name in TAG_NAMES and i not in columns]
-    report_count(f"{source}: columns that may hold tags, and are not read", unread)
     return columns

@@ -1,18 +1,24 @@
 """Finds the records in a JSON or JSON Lines file."""
 
+import collections
 import functools
+import itertools
 import json
 import re
 from collections.abc import Callable, Iterator
-from typing import IO, Any
+from typing import Any
 
 from tagkd.core.errors import UserError, require, some
-from tagkd.data import streams
-from tagkd.data.options import TableOptions
+from tagkd.data.reading import Reading
+from tagkd.data.streams import MAX_LINE
 from tagkd.data.tables import columns, flickr
+from tagkd.data.tables.table import Rows, Table
+from tagkd.data.text import UNDECODED, Text
 
 MAX_DOCUMENT = 512 << 20  # Characters. JSON Lines is streamed, and has no such limit.
 
+# A comment or a code fence above JSON is an error in JSON, and is reported as one.
+_START = re.compile(r"""\s*(?:(?://|#|```).*\n\s*)?(?:\{\s*["}']|\[\s*[\[{\]"]|jsonFlickrApi\()""")
 _WHOLE_OBJECT = re.compile(r"""(jsonFlickrApi\()?\{\s*(["'][^"']*["']\s*:.*)?\}(\);?)?""")
 
 Records = Iterator[tuple[int, dict[str, Any]]]
@@ -21,10 +27,7 @@ Records = Iterator[tuple[int, dict[str, Any]]]
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     record = dict(pairs)
     if len(record) < len(pairs):
-        keys = [key for key, _ in pairs]
-        repeated = next(
-            key for key, kept in zip(keys, [*record, None], strict=False) if key != kept
-        )
+        [(repeated, _)] = collections.Counter(key for key, _ in pairs).most_common(1)
         raise ValueError(f"an object has the key {repeated!r} twice")
     return record
 
@@ -36,7 +39,8 @@ _DECODER = json.JSONDecoder(
 )
 
 
-def _parse(text: str, name: str, first_line: int) -> Any:
+def parse(text: str, name: str, first_line: int = 1) -> Any:
+    """The value in `text`, which starts at `first_line` of the file `name`."""
     try:
         return _DECODER.decode(flickr.without_callback(text))
     except json.JSONDecodeError as error:
@@ -58,69 +62,105 @@ def _rows_in(item: Any, place: str) -> list[dict[str, Any]]:
     return [item] if rows is None else rows
 
 
-def _lines(stream: IO[bytes], name: str, encoding: str, options: TableOptions) -> Records:
-    for number, line in enumerate(streams.lines(stream, name, encoding, options), 1):
+def _lines(text: Text) -> Records:
+    for number, line in enumerate(text.lines(), 1):
         if line.strip():
+            place = f"{text.name}, line {number}"
             try:
-                rows = _rows_in(_parse(line.rstrip(), name, number), f"{name}, line {number}")
+                rows = _rows_in(parse(line.rstrip(), text.name, number), place)
             except UserError as error:
-                options.reject(str(error))
+                text.reading.ledger.reject(str(error))
             else:
                 yield from ((number, row) for row in rows)
 
 
-def is_json_lines(stream: IO[bytes], encoding: str) -> bool:
+def _is_json_lines(text: Text) -> bool:
     """Whether the first of several lines is a whole object, or is damaged and the next two are."""
-    with streams.open_text(stream, encoding) as text:
-        start = text.read(2 * streams.MAX_LINE).lstrip("\ufeff").strip()
+    start = text.read(2 * MAX_LINE).strip()
     whole = [_WHOLE_OBJECT.fullmatch(line.rstrip()) for line in start.split("\n", 3)[:3]]
     return len(whole) > 1 and bool(whole[0] or all(whole[1:]))
 
 
-def _unwrap(document: Any, name: str, options: TableOptions) -> list[Any]:
+def is_json(text: Text) -> bool:
+    """Whether `text` is meant to be JSON or JSON Lines."""
+    return bool(_START.match(text.read(4096))) or _is_json_lines(text)
+
+
+def _is_list_of_records(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
+
+
+def _from_columns(document: dict[str, Any], name: str) -> list[Any]:
+    """The records of an object whose keys name roles: a table by columns, or one record."""
+    values = list(document.values())
+    if all(isinstance(value, dict) for value in values):
+        rows = dict.fromkeys(row for value in values for row in value)
+        return [{key: value.get(row) for key, value in document.items()} for row in rows]
+    if len(values) > 1 and all(isinstance(value, list) for value in values):
+        require(len({len(value) for value in values}) == 1, f"{name}: its columns differ in length")
+        return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
+    return [document]
+
+
+def _unwrap(document: Any, name: str, reading: Reading) -> list[Any]:
     """The records of a list, a wrapped list, a table of columns, or a mapping from ids."""
     if isinstance(document, list):
         return document
     if not isinstance(document, dict) or _rows_in(document, name) != [document]:
         return [document]
-    values = list(document.values())
-    lists = [k for k, v in document.items() if isinstance(v, list) and v and isinstance(v[0], dict)]
+    options = reading.options
+    lists = [key for key, value in document.items() if _is_list_of_records(value)]
     tables = [key for key in lists if columns.roles_named(list(document[key][0]), options) > 1]
-    lists = tables or lists
     if not tables and columns.roles_named(list(document), options):
-        if all(isinstance(value, dict) for value in values):
-            rows = dict.fromkeys(row for value in values for row in value)
-            return [{key: value.get(row) for key, value in document.items()} for row in rows]
-        if len(values) > 1 and all(isinstance(value, list) for value in values):
-            require(len({len(v) for v in values}) == 1, f"{name}: its columns differ in length")
-            return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
-        return [document]
-    require(len(lists) < 2, f"{name} holds several lists of records ({some(lists)}); keep one")
-    if lists:
-        return document[lists[0]]
-    if all(isinstance(value, dict) for value in values):
+        return _from_columns(document, name)
+    if chosen := tables or lists:
+        require(
+            len(chosen) == 1, f"{name} holds several lists of records ({some(chosen)}); keep one"
+        )
+        unread = [key for key in document if key in lists or columns.holds_tags(document[key])]
+        if unread := [key for key in unread if key not in chosen]:
+            reading.ledger.doubt(f"{name}: only {chosen[0]!r} is read, and not {some(unread)}")
+        return document[chosen[0]]
+    if all(isinstance(value, dict) for value in document.values()):
         return [{"id": key, **value} for key, value in document.items()]
-    if all(isinstance(value, list) for value in values):
+    if all(isinstance(value, list) for value in document.values()):
         return [{"id": key, "tags": value} for key, value in document.items()]
     return [document]
 
 
-def open_records(
-    stream: IO[bytes], name: str, encoding: str, options: TableOptions
-) -> tuple[Callable[[], Records], str]:
-    """A function that yields the numbered records, and what the numbers count."""
-    if is_json_lines(stream, encoding):
-        return functools.partial(_lines, stream, name, encoding, options), "line"
-    with streams.open_text(stream, encoding) as text:
-        content = text.read(MAX_DOCUMENT + 1).lstrip("\ufeff")
+def _document(text: Text) -> list[tuple[int, dict[str, Any]]]:
+    name, content = text.name, text.read(MAX_DOCUMENT + 1)
     require(len(content) <= MAX_DOCUMENT, f"{name} is too large for JSON; use JSON Lines")
-    if bad := streams.UNDECODED.search(content):
-        line = content.count("\n", 0, bad.start()) + 1
-        raise UserError(streams.not_valid(name, line, encoding, options))
+    if bad := UNDECODED.search(content):
+        raise UserError(text.not_valid(content.count("\n", 0, bad.start()) + 1))
     records = []
-    for number, item in enumerate(_unwrap(_parse(content, name, 1), name, options), 1):
+    for number, item in enumerate(_unwrap(parse(content, name), name, text.reading), 1):
         try:
             records += [(number, row) for row in _rows_in(item, f"{name}, record {number}")]
         except UserError as error:
-            options.reject(str(error))
-    return lambda: iter(records), "record"
+            text.reading.ledger.reject(str(error))
+    return records
+
+
+def read(text: Text) -> Table:
+    """The table in `text`. Keys that differ only in case or spacing are one column."""
+    records: Callable[[], Records]
+    if _is_json_lines(text):
+        records, unit = functools.partial(_lines, text), "line"
+    else:
+        records, unit = functools.partial(iter, _document(text)), "record"
+    simplify = functools.cache(columns.simplify)
+    keys = {simplify(key): key for _, record in records() for key in record}
+    require(keys, f"{text.name} is empty")
+
+    def rows() -> Rows:
+        for number, record in records():
+            cells = {simplify(key): value for key, value in record.items()}
+            if len(cells) < len(record):  # Such as `IPTC:Keywords` beside `XMP:Keywords`.
+                for column in columns.TAG_NAMES & cells.keys():
+                    own = [value for key, value in record.items() if simplify(key) == column]
+                    lists = (value if isinstance(value, list) else [value] for value in own)
+                    cells[column] = list(itertools.chain(*lists)) if len(own) > 1 else own[0]
+            yield number, [cells.get(key) for key in keys]
+
+    return Table(text.name, list(keys.values()), rows, unit, has_lists=True)

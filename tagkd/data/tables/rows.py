@@ -1,46 +1,44 @@
-"""From the rows of a table to records: which columns to read, and how to split their cells."""
+"""From the rows of a table to photos: which columns to read, and how to split their cells."""
 
-import dataclasses
-from collections.abc import Collection, Iterator
+import re
+from collections.abc import Iterator
 from typing import Any
 
 from tagkd.core.console import log
 from tagkd.core.errors import UserError, require, some
-from tagkd.data.library import keywords
-from tagkd.data.options import TableOptions
-from tagkd.data.records import Record
-from tagkd.data.tables import cells, columns, formats
+from tagkd.data import fields
+from tagkd.data.reading import ROLES, Reading
+from tagkd.data.records import Photo
+from tagkd.data.tables import cells, columns
+from tagkd.data.tables.table import Table
 
 
-def records(
-    table: formats.Table, options: TableOptions, required: Collection[str], ids_are_files: bool
-) -> Iterator[Record]:
-    """The records of a table that has a column for each `required` role."""
+def photos(table: Table, reading: Reading) -> Iterator[Photo]:
+    """The photos of a table that has a column for each required role."""
     if table.header is None:
         require(
-            set(required) <= {"id", "tags"},
-            f"{table.name} has no header; it needs the columns {', '.join(required)}",
+            set(reading.required) <= {"id", "tags"},
+            f"{table.name} has no header; it needs the columns {', '.join(reading.required)}",
         )
-        return _ragged_records(table, options)
+        return _ragged_photos(table, reading)
     from_exiftool = "sourcefile" in map(columns.simplify, table.header)  # Its `ID` is no photo's.
-    if (ids_are_files or from_exiftool) and not options.id_column:
-        options = dataclasses.replace(options, id_column=columns.file_column(table.header))
-    return _named_records(table, table.header, options, required)
+    if (reading.ids_are_files or from_exiftool) and not reading.options.id_column:
+        reading = reading.with_options(id_column=columns.file_column(table.header))
+    return _Layout(table, table.header, reading).photos()
 
 
-def _ragged_records(table: formats.Table, options: TableOptions) -> Iterator[Record]:
+def _ragged_photos(table: Table, reading: Reading) -> Iterator[Photo]:
     joined = 0
     for number, row in table.rows():
         joined += ";" in "".join(row)
         if row[0]:
-            yield Record(row[0], tuple(filter(None, row[1:])), "", "", table.place(number))
+            yield Photo(row[0], tags=tuple(filter(None, row[1:])), place=table.place(number))
         else:
-            options.reject(f"{table.place(number)}: the id is empty")
+            reading.ledger.reject(f"{table.place(number)}: the id is empty")
     if joined:
-        log.warning(
-            "%s: %d rows have a semicolon in a cell, which is read as one tag; "
-            "if it joins tags, add the header id,tags",
-            *(table.name, joined),
+        reading.ledger.doubt(
+            f"{table.name}: {joined} rows have a semicolon in a cell, which is read as one tag; "
+            "if it joins tags, add the header id,tags"
         )
 
 
@@ -48,89 +46,140 @@ def _cell(row: list[Any], column: int) -> Any:
     return row[column] if column < len(row) else None
 
 
-def _splitter(
-    table: formats.Table,
-    names: list[str],
-    column: int,
-    options: TableOptions,
-    spaces_may_join: bool,
-) -> cells.Splitter:
-    name, from_exiftool = names[column], "sourcefile" in names
-    if name == "xpkeywords":
-        return cells.split_on(";")
-    if from_exiftool and table.has_lists and not options.tag_separator:
-        return cells.split_on("")  # A lone keyword comes as a scalar, commas and all.
-    if name == "hierarchicalsubject":
-        return cells.split_on(",")
-    # exiftool never joins keywords by spaces, and neither does a column of single tags.
-    spaces_may_join &= not from_exiftool and name.rstrip("0123456789") not in ("tag", "keyword")
+class _Layout:
+    """What each column of a table with a header is for."""
 
-    def column_cells() -> Iterator[tuple[int, Any]]:
-        for number, row in table.rows():
-            yield number, _cell(row, column)
-            if len(row) > len(names) == column + 1:  # Tags that run on are a list of their own.
-                yield number, row[column:]
+    def __init__(self, table: Table, header: list[str], reading: Reading):
+        self._table, self._header, self._reading = table, header, reading
+        self._names = [columns.simplify(name) for name in header]
+        self._from_exiftool = "sourcefile" in self._names
+        self._roles = {role: self._find(role) for role in ROLES}
+        tag_columns = self._roles["tags"]
+        # Where tags come last and are not quoted together, they may run on past the header.
+        self._may_run_on = tag_columns[-1:] == [len(header) - 1] and not table.has_lists
+        self._splitters = {column: self._splitter(column) for column in tag_columns}
+        self._has_fields = self._from_exiftool or "hierarchicalsubject" in self._names
+        others = [at for at in range(len(header)) if not any(at in x for x in self._roles.values())]
+        self._other_columns = others if self._from_exiftool or table.has_lists else []
+        self._unread = [at for at in others if self._may_hold_tags(at) and "tags" in reading.roles]
 
-    return cells.choose_splitter(column_cells(), table.place, options, spaces_may_join)
+    def _find(self, role: str) -> list[int]:
+        reading, name = self._reading, self._table.name
+        found = columns.find(self._header, role, name, reading) if role in reading.roles else []
+        if role == "tags" and self._from_exiftool and not reading.options.tags_column:
+            found = [at for at, own in enumerate(self._header) if _is_keyword_field(own)]
+        if role in reading.required and not found:
+            advice = f"name it with {reading.advice(f'{role}_column')}"
+            if role == "tags":
+                advice += f", or set {reading.advice('headerless')} for rows of id,tag,tag"
+            what = f"{role.removesuffix('s')} column among {some(self._header, 12)}"
+            raise UserError(f"{name} has no {what}; {advice}")
+        return found
 
-
-def _named_records(
-    table: formats.Table, header: list[str], options: TableOptions, required: Collection[str]
-) -> Iterator[Record]:
-    roles = {
-        role: columns.find(header, role, table.name, options) if options.reads(role) else []
-        for role in columns.NAMES
-    }
-    for role in required:
-        also = f", or set {options.flag('headerless')} for rows of id,tag,tag" * (role == "tags")
-        require(
-            roles[role],
-            f"{table.name} has no {role.removesuffix('s')} column among {some(header, 12)}; "
-            f"name it with {options.flag(role + '_column')}{also}",
+    def _may_hold_tags(self, column: int) -> bool:
+        name = self._names[column]
+        is_tool_field = _is_keyword_field(name) and name != "categories"
+        return (
+            is_tool_field or name in columns.TAG_NAMES or bool(re.search("tags$|keywords$", name))
         )
 
-    def scalar(row: list[Any], role: str) -> str:
-        return cells.text(_cell(row, roles[role][0])) if roles[role] else ""
+    def _splitter(self, column: int) -> cells.Splitter:
+        table, name = self._table, self._names[column]
+        if self._from_exiftool and not self._reading.options.tag_separator:
+            return cells.split_on("")  # `fields` splits them, as it does in the photo itself.
+        if name == "xpkeywords":
+            return cells.split_on(";")
+        if name == "hierarchicalsubject":
+            return cells.split_on(",")
+        # Spaces join nothing in columns of single tags, nor in those that have no name.
+        is_single = name.rstrip("0123456789") in ("tag", "keyword")
+        spaces_may_join = not is_single and all(self._names[at] for at in self._roles["tags"])
 
-    names = [columns.simplify(name) for name in header]
-    # Where tags come last and are not quoted together, they may run on past the header.
-    may_run_on = roles["tags"][-1:] == [len(header) - 1] and not table.has_lists
-    spaces_may_join = all(names[at] for at in roles["tags"])
-    splitters = {at: _splitter(table, names, at, options, spaces_may_join) for at in roles["tags"]}
-    paths = {at: splitters.pop(at) for at in roles["tags"] if names[at] == "hierarchicalsubject"}
-    failure = names.index("error") if {"sourcefile", "error"} <= set(names) else len(header)
+        def column_cells() -> Iterator[tuple[int, Any]]:
+            for number, row in table.rows():
+                yield number, _cell(row, column)
+                if len(row) > len(self._names) == column + 1:  # Tags that run on are a list.
+                    yield number, row[column:]
 
-    def tags_of(row: list[Any], how: dict[int, cells.Splitter]) -> list[str]:
-        return [tag for at in how for tag in cells.split_tags(_cell(row, at), how[at])]
+        return cells.choose_splitter(column_cells(), table.place, self._reading, spaces_may_join)
 
-    label_column = names[roles["label"][0]] if roles["label"] else ""
-    count = repeated_headers = run_on = 0
-    for number, row in table.rows():
-        if row == header:
-            repeated_headers += 1
-            continue
-        count += 1
-        try:
-            extra = row[len(header) :]
-            if extra and not may_run_on:
-                raise UserError(
-                    f"{len(row)} cells under {len(header)} columns; "
-                    "put quotes around a cell that holds the delimiter"
-                )
-            run_on += bool(extra)
-            tags = [*tags_of(row, splitters), *filter(None, extra)]
-            if paths or "sourcefile" in names:
-                tags = keywords.merge(tags, tags_of(row, paths))
-            identifier = scalar(row, "id") if roles["id"] else str(count)
-            require(identifier, "the id is empty")
-            if not extra and _cell(row, failure):
-                raise UserError(f"exiftool could not read {identifier}: {row[failure]}")
-            label, split = scalar(row, "label"), scalar(row, "split")
-        except UserError as error:
-            options.reject(f"{table.place(number)}: {error}")
+    def _scalar(self, row: list[Any], role: str) -> str:
+        return cells.text(_cell(row, self._roles[role][0])) if self._roles[role] else ""
+
+    def _tags(self, row: list[Any], column: int) -> list[str]:
+        return cells.split_tags(_cell(row, column), self._splitters[column])
+
+    def _fields(self, row: list[Any]) -> Iterator[fields.Field]:
+        """A row of ExifTool's, as the fields that the photo has."""
+        for column in self._splitters:
+            own = fields.simple_name(self._header[column])
+            name = own if own in fields.KEYWORDS else "keywords"
+            yield from (fields.Field(name, tag) for tag in self._tags(row, column))
+        yield from (fields.Field("keywords", tag) for tag in row[len(self._header) :])
+        for column in self._other_columns if self._from_exiftool else ():
+            yield from fields.from_json({self._header[column]: _cell(row, column)})
+
+    def _faults(self, row: list[Any]) -> tuple[str, ...]:
+        unread = [at for at in self._unread if _cell(row, at)]
+        if not self._from_exiftool:
+            unread += [at for at in self._other_columns if columns.holds_tags(_cell(row, at))]
+        if not unread:
+            return ()
+        named = some(dict.fromkeys(self._header[at] for at in unread))
+        return (f"{self._table.name}: the column {named} may hold tags, and is not read",)
+
+    def _photo(self, row: list[Any], count: int, place: str) -> Photo:
+        extra = row[len(self._header) :]
+        if extra and not self._may_run_on:
+            raise UserError(
+                f"{len(row)} cells under {len(self._header)} columns; "
+                "put quotes around a cell that holds the delimiter"
+            )
+        identifier = self._scalar(row, "id") if self._roles["id"] else str(count)
+        require(identifier, "the id is empty")
+        exposes: tuple[str, ...] = ()
+        if self._has_fields:
+            failure = "error" in self._names and _cell(row, self._names.index("error"))
+            require(not failure, f"exiftool could not read {identifier}: {failure}")
+            facts = fields.interpret(self._fields(row))
+            tags, exposes = facts.keywords, facts.exposes
         else:
-            yield Record(identifier, tuple(tags), label, split, table.place(number), label_column)
-    if repeated_headers:
-        log.warning("%s: passed over %d repeats of the header", table.name, repeated_headers)
-    if run_on:
-        log.warning("%s: %d rows run past the header; read the rest as tags", table.name, run_on)
+            own = [tag for column in self._splitters for tag in self._tags(row, column)]
+            tags = (*own, *filter(None, extra))
+        return Photo(
+            id=identifier,
+            tags=tags,
+            label=self._scalar(row, "label"),
+            split=self._scalar(row, "split"),
+            place=place,
+            label_column=self._names[self._roles["label"][0]] if self._roles["label"] else "",
+            exposes=exposes,
+            faults=self._faults(row) if self._unread or self._other_columns else (),
+        )
+
+    def photos(self) -> Iterator[Photo]:
+        """A photo for each row that can be read."""
+        table = self._table
+        count = repeated_headers = run_on = 0
+        for number, row in table.rows():
+            if row == self._header:
+                repeated_headers += 1
+                continue
+            count += 1
+            try:
+                photo = self._photo(row, count, table.place(number))
+            except UserError as error:
+                self._reading.ledger.reject(f"{table.place(number)}: {error}")
+            else:
+                run_on += len(row) > len(self._header)
+                yield photo
+        if repeated_headers:
+            log.warning("%s: passed over %d repeats of the header", table.name, repeated_headers)
+        if run_on:
+            log.warning(
+                "%s: %d rows run past the header; the rest is read as tags", table.name, run_on
+            )
+
+
+def _is_keyword_field(name: str) -> bool:
+    return fields.simple_name(name) in fields.KEYWORDS

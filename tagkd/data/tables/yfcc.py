@@ -6,11 +6,11 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import IO
 
-from tagkd.core.console import log
 from tagkd.core.errors import UserError, first_line, require
 from tagkd.data import streams
+from tagkd.data.ledger import Ledger
 from tagkd.data.options import TableOptions
-from tagkd.data.records import Record
+from tagkd.data.records import Photo
 
 _LAYOUTS = {23: (0, 8), 25: (1, 10)}  # For each number of columns, those of the id and the tags.
 
@@ -41,26 +41,26 @@ def recognises(file: IO[bytes], name: str) -> bool:
     return any(shaped[:1]) or (len(first) not in _LAYOUTS and sum(shaped) > len(shaped) / 2)
 
 
-def records(file: IO[bytes], name: str, options: TableOptions) -> Iterator[Record]:
+def photos(file: IO[bytes], name: str, ledger: Ledger) -> Iterator[Photo]:
     """The id and the user tags of each photo. Videos are counted and left out."""
     videos = number = 0
     for number, fields in _rows(file, name):
         place = f"{name}, line {number}"
         if len(fields) not in _LAYOUTS:
-            options.reject(f"{place}: {len(fields)} columns; YFCC100M has 23 or 25")
+            ledger.reject(f"{place}: {len(fields)} columns; YFCC100M has 23 or 25")
         elif fields[-1].strip() == "1":
             videos += 1
         else:
             identifier, joined = (fields[column] for column in _LAYOUTS[len(fields)])
             # A tag's own commas are encoded, so splitting comes before decoding.
             tags = tuple(urllib.parse.unquote_plus(tag) for tag in joined.split(",") if tag)
-            yield Record(identifier.strip(), tags, "", "", place)
+            yield Photo(identifier.strip(), tags=tags, place=place)
     require(number, f"{name} is empty")
     if videos:
-        log.info("%s: left out %s videos", name, f"{videos:,}")
+        ledger.doubt(f"{name}: left out {videos:,} videos")
 
 
-def read_yfcc(path: str) -> Iterator[Record]:
-    """The `records` of a file that must be YFCC100M's."""
+def read_yfcc(path: str) -> Iterator[Photo]:
+    """The `photos` of a file that must be YFCC100M's."""
     with streams.open_seekable(path) as file:
-        yield from records(file, streams.display_name(path), TableOptions())
+        yield from photos(file, streams.display_name(path), Ledger(TableOptions().reject))

@@ -1,0 +1,73 @@
+"""A privacy data set, its settings, and the making of its splits."""
+
+import dataclasses
+from collections.abc import Mapping
+
+import numpy as np
+
+from tagkd.core.console import log
+from tagkd.core.errors import require
+from tagkd.core.settings import check_range
+from tagkd.data.datasets.examples import Examples
+from tagkd.data.datasets.joining import Sources
+from tagkd.data.datasets.splits import Split, complete_split
+from tagkd.data.labels import UNLABELLED
+from tagkd.data.options import TableOptions
+
+
+@dataclasses.dataclass(frozen=True)
+class DataSettings(TableOptions):
+    """Which photos to learn from."""
+
+    name: str = "sample"  # One of `DATASETS`.
+    path: str = ""  # The user's own table, which takes the place of `name`.
+    labels_path: str = ""  # A table of ids and labels, if `path` has none.
+    more_tags: tuple[str, ...] = ()  # Tables of further tags, joined by id.
+    only_with_more_tags: bool = False  # Keep just the photos that those tables list.
+    fresh_splits: bool = False  # Draw every split, even where the data has its own.
+    validation_fraction: float = 0.15
+    test_fraction: float = 0.15
+
+    def __post_init__(self) -> None:
+        check_range(self, "validation_fraction", "test_fraction", above=True, below=0.5)
+        require(self.path or not self.labels_path, "data.labels_path needs data.path beside it")
+
+    def sources(self, path: str, options: TableOptions, labels_path: str = "") -> Sources:
+        """Those files, with the further tags that these settings name."""
+        return Sources(path, options, labels_path, self.more_tags, self.only_with_more_tags)
+
+
+@dataclasses.dataclass(frozen=True)
+class Dataset:
+    """Photos, and any splits that came with them."""
+
+    name: str
+    photos: Examples
+    given_splits: Mapping[int, Mapping[str, np.ndarray]]
+    published: bool = False  # Whether the given splits are the only ones.
+    validation_size: int = 0  # For the given splits; 0 means the configured fraction.
+
+    def describe(self) -> str:
+        """Its name and the size of each class."""
+        unlabelled, public, private = np.bincount(self.photos.labels + 1, minlength=3)
+        return f"{self.name}: {private:,} private, {public:,} public, {unlabelled:,} unlabelled"
+
+
+def make_split(dataset: Dataset, number: int, settings: DataSettings, seed: int) -> Split:
+    """Split `number`: the data's own where it has one, or else drawn from `seed` and `number`."""
+    labels, given = dataset.photos.labels, dataset.given_splits.get(number)
+    require(
+        given or not dataset.published,
+        f"{dataset.name} has the splits {list(dataset.given_splits)}, not {number}",
+    )
+    labelled = np.flatnonzero(labels != UNLABELLED)
+    sizes = {
+        "validation": dataset.validation_size or settings.validation_fraction * len(labelled),
+        "test": settings.test_fraction * len(labelled),
+    }
+    if dataset.given_splits and not dataset.published:
+        for part in sizes:
+            if not given or not len(given[part]):
+                log.warning("split %d: the file gives no %s part, so it is drawn", number, part)
+    rng = np.random.default_rng([seed, number])
+    return complete_split(given or {"train": labelled}, labels, sizes, rng)

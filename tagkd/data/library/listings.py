@@ -1,0 +1,79 @@
+"""The files within a folder that list its photos: metadata tables, and a Flickr export."""
+
+import dataclasses
+import pathlib
+from collections.abc import Iterator, Sequence
+
+from tagkd.core.console import log
+from tagkd.core.errors import UserError
+from tagkd.data.labels import LABEL_NAMES
+from tagkd.data.library import paths
+from tagkd.data.library.metadata import inspection
+from tagkd.data.reading import Reading
+from tagkd.data.records import SPLIT_NAMES, Photo
+from tagkd.data.tables import flickr
+from tagkd.data.tables.formats import read_table
+
+METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")  # Hugging Face's names.
+
+
+def has_table(folder: pathlib.Path) -> bool:
+    """Whether a metadata table lies in `folder` itself."""
+    return any(path.name.lower() in METADATA for path in folder.iterdir())
+
+
+def is_listing(path: pathlib.Path) -> bool:
+    """Whether a file is one."""
+    is_named = path.name.lower() in METADATA or flickr.EXPORT_NAME.fullmatch(path.name)
+    return bool(is_named) and not inspection.holds_media(path)
+
+
+def rows(listings: Sequence[pathlib.Path], root: pathlib.Path, reading: Reading) -> Iterator[Photo]:
+    """The photos that they list, each with its file if that is there."""
+    tables = [path for path in listings if path.name.lower() in METADATA]
+    exported = [path for path in listings if path.name.lower() not in METADATA]
+    if exported:
+        log.info("%s is read as a Flickr export, of %d photos", root, len(exported))
+        yield from _of_export(exported, root, reading.needing("id", "tags"))
+    # A table may hold only labels or captions, and leave the tags to the photos' keywords.
+    required = {"id", *reading.required} - {"tags"}
+    for table in tables:
+        yield from _of_table(
+            table, root, dataclasses.replace(reading, required=required, ids_are_files=True)
+        )
+
+
+def _read(listing: pathlib.Path, reading: Reading) -> list[Photo]:
+    try:
+        found = list(read_table(str(listing), reading))
+    except UserError as error:
+        reading.ledger.reject_file(listing, str(error))
+        return []
+    reading.ledger.harmless[listing] = "a list of photos"
+    return found
+
+
+def _of_export(
+    files: Sequence[pathlib.Path], root: pathlib.Path, reading: Reading
+) -> Iterator[Photo]:
+    find, restricted = paths.Finder(root), 0
+    for file in files:
+        for photo in _read(file, reading):
+            photo.path, photo.listed_in = find(photo.id), root
+            if photo.label and photo.label.casefold() not in LABEL_NAMES:
+                photo.label = "private"
+                restricted += 1
+            yield photo
+    if restricted:
+        log.info("%d photos for friends or family only count as private", restricted)
+
+
+def _of_table(table: pathlib.Path, root: pathlib.Path, reading: Reading) -> Iterator[Photo]:
+    home = table.parent
+    find = paths.Finder(home)
+    split = SPLIT_NAMES.get(home.name.casefold(), "") if home != root else ""
+    for photo in _read(table, reading):
+        photo.path, photo.listed_in = find(photo.id), table
+        photo.id = paths.identifier(paths.named_file(home, photo.id), root)
+        photo.split = photo.split or split
+        yield photo

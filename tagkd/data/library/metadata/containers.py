@@ -1,0 +1,192 @@
+"""Finds the blocks of metadata in each kind of file, without decoding any pixels.
+
+Pillow keeps only the last XMP of a JPEG, decodes a PNG to reach its text, and gives up on a file at
+the first flaw in either. So those two are walked here.
+"""
+
+import io
+import re
+import zlib
+from collections.abc import Callable, Iterator
+from typing import IO
+
+from tagkd.data.fields import EXPOSED_BY, KEYWORDS, Field, simple_name
+from tagkd.data.library import image_files
+from tagkd.data.library.image_files import BadImageError
+from tagkd.data.library.metadata import exif, iptc, xmp
+
+MAX_BLOCK_BYTES = 64 << 20
+
+_SEARCHED_BYTES = 4 << 20  # At each end of a file whose structure is not known.
+_XMP, _EXTENDED_XMP = b"http://ns.adobe.com/xap/1.0/\0", b"http://ns.adobe.com/xmp/extension/\0"
+_EXIF, _PHOTOSHOP = b"Exif\0", b"Photoshop 3.0\0"
+_APP1, _APP13, _COMMENT, _SCAN = 0xE1, 0xED, 0xFE, 0xDA
+_FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+_CUT_SHORT = "it is cut short, or damaged"
+
+
+class Found:
+    """Gathers the fields of a file's blocks. A block that is damaged costs only what it lost."""
+
+    def __init__(self) -> None:
+        self.fields: list[Field] = []
+        self.faults: list[str] = []
+
+    def add(self, block: str, fields: Iterator[Field]) -> None:
+        """Reads a block, whose name is for messages."""
+        try:
+            for field in fields:
+                self.fields.append(field)
+        except (BadImageError, ValueError, zlib.error) as error:
+            self.faults.append(f"its {block} is damaged: {error}")
+
+    def add_xmp(self, packet: bytes) -> None:
+        """Reads XMP that is within a photo, where it is UTF-8."""
+        self.add("XMP", xmp.fields(packet.decode(errors="replace")))
+
+
+def _jpeg_segments(file: IO[bytes]) -> Iterator[tuple[int, bytes]]:
+    """Each marker before the pixels, with its content. Like a viewer, it skips stray bytes."""
+    file.seek(2)
+    while byte := file.read(1):
+        while byte == b"\xff":
+            byte = file.read(1)
+            if byte not in b"\0\x01\xd8\xff":
+                yield byte[0], file.read(max(0, int.from_bytes(file.read(2)) - 2))
+                break
+
+
+def read_jpeg(file: IO[bytes], found: Found) -> None:
+    """Reads the segments of a JPEG."""
+    extended: dict[bytes, bytes] = {}  # Parts of XMP that is too long for a segment, by position.
+    photoshop, pixels, has_scan = b"", 0, False
+    for marker, content in _jpeg_segments(file):
+        if marker == _SCAN:
+            has_scan = bool(file.read(1))
+            break
+        if marker in _FRAMES:
+            pixels = int.from_bytes(content[1:3]) * int.from_bytes(content[3:5])
+        elif marker == _COMMENT:
+            found.fields.append(Field("comment", content.decode(errors="replace")))
+        elif marker == _APP13:
+            photoshop += content.removeprefix(_PHOTOSHOP)
+        elif marker == _APP1 and content.startswith(_EXIF):
+            found.add("EXIF", exif.fields(content[6:]))
+        elif marker == _APP1 and content.startswith(_EXTENDED_XMP):
+            part = content.removeprefix(_EXTENDED_XMP)
+            extended[part[:40]] = part[40:]  # After its digest, its whole size and its offset.
+        elif marker == _APP1 and (content.startswith(_XMP) or b"<rdf:" in content):
+            found.add_xmp(content.removeprefix(_XMP))
+    found.add_xmp(b"".join(extended[position] for position in sorted(extended)))
+    found.add("IPTC", iptc.photoshop_fields(photoshop))
+    if not (pixels and has_scan):
+        raise BadImageError(_CUT_SHORT)
+    image_files.check_size(pixels)
+
+
+def _inflated(content: bytes) -> bytes:
+    inflater = zlib.decompressobj()
+    whole = inflater.decompress(content, MAX_BLOCK_BYTES)
+    if not inflater.eof:
+        raise BadImageError("it is cut short, or too large")
+    return whole
+
+
+def _png_text_fields(chunk: bytes, content: bytes) -> Iterator[Field]:
+    key, _, value = content.partition(b"\0")
+    if chunk == b"zTXt":
+        value = _inflated(value[1:])
+    elif chunk == b"iTXt":  # Two flags, a language and a translated key stand before the text.
+        is_compressed, value = value[:1] == b"\1", value[2:].split(b"\0", 2)[-1]
+        value = _inflated(value) if is_compressed else value
+    name = key.decode("latin-1").lower()
+    if name == "xml:com.adobe.xmp":
+        yield from xmp.fields(value.decode(errors="replace"))
+    elif name.startswith("raw profile type "):  # ImageMagick's: a name, a size, then hexadecimal.
+        yield from _profile_fields(name.split()[-1], value)
+    elif simple_name(name) in KEYWORDS or simple_name(name) in EXPOSED_BY:
+        encoding = "utf-8" if chunk == b"iTXt" else "latin-1"
+        yield Field(simple_name(name), value.decode(encoding, errors="replace"))
+
+
+def _profile_fields(kind: str, profile: bytes) -> Iterator[Field]:
+    block = bytes.fromhex(b"".join(profile.split()[2:]).decode())
+    if kind == "xmp" or block.startswith(_XMP):
+        yield from xmp.fields(block.decode(errors="replace"))
+    elif kind in ("exif", "app1"):
+        yield from exif.fields(block)
+    elif kind in ("iptc", "8bim"):
+        yield from (iptc.photoshop_fields if b"8BIM" in block else iptc.fields)(block)
+
+
+def read_png(file: IO[bytes], found: Found) -> None:
+    """Reads the chunks of a PNG, before and after its pixels."""
+    file.seek(8)
+    seen, pixels = set(), 0
+    while len(header := file.read(8)) == 8 and header[4:].isalpha():
+        size, chunk = int.from_bytes(header[:4]), header[4:]
+        seen.add(chunk)
+        end = file.tell() + size + 4  # A checksum follows.
+        if chunk == b"IHDR":
+            pixels = int.from_bytes(file.read(4)) * int.from_bytes(file.read(4))
+        elif chunk in (b"eXIf", b"exIf"):
+            found.add("EXIF", exif.fields(file.read(min(size, MAX_BLOCK_BYTES))))
+        elif chunk in (b"tEXt", b"zTXt", b"iTXt"):
+            found.add("text", _png_text_fields(chunk, file.read(min(size, MAX_BLOCK_BYTES))))
+        file.seek(end)
+    if not (pixels and seen >= {b"IDAT", b"IEND"}):
+        raise BadImageError(_CUT_SHORT)
+    image_files.check_size(pixels)
+
+
+def read_tiff(file: IO[bytes], found: Found) -> None:
+    """Reads the directories of a TIFF."""
+    found.add("EXIF", exif.file_fields(file))
+    image_files.check_image(file)
+
+
+def read_raw(file: IO[bytes], found: Found) -> None:
+    """Reads a camera's raw file, which is a TIFF or holds parts of one."""
+    file.seek(0)
+    if file.read(2) in (b"II", b"MM"):
+        found.add("EXIF", exif.file_fields(file, pages=1))
+    search(file, found)
+    image_files.check_raw(file)
+
+
+def read_by_pillow(file: IO[bytes], found: Found) -> None:
+    """Reads what Pillow finds. It finds nothing in the formats that are searched."""
+    with image_files.opened(file) as image:
+        info, is_searched = image.info, image.format not in ("WEBP", "HEIF", "AVIF")
+    if is_searched:
+        search(file, found)
+    found.add_xmp(info.get("xmp") or b"")
+    if info.get("exif"):
+        found.add("EXIF", exif.fields(info["exif"]))
+    if info.get("comment"):
+        found.fields.append(Field("comment", info["comment"].decode(errors="replace")))
+
+
+def search(file: IO[bytes], found: Found) -> None:
+    """Finds blocks by their own marks, in a file whose structure is unknown or broken."""
+    size = file.seek(0, io.SEEK_END)
+    file.seek(0)
+    content = file.read(_SEARCHED_BYTES)
+    file.seek(max(file.tell(), size - _SEARCHED_BYTES))
+    content += file.read()
+    for packet in re.finditer(rb"<rdf:RDF\b.*?(?:</rdf:RDF>|\Z)", content, re.DOTALL):
+        found.add_xmp(packet[0])
+    found.add("IPTC", iptc.photoshop_fields(content))
+    # Canon's CR3 has a box for each directory, of which the fourth is the position.
+    for mark in re.finditer(rb"(?:Exif\0\0|CMT[124])(?=II\*\0|MM\0\*)", content):
+        block = io.BytesIO(content[mark.end() : mark.end() + (1 << 20)])
+        found.add("EXIF", exif.file_fields(block, pages=1, is_gps=mark[0] == b"CMT4"))
+
+
+# By the names that `format_of` gives. Each raises `BadImageError` unless the file opens.
+READERS: dict[str, Callable[[IO[bytes], Found], None]] = {
+    "JPEG": read_jpeg,
+    "PNG": read_png,
+    "TIFF": read_tiff,
+    image_files.RAW: read_raw,
+}
