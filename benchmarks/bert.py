@@ -37,19 +37,22 @@ class Ours:
     def __init__(self, settings: Settings, photos: Examples, layout_from: Examples):
         import jax
 
-        from tagkd.privacy import distillation, jobs, networks
+        from tagkd.privacy import jobs, networks
+        from tagkd.privacy.families import bert
         from tagkd.training import loop, scoring
 
         job = jobs.Job(layout_from, photos, settings, jobs.Pretrained(settings, photos), seed=0)
-        start = networks.start_bert(job)
-        self._task = distillation.make_task(start, dataclasses.replace(job, train=photos))
+        start = bert.start(job)
+        self._task = networks.make_task(start, dataclasses.replace(job, train=photos))
         self._folder = tempfile.TemporaryDirectory()
         self._trainer = loop.Trainer(
             self._task, settings.bert, 0, loop.Journal(checkpoints=epath.Path(self._folder.name))
         )
-        self._network, self._photos = start.network, photos
+        self._network = start.network
+        self._photos = photos
         self.parameters = sum(x.size for x in jax.tree.leaves(self._task.params))
-        self.length, self.tokens = start.network.layout.length, scoring.tokens_per_device()
+        self.length = start.network.layout.length
+        self.tokens = scoring.tokens_per_device()
 
     def train(self) -> None:
         """One epoch."""
@@ -66,7 +69,7 @@ class Ours:
 
     def predict(self) -> None:
         """From tags to logits on the host."""
-        self._network.log_odds(self._photos.tags)
+        self._network.log_odds(self._photos.inputs)
 
 
 def _build(name: str, *arguments: Any) -> dict[str, int]:
@@ -105,10 +108,8 @@ def _choose(photos: Examples, settings: Settings, count: int) -> np.ndarray:
     from tagkd.models.encoders import load_encoder
     from tagkd.models.tokens import WordPieces
 
-    tokens, size = (
-        WordPieces(load_encoder(settings.encoder).tokenizer),
-        2 * settings.bert.batch_size,
-    )
+    tokens = WordPieces(load_encoder(settings.encoder).tokenizer)
+    size = 2 * settings.bert.batch_size
     order = np.argsort([len(ids) for ids in tokens(photos.tags)], kind="stable")
     stretches = np.array_split(order, max(1, count // size))
     return np.concatenate([stretch[(len(stretch) - size) // 2 :][:size] for stretch in stretches])
@@ -117,7 +118,8 @@ def _choose(photos: Examples, settings: Settings, count: int) -> np.ndarray:
 def measure(settings: Settings, count: int, rounds: int) -> dict[str, Any]:
     """Each contender's rates in every round, first-pass overhead and peak memory."""
     everything = catalogue.load_dataset(settings.data).photos
-    chosen, rng = _choose(everything, settings, count), np.random.default_rng(0)
+    chosen = _choose(everything, settings, count)
+    rng = np.random.default_rng(0)
     photos = everything.take(rng.permutation(chosen))
     few = everything.take(rng.permutation(chosen[::4]))  # Enough for stock, which is slow.
     with contextlib.ExitStack() as stack:

@@ -20,6 +20,7 @@ from absl import app, flags
 from benchmarks import harness
 from tagkd.data import catalogue
 from tagkd.data.datasets.examples import Examples
+from tagkd.data.inputs import Inputs
 from tagkd.inference import predict
 from tagkd.reports.tables import Table
 
@@ -72,7 +73,7 @@ def _scikit_learn(folder: str, path: str) -> float:
     model, start = _ngrams(folder), time.perf_counter()
     with pathlib.Path(path).open() as file, pathlib.Path(os.devnull).open("w") as output:
         _, *rows = csv.reader(file)
-        log_odds = model.log_odds([tags.split(";") for _, tags in rows])
+        log_odds = model.log_odds(Inputs([tuple(tags.split(";")) for _, tags in rows]))
         csv.writer(output).writerows(zip((row[0] for row in rows), log_odds.tolist(), strict=True))
     return time.perf_counter() - start
 

@@ -73,7 +73,8 @@ def _paper(config: ConfigDict) -> None:
     config.bert.min_count = 2
     config.bert.train_embeddings = True
     # The paper gives no number. Validation picks the best epoch.
-    config.bert.epochs = config.tagcnn.epochs = 4
+    config.bert.epochs = 4
+    config.tagcnn.epochs = 4
 
 
 VARIANTS = {

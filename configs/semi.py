@@ -30,13 +30,16 @@ def get_config(variant: str = "sample") -> ConfigDict:
     """The defaults of `SemiSettings`, changed by a variant."""
     config = ConfigDict(dataclasses.asdict(SemiSettings()))
     # These mean nothing where each student teaches the next.
-    del config.distill["teacher_run"], config.distill["choose_once"], config.student["warm_start"]
+    del config.distill["teacher_run"]
+    del config.distill["choose_once"]
+    del config.student["warm_start"]
     config.budgets = look_up("config variant", variant, VARIANTS)
     supervised = load_config("kd", f":{variant}")
     for key in ("data", "encoder", "bert", "tagcnn"):
         config[key] = supervised[key]
     if variant != "sample":
-        config.bert.min_steps = config.tagcnn.min_steps = 100
+        config.bert.min_steps = 100
+        config.tagcnn.min_steps = 100
     if variant == "picalert":
         config.round_epochs = 1
     if variant == "paper":

@@ -16,8 +16,8 @@ from PIL import Image
 from tagkd.core.settings import from_config
 from tagkd.data import catalogue
 from tagkd.data.datasets.joining import Sources
+from tagkd.privacy.families import FAMILIES, family_of
 from tagkd.privacy.jobs import Job, Pretrained
-from tagkd.privacy.model import FAMILIES
 from tagkd.privacy.settings import Settings
 
 ROOT = pathlib.Path(__file__).parents[1]
@@ -25,11 +25,22 @@ FIXTURES = ROOT / "tests" / "fixtures"
 TINY_BERT = str(FIXTURES / "bert")
 
 
+def change_family(monkeypatch, kind, **changes):
+    """Replaces fields of a family of privacy models."""
+    changed = dataclasses.replace(family_of(kind), **changes)
+    monkeypatch.setattr(f"{FAMILIES[kind]}.FAMILY", changed)
+
+
 def spy_on(monkeypatch, kind):
     """The list to which each job of a family of models is added."""
-    jobs, family = [], FAMILIES[kind]
-    spy = dataclasses.replace(family, train=lambda job: (jobs.append(job), family.train(job))[1])
-    monkeypatch.setitem(FAMILIES, kind, spy)
+    jobs = []
+    train = family_of(kind).train
+
+    def spy(job):
+        jobs.append(job)
+        return train(job)
+
+    change_family(monkeypatch, kind, train=spy)
     return jobs
 
 

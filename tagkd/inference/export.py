@@ -2,8 +2,8 @@
 
 import dataclasses
 import json
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, cast
 
 import numpy as np
 import safetensors.numpy
@@ -37,37 +37,12 @@ and `z >= threshold` had the best F1 on validation. A photo with no tags should 
 
 def join_tags(tags: Iterable[str], rules: Mapping[str, Any]) -> str:
     """The text that an exported model reads. `rules` is its `config.tagkd`."""
-    cleaned = cleaning.clean_tags(tags)
-    ordered, known = sorted(cleaned) if rules["sort_tags"] else cleaned, rules["known_tags"]
-    return " ".join(x if known is None or x in known else cleaning.UNKNOWN for x in ordered)
-
-
-def _tensors(params: Mapping[str, Any], depth: int) -> Iterator[tuple[str, np.ndarray]]:
-    """Our parameters under transformers' names, and the way round that PyTorch has them."""
-    encoder = params["encoder"]
-    yield "bert.embeddings.word_embeddings.weight", encoder["words"]["embedding"]
-    yield "bert.embeddings.position_embeddings.weight", encoder["positions"]["embedding"]
-    yield "bert.embeddings.token_type_embeddings.weight", encoder["token_type"][None]
-    groups = {
-        "bert.embeddings.LayerNorm": encoder["embedding_norm"],
-        "bert.pooler.dense": params["pooler"],
-        "classifier": params["classifier"],
-    }
-    for index in range(depth):
-        layer, at = encoder[f"layer_{index}"], f"bert.encoder.layer.{index}"
-        for third, name in enumerate(("query", "key", "value")):
-            own = {key: np.split(x, 3, axis=-1)[third] for key, x in layer["qkv"].items()}
-            groups[f"{at}.attention.self.{name}"] = own
-        groups |= {
-            f"{at}.attention.output.dense": layer["attention_output"],
-            f"{at}.attention.output.LayerNorm": layer["attention_norm"],
-            f"{at}.intermediate.dense": layer["intermediate"],
-            f"{at}.output.dense": layer["output"],
-            f"{at}.output.LayerNorm": layer["output_norm"],
-        }
-    for name, group in groups.items():
-        yield f"{name}.weight", group["kernel"].T if "kernel" in group else group["scale"]
-        yield f"{name}.bias", group["bias"]
+    words = list(cleaning.clean_tags(tags))
+    if rules["sort_tags"]:
+        words.sort()
+    if (known := rules["known_tags"]) is not None:
+        words = [word if word in known else cleaning.UNKNOWN for word in words]
+    return " ".join(words)
 
 
 def _tokenizer_config(tokenizer: str, max_tokens: int) -> dict[str, Any]:
@@ -83,19 +58,26 @@ def _tokenizer_config(tokenizer: str, max_tokens: int) -> dict[str, Any]:
 
 def export_bert(model: files.PathLike, output: files.PathLike) -> None:
     """Writes the BERT in the folder `model` to the folder `output`, which must be new or empty."""
-    kind, folder = model_files.describe(model)["kind"], files.absolute(output)
-    require(kind == "bert", f"{model} holds a {kind} model; only a BERT can be exported")
+    # These need JAX, which `join_tags` does without.
+    from tagkd.models import bert_names
+    from tagkd.privacy.families.bert import BertNetwork
+
+    kind = model_files.describe(model)["kind"]
+    is_bert = kind == BertNetwork.KIND
+    require(is_bert, f"{model} holds a {kind} model; only a BERT can be exported")
+    folder = files.absolute(output)
     free = not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
     require(free, f"{output} is in use; choose a new folder")
     saved = PrivacyModel.load(model)
-    network: Any = saved.classifier
+    network = cast(BertNetwork, saved.classifier)
     require(
         network.module.pooling == "cls",
         f"{model} pools by the mean, which transformers cannot; train with bert.pooling=cls",
     )
-    shape, tokenizer = network.module.shape, network.tokens.tokenizer.to_str()
-    tensors = _tensors(network.params, shape.num_hidden_layers)
-    contiguous = {name: np.ascontiguousarray(tensor) for name, tensor in tensors}
+    shape = network.module.shape
+    tokenizer = network.tokens.tokenizer.to_str()
+    tensors = bert_names.write_classifier(network.params, shape)
+    contiguous = {name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()}
     files.write(folder / "model.safetensors", safetensors.numpy.save(contiguous, {"format": "pt"}))
     files.write(folder / "tokenizer.json", tokenizer)
     files.write(folder / "README.md", _README)

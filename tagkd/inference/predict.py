@@ -16,8 +16,9 @@ from tagkd.data.reading import Reading
 from tagkd.data.records import Photo
 from tagkd.data.tables import cells
 from tagkd.inference import inputs, outputs
+from tagkd.inference.decisions import DECISIONS
 from tagkd.inference.gallery import Gallery
-from tagkd.inference.predictor import DECISIONS, DEFAULT_RECALL, Predictor
+from tagkd.inference.predictor import DEFAULT_RECALL, Predictor
 
 
 @dataclasses.dataclass(frozen=True)

@@ -5,22 +5,22 @@ import itertools
 import math
 import pathlib
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from tagkd.core import files, odds
+from tagkd.core import files
 from tagkd.core.errors import require
 from tagkd.data.cleaning import Tags, clean_tags
-from tagkd.privacy.families.compact import Compact
+from tagkd.data.inputs import Inputs
+from tagkd.inference.decisions import Evidence, Thresholds, decide
+from tagkd.privacy.families import require_inputs
 from tagkd.privacy.model import PrivacyModel
 
 BUNDLED = pathlib.Path(__file__).with_name("compact")
-DECISIONS = ("private", "review", "public", "unknown")
 DEFAULT_RECALL = 0.8
 
-_REASONS = 3
 _TAGS_AT_ONCE = 50_000
-_TRIED_TAGS = 100  # Of one photo, where each try costs a run of the model.
 
 
 @dataclasses.dataclass(slots=True)
@@ -29,8 +29,13 @@ class Prediction:
 
     id: str
     p_private: float | None  # Calibrated. None if nothing is left of its tags after cleaning.
-    decision: str  # One of `DECISIONS`.
+    decision: str  # One of `decisions.DECISIONS`.
     because: list[str]  # Cleaned tags, the weightiest first.
+
+
+class _Scores(NamedTuple):
+    log_odds: np.ndarray  # [photos]
+    pulls: list[float] | None  # What each tag adds to them, one photo's tags after another's.
 
 
 class Predictor:
@@ -51,14 +56,17 @@ class Predictor:
     ):
         require(0 < recall <= 1, f"recall must be above 0 and at most 1, not {recall}")
         self.model = PrivacyModel.load(BUNDLED if model is None else model)
-        calibration, self._explain = self.model.calibration, explain
-        self._review_from = calibration.recall_thresholds[math.ceil(round(100 * recall, 6))]
-        self._private_from = max(calibration.f1_threshold, self._review_from)
+        require_inputs(self.model.kind, Inputs(tags=()))
+        self._explain = explain
+        calibration = self.model.calibration
+        review = calibration.recall_thresholds[math.ceil(round(100 * recall, 6))]
+        self._thresholds = Thresholds(review, private=max(calibration.f1_threshold, review))
 
     @property
     def thresholds(self) -> dict[str, float]:
         """The probabilities from which a photo is `review`, and from which it is `private`."""
-        review, private = self._calibrated(np.array([self._review_from, self._private_from]))
+        log_odds = np.array([self._thresholds.review, self._thresholds.private])
+        review, private = self.model.calibration.probabilities(log_odds).tolist()
         return {"review": review, "private": private}
 
     def predict_one(self, tags: Iterable[str]) -> Prediction:
@@ -71,69 +79,45 @@ class Predictor:
 
     def stream(self, photos: Iterable[tuple[str, Iterable[str]]]) -> Iterator[Prediction]:
         """Predictions for pairs of id and tags, in order and in bounded memory."""
-        ids, lists, size = list[str](), list[Tags](), 0
+        ids: list[str] = []
+        tag_lists: list[Tags] = []
+        size = 0
         for identifier, tags in photos:
             ids.append(identifier)
-            lists.append(clean_tags(tags))
-            size += 1 + len(lists[-1])
+            tag_lists.append(clean_tags(tags))
+            size += 1 + len(tag_lists[-1])
             if size >= _TAGS_AT_ONCE:
-                yield from self._decide(ids, lists)
-                ids, lists, size = [], [], 0
+                yield from self._predictions(ids, Inputs(tag_lists))
+                ids, tag_lists = [], []
+                size = 0
         if ids:
-            yield from self._decide(ids, lists)
+            yield from self._predictions(ids, Inputs(tag_lists))
 
-    def _calibrated(self, log_odds: np.ndarray) -> list[float]:
-        return odds.probabilities(log_odds / self.model.calibration.temperature).tolist()
+    def _predictions(self, ids: Sequence[str], inputs: Inputs) -> Iterator[Prediction]:
+        scores = self._score(inputs)
+        probabilities = self.model.calibration.probabilities(scores.log_odds).tolist()
+        photos = zip(ids, probabilities, self._evidence(inputs, scores), strict=True)
+        for identifier, probability, evidence in photos:
+            verdict = decide(evidence, self._thresholds)
+            p_private = probability if evidence.tags else None
+            yield Prediction(identifier, p_private, verdict.decision, verdict.because)
 
-    def _leave_one_out(self, lists: Sequence[Tags]) -> tuple[np.ndarray, np.ndarray]:
-        """The log-odds of each photo, and end to end, those without each of its tags in turn."""
-        classifier = self.model.classifier
-        if isinstance(classifier, Compact):
-            return classifier.leave_one_out(lists)
-        log_odds = classifier.log_odds(lists)
-        without = log_odds.repeat([len(tags) for tags in lists])
-        tried = [at < _TRIED_TAGS for tags in lists for at in range(len(tags))]
-        shorter = [x[:at] + x[at + 1 :] for x in lists for at in range(min(len(x), _TRIED_TAGS))]
-        without[np.array(tried, bool)] = classifier.log_odds(shorter)
-        return log_odds, without
-
-    def _reasons(
-        self, lists: Sequence[Tags], unread: set[str]
-    ) -> tuple[np.ndarray, list[list[str]]]:
-        """The log-odds, and the tags without which each photo would most nearly change sides.
-
-        The weightiest tag is always given, and the next ones if they weigh the same way.
-        """
-        log_odds, without = self._leave_one_out(lists)
-        counts = np.array([len(tags) for tags in lists])
-        towards = np.where(log_odds.astype(float) >= self._review_from, 1, -1).repeat(counts)
-        weights = towards * (log_odds.repeat(counts) - without)
-        ignored = map(unread.__contains__, itertools.chain.from_iterable(lists))
-        weights[np.fromiter(ignored, bool, len(weights))] = -np.inf
-        owners = np.arange(len(lists)).repeat(counts)
-        order, starts = np.lexsort((-weights, owners)), (np.cumsum(counts) - counts)[owners]
-        rank = np.arange(len(order)) - starts
-        kept = (rank == 0) | ((rank < _REASONS) & (weights[order] > 0))
-        reasons: list[list[str]] = [[] for _ in lists]
-        for owner, at in zip(owners[kept].tolist(), (order - starts)[kept].tolist(), strict=True):
-            reasons[owner].append(lists[owner][at])
-        return log_odds, reasons
-
-    def _decide(self, ids: Sequence[str], lists: Sequence[Tags]) -> Iterator[Prediction]:
-        unread = set(itertools.filterfalse(self.model.classifier.reads, set().union(*lists)))
-        foreign = set(itertools.filterfalse(str.isascii, unread))
+    def _score(self, inputs: Inputs) -> _Scores:
         if self._explain:
-            log_odds, reasons = self._reasons(lists, unread)
+            log_odds, without = self.model.classifier.leave_one_out(inputs)
+            pulls = (log_odds.repeat([len(tags) for tags in inputs.tags]) - without).tolist()
         else:
-            log_odds, reasons = self.model.classifier.log_odds(lists), [[] for _ in lists]
-        log_odds = log_odds.astype(np.float64)
+            log_odds = self.model.classifier.log_odds(inputs)
+            pulls = None
         require(np.isfinite(log_odds).all(), "the model is damaged: its outputs are not finite")
-        levels = (log_odds < self._private_from).astype(int) + (log_odds < self._review_from)
-        columns = (ids, lists, self._calibrated(log_odds), levels.tolist(), reasons)
-        for identifier, tags, p, level, because in zip(*columns, strict=True):
-            if unread.issuperset(tags):
-                yield Prediction(identifier, p if tags else None, "unknown", [])
-            elif DECISIONS[level] == "public" and 2 * len(foreign.intersection(tags)) > len(tags):
-                yield Prediction(identifier, p, "review", because)
-            else:
-                yield Prediction(identifier, p, DECISIONS[level], because)
+        return _Scores(log_odds.astype(np.float64), pulls)
+
+    def _evidence(self, inputs: Inputs, scores: _Scores) -> Iterator[Evidence]:
+        distinct = set().union(*inputs.tags)
+        unread = set(itertools.filterfalse(self.model.classifier.reads, distinct))
+        start = 0
+        for tags, log_odds in zip(inputs.tags, scores.log_odds.tolist(), strict=True):
+            end = start + len(tags)
+            pulls = None if scores.pulls is None else scores.pulls[start:end]
+            yield Evidence(log_odds, tags, unread.intersection(tags), pulls)
+            start = end

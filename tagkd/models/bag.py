@@ -1,4 +1,4 @@
-"""The compact model in Flax, for training. `privacy/compact.py` is the same function in NumPy."""
+"""The compact model in Flax, for training. Its family has the same function in NumPy."""
 
 from typing import Any, NamedTuple
 
@@ -29,7 +29,8 @@ class HashedBag(nn.Module):
     @nn.compact
     def __call__(self, batch: WeightedPacked, keys: jax.Array | None = None) -> jax.Array:
         """Returns [rows, slots, 2]. `keys` [rows] turn dropout on."""
-        packed, weights = batch.packed, RowDropout(self.dropout)(batch.weights, keys)
+        packed = batch.packed
+        weights = RowDropout(self.dropout)(batch.weights, keys)
         x = nn.Embed(self.buckets, self.width, name="features")(packed.tokens)
         members = jax.nn.one_hot(packed.segments, packed.starts.shape[1], axis=1)
         photos = (members * weights[:, None]) @ x

@@ -11,8 +11,6 @@ from tagkd.data.packing import Packed
 from tagkd.models.dropout import RowDropout
 from tagkd.models.layers import Dense, LayerNorm, activation_type, attend, gelu
 
-POOLINGS = ("cls", "mean")
-
 
 @dataclasses.dataclass(frozen=True)
 class BertShape:
@@ -39,7 +37,8 @@ class Layer(nn.Module):
         self, x: jax.Array, mask: jax.Array, keys: jax.Array | None, only: jax.Array | None = None
     ) -> jax.Array:
         """Maps `x` [rows, length, width]. With `only` [rows, n], computes just those columns."""
-        width, epsilon = self.shape.hidden_size, self.shape.layer_norm_eps
+        width = self.shape.hidden_size
+        epsilon = self.shape.layer_norm_eps
         project = Dense(3 * width, self.dtype, name="qkv")
         if only is None:
             query, key, value = jnp.split(project(x), 3, axis=-1)
@@ -71,7 +70,8 @@ class BertEncoder(nn.Module):
     @nn.compact
     def __call__(self, batch: Packed, keys: jax.Array | None = None) -> jax.Array:
         """Returns [rows, slots, width]. `keys` [rows] turn dropout on."""
-        shape, width = self.shape, self.shape.hidden_size
+        shape = self.shape
+        width = shape.hidden_size
         x = nn.Embed(shape.vocab_size, width, name="words")(batch.tokens)
         x += nn.Embed(shape.max_position_embeddings, width, name="positions")(batch.positions)
         x += self.param("token_type", nn.initializers.zeros, (width,))

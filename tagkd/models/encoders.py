@@ -7,7 +7,7 @@ import numpy as np
 import tokenizers
 
 from tagkd.core.errors import UserError, first_line, require
-from tagkd.models import hub
+from tagkd.models import bert_names, hub
 from tagkd.models.bert import BertShape
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -63,35 +63,14 @@ def _read_tokenizer(name: str) -> tokenizers.Tokenizer:
     return tokenizer
 
 
-def _read_params(weights: hub.Checkpoint, depth: int) -> dict[str, Any]:
-    params: dict[str, Any] = {
-        "words": {"embedding": weights["embeddings.word_embeddings.weight"]},
-        "positions": {"embedding": weights["embeddings.position_embeddings.weight"]},
-        "token_type": weights["embeddings.token_type_embeddings.weight"][0],  # Tags are one text.
-        "embedding_norm": weights.norm("embeddings.LayerNorm"),
-    }
-    for index in range(depth):
-        at = f"encoder.layer.{index}"
-        params[f"layer_{index}"] = {
-            "qkv": weights.dense(*(f"{at}.attention.self.{x}" for x in ("query", "key", "value"))),
-            "attention_output": weights.dense(f"{at}.attention.output.dense"),
-            "attention_norm": weights.norm(f"{at}.attention.output.LayerNorm"),
-            "intermediate": weights.dense(f"{at}.intermediate.dense"),
-            "output": weights.dense(f"{at}.output.dense"),
-            "output_norm": weights.norm(f"{at}.output.LayerNorm"),
-        }
-    return params
-
-
 def load_encoder(name: str) -> Encoder:
     """Loads a BERT. Another architecture is refused before its weights are fetched."""
-    shape, tokenizer = _read_shape(name), _read_tokenizer(name)
-    weights = hub.Checkpoint(name, prefix="bert.")
-    params = _read_params(weights, shape.num_hidden_layers)
-    stored = params["words"]["embedding"].shape
+    shape = _read_shape(name)
+    tokenizer = _read_tokenizer(name)
+    weights = hub.Checkpoint(name, prefix=bert_names.PREFIX)
+    params = bert_names.read_encoder(weights, shape)
     require(
-        stored == (shape.vocab_size, shape.hidden_size) and tokenizer.get_vocab_size() <= stored[0],
+        tokenizer.get_vocab_size() <= shape.vocab_size,
         f"the weights, config.json and tokenizer of model {name!r} do not belong together",
     )
-    pooler = weights.dense("pooler.dense") if "pooler.dense.weight" in weights else None
-    return Encoder(shape, params, pooler, tokenizer, weights.digest())
+    return Encoder(shape, params, bert_names.read_pooler(weights), tokenizer, weights.digest())

@@ -30,20 +30,23 @@ class TagCNN(nn.Module):
     dropout: float = 0.5
     dtype: Any = jnp.float32
 
+    @property
+    def filter_names(self) -> list[str]:
+        """The name of each width's layer."""
+        return [f"width_{width}" for width in self.widths]
+
     @nn.compact
     def __call__(self, batch: Packed, keys: jax.Array | None = None) -> jax.Array:
         """Returns [rows, slots, 2]. `keys` [rows] turn dropout on."""
         x = nn.Embed(self.vocabulary_size, self.vector_size, name="words")(batch.tokens)
-        taps = [
-            _ahead(x, offset, 0) * (_ahead(batch.segments, offset, -1) == batch.segments)[..., None]
-            for offset in range(max(self.widths))
-        ]
-        maps = [
-            Dense(self.filters, self.dtype, name=f"width_{width}")(
-                jnp.concatenate(taps[:width], -1)
-            )
-            for width in self.widths
-        ]
+        taps = []
+        for offset in range(max(self.widths)):
+            same_photo = _ahead(batch.segments, offset, -1) == batch.segments
+            taps.append(_ahead(x, offset, 0) * same_photo[..., None])
+        maps = []
+        for width, name in zip(self.widths, self.filter_names, strict=True):
+            windows = jnp.concatenate(taps[:width], -1)
+            maps.append(Dense(self.filters, self.dtype, name=name)(windows))
         features = nn.relu(jnp.concatenate(maps, -1)).astype(jnp.float32)
         members = jax.nn.one_hot(batch.segments, batch.starts.shape[1], axis=1, dtype=bool)
         pooled = jnp.where(members[..., None], features[:, None], 0).max(axis=2)

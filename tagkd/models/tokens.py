@@ -2,11 +2,28 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import tokenizers
 
 from tagkd.data.cleaning import UNKNOWN, Tags
+
+
+class Tokenizer(Protocol):
+    """What a network needs of its tokeniser."""
+
+    @property
+    def vocabulary(self) -> Sequence[str] | None:
+        """The tags that it knows, or None if it takes any tag apart."""
+
+    def __call__(self, tag_lists: Sequence[Tags]) -> list[list[int]]:
+        """The tokens of each photo."""
+
+    def reads(self, tag: str) -> bool:
+        """Whether `tag` is more than the unknown token."""
+
+    def cut(self, sequence: list[int], limit: int) -> list[int]:
+        """At most `limit` tokens."""
 
 
 class WordPieces:
@@ -18,7 +35,8 @@ class WordPieces:
         """With a `vocabulary`, every tag outside it is read as one unknown token."""
         tokenizer.no_padding()
         tokenizer.no_truncation()
-        self.tokenizer, self.vocabulary = tokenizer, vocabulary
+        self.tokenizer = tokenizer
+        self.vocabulary = vocabulary
         self._known = None if vocabulary is None else frozenset(vocabulary)
         self._first, self._last = tokenizer.encode("").ids
         self._unknown: list[Any] = [tokenizer.token_to_id(tokenizer.model.unk_token)]
@@ -28,14 +46,18 @@ class WordPieces:
         known = [tag for tag in distinct if self._known is None or tag in self._known]
         encodings = self.tokenizer.encode_batch_fast(known, add_special_tokens=False)
         ids = {tag: encoding.ids for tag, encoding in zip(known, encodings, strict=True)}
-        return [
-            [self._first, *(i for tag in tags for i in ids.get(tag, self._unknown)), self._last]
-            for tags in tag_lists
-        ]
+        sequences = []
+        for tags in tag_lists:
+            sequence = [self._first]
+            for tag in tags:
+                sequence += ids.get(tag, self._unknown)
+            sequences.append([*sequence, self._last])
+        return sequences
 
     def reads(self, tag: str) -> bool:
         """Whether `tag` has any token but the unknown one."""
-        return bool(set(self([(tag,)])[0][1:-1]) - set(self._unknown))
+        (sequence,) = self([(tag,)])
+        return any(token not in self._unknown for token in sequence[1:-1])
 
     def cut(self, sequence: list[int], limit: int) -> list[int]:
         """At most `limit` tokens, still closed by `[SEP]`."""

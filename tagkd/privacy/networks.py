@@ -1,113 +1,96 @@
-"""BERT and TagCNN as privacy classifiers: how each starts, scores photos and is stored."""
+"""What the networks over tokens share: how they score photos, are stored and are trained."""
 
 import dataclasses
 import functools
 import json
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
+import flax.linen as nn
+import jax.numpy as jnp
 import numpy as np
-import tokenizers
 from flax import traverse_util
 
 from tagkd.core.console import log
-from tagkd.core.errors import require
 from tagkd.core.model_files import ModelFiles
-from tagkd.data import cleaning, packing
+from tagkd.data import packing
+from tagkd.data.augmentation import augment
 from tagkd.data.cleaning import Tags
-from tagkd.models.bert import BertClassifier, BertShape
-from tagkd.models.tagcnn import TagCNN
-from tagkd.models.tokens import WholeTags, WordPieces
-from tagkd.privacy.jobs import Job
-from tagkd.privacy.settings import BertSettings, NetworkSettings
-from tagkd.training import parallel
+from tagkd.data.inputs import Inputs
+from tagkd.models import parameters
+from tagkd.models.tokens import Tokenizer
+from tagkd.privacy import distillation, warm_start
+from tagkd.privacy.jobs import Classifier, Job, Trained
+from tagkd.privacy.settings import NetworkSettings
+from tagkd.training import loop, parallel
+from tagkd.training.parallel import Tree
 from tagkd.training.scoring import score_sequences
 
 
 @dataclasses.dataclass(frozen=True)
-class Network:
-    """A Flax classifier with its parameters and its tokeniser."""
+class Network(Classifier):
+    """A Flax classifier with its parameters and its tokeniser. A family adds its stored form."""
 
-    module: BertClassifier | TagCNN
+    module: nn.Module  # From packed rows to logits [rows, slots, 2]. It has a field `dtype`.
     params: dict[str, Any]
-    tokens: WordPieces | WholeTags
+    tokens: Tokenizer
     layout: packing.Layout  # Of a training batch.
     max_tokens: int
-    sort_tags: bool = False
+    sort_tags: bool
 
     def arranged(self, tag_lists: Sequence[Tags]) -> Sequence[Tags]:
         """The tags in the order in which it reads them."""
         return [tuple(sorted(tags)) for tags in tag_lists] if self.sort_tags else tag_lists
 
-    def in_precision(self, precision: str) -> "Network":
+    def in_precision(self, precision: str) -> Self:
         """The same network, with its matrix products in another precision."""
         module = self.module.clone(dtype=parallel.compute_dtype(precision))
         return dataclasses.replace(self, module=module)
 
     @functools.cached_property
-    def _replicated(self) -> Any:
+    def _replicated(self) -> Tree:
         return parallel.replicate(self.params)
 
-    def log_odds(self, tag_lists: Sequence[Tags]) -> np.ndarray:
+    def log_odds(self, inputs: Inputs) -> np.ndarray:
         """The log-odds that each photo is private, from up to `max_tokens` of its tokens."""
-        if not tag_lists:
+        if not inputs:
             return np.zeros(0, np.float32)
-        sequences = self.tokens(self.arranged(tag_lists))
+        sequences = self.tokens(self.arranged(inputs.tags))
         if cut := sum(len(sequence) > self.max_tokens for sequence in sequences):
             log.warning("%d photos are scored on their first %d tokens", cut, self.max_tokens)
         sequences = [self.tokens.cut(sequence, self.max_tokens) for sequence in sequences]
-        length, slots = self.layout.length, self.layout.slots
-        logits = score_sequences(self.module, self._replicated, sequences, length, slots)
+        logits = score_sequences(
+            self.module, self._replicated, sequences, self.layout.length, self.layout.slots
+        )
         return logits[:, 1] - logits[:, 0]
 
     def reads(self, tag: str) -> bool:
         """Whether `tag` is more to it than an unknown token."""
         return self.tokens.reads(tag)
 
-    def to_files(self) -> ModelFiles:
-        """What to store of it."""
-        texts = {"vocabulary.json": json.dumps(self.tokens.vocabulary)}
-        if isinstance(self.tokens, WordPieces):
-            texts["tokenizer.json"] = self.tokens.tokenizer.to_str()
-        module = self.module
-        architecture: dict[str, Any]
-        if isinstance(module, BertClassifier):
-            kind = "bert"
-            architecture = {"shape": dataclasses.asdict(module.shape), "pooling": module.pooling}
-        else:
-            kind, names = "tagcnn", ("vocabulary_size", "vector_size", "widths", "filters")
-            architecture = {name: getattr(module, name) for name in names}
+    def _to_files(
+        self, kind: str, architecture: Mapping[str, Any], more_texts: Mapping[str, str]
+    ) -> ModelFiles:
+        """What every network stores, around what its family needs to build module and tokeniser."""
         settings = {
             "architecture": architecture,
             "layout": dataclasses.asdict(self.layout),
             "max_tokens": self.max_tokens,
             "sort_tags": self.sort_tags,
         }
+        texts = {"vocabulary.json": json.dumps(self.tokens.vocabulary), **more_texts}
         return ModelFiles(kind, settings, traverse_util.flatten_dict(self.params, sep="/"), texts)
 
     @classmethod
-    def from_files(cls, files: ModelFiles) -> "Network":
-        """Undoes `to_files`."""
-        built = files.settings["architecture"]
-        vocabulary = json.loads(files.texts["vocabulary.json"])
-        module: BertClassifier | TagCNN
-        tokens: WordPieces | WholeTags
-        if files.kind == "bert":
-            module = BertClassifier(BertShape(**built["shape"]), built["pooling"])
-            tokenizer = tokenizers.Tokenizer.from_str(files.texts["tokenizer.json"])
-            tokens = WordPieces(tokenizer, vocabulary)
-        else:
-            module = TagCNN(**built | {"widths": tuple(built["widths"])})
-            tokens = WholeTags(vocabulary)
-        params = traverse_util.unflatten_dict(dict(files.arrays), sep="/")
-        layout = packing.Layout(**files.settings["layout"])
+    def _from_files(cls, files: ModelFiles, module: nn.Module, tokens: Tokenizer) -> Self:
+        """Undoes `_to_files`."""
         return cls(
-            module,
-            params,
-            tokens,
-            layout,
-            files.settings["max_tokens"],
-            files.settings.get("sort_tags", False),
+            module=module,
+            params=traverse_util.unflatten_dict(dict(files.arrays), sep="/"),
+            tokens=tokens,
+            layout=packing.Layout(**files.settings["layout"]),
+            max_tokens=files.settings["max_tokens"],
+            sort_tags=files.settings.get("sort_tags", False),
         )
 
 
@@ -120,108 +103,121 @@ class Start:
     frozen: tuple[str, ...]  # Paths of the parameters, or groups of them, that stay as they are.
 
 
-def fresh_dense(
-    inputs: int, outputs: int, rng: np.random.Generator, deviation: float = 0.02
-) -> dict[str, np.ndarray]:
-    """The parameters of a new linear layer."""
-    kernel = rng.normal(0, deviation, (inputs, outputs)).astype(np.float32)
-    return {"kernel": kernel, "bias": np.zeros(outputs, np.float32)}
-
-
-def _layout(
-    job: Job, tokens: WordPieces | WholeTags, settings: NetworkSettings, max_tokens: int
+def choose_layout(
+    job: Job, tokens: Tokenizer, settings: NetworkSettings, max_tokens: int
 ) -> packing.Layout:
+    """The shape of a batch that suits the job's training photos."""
     lengths = [len(sequence) for sequence in tokens(job.train.tags)]
     return packing.choose_layout(lengths, settings.batch_size, max_tokens, settings.coverage)
 
 
-def check_depth(settings: BertSettings, shape: BertShape) -> None:
-    """Requires the encoder to have the layers that `settings` freeze."""
-    require(
-        settings.frozen_layers <= shape.num_hidden_layers,
-        f"bert.frozen_layers is {settings.frozen_layers}, "
-        f"and the encoder has {shape.num_hidden_layers} layers",
+def train(start: Start, job: Job) -> Trained:
+    """Trains `start`, and returns it as it was after its best epoch on validation."""
+    network = start.network
+    if job.warm_start is not None:
+        params = warm_start.parameters_for(network, job.warm_start)
+        network = dataclasses.replace(network, params=params)
+        start = dataclasses.replace(start, network=network)
+    length = network.layout.length
+    cut = sum(len(sequence) > length for sequence in network.tokens(job.train.tags))
+    log.info(
+        "%s: %s training photos in rows of %d tokens, which cut %d of them",
+        job.journal.name,
+        f"{len(job.train):,}",
+        length,
+        cut,
+    )
+
+    task = make_task(start, job)
+    fitted = loop.fit(task, start.settings, job.seed, job.journal)
+
+    # A stored network runs in float32, so only scores in that precision are the stored one's.
+    scored_as_stored = parallel.compute_dtype(job.settings.precision) == jnp.float32
+    return Trained(
+        classifier=_with_params(network, fitted.params, task.constants),
+        examples_per_second=fitted.history.examples_per_second,
+        details={"best_epoch": fitted.history.best_epoch, "row_length": length, "photos_cut": cut},
+        validation_log_odds=fitted.outputs if scored_as_stored else None,
     )
 
 
-def start_bert(job: Job) -> Start:
-    """The pretrained encoder under a new head."""
-    settings, encoder = job.settings.bert, job.pretrained.encoder
-    shape, rng = encoder.shape, np.random.default_rng(job.seed)
-    check_depth(settings, shape)
-    params = {"encoder": encoder.params, "classifier": fresh_dense(shape.hidden_size, 2, rng)}
-    if settings.pooling == "cls":
-        if encoder.pooler is None:
-            log.warning("the encoder's checkpoint has no pooler, so a new one is trained")
-        params["pooler"] = encoder.pooler or fresh_dense(shape.hidden_size, shape.hidden_size, rng)
+def make_task(start: Start, job: Job) -> loop.Task:
+    """The training of `start` on the job's photos, with selection by average precision."""
+    frozen, trainable = parameters.partition(start.network.params, start.frozen)
+    weights = distillation.loss_weights(job, start.settings.label_smoothing)
+    constants = distillation.Constants(frozen, weights)
+    epochs = _Epochs(start, job)
 
-    frozen = [f"layer_{depth}" for depth in range(settings.frozen_layers)]
-    frozen += ["positions", "token_type", "embedding_norm"] * bool(frozen)
-    frozen += ["words"] * (not settings.train_embeddings)
-    known = cleaning.vocabulary(job.train.tags, settings.min_count)
-    tokens = WordPieces(encoder.tokenizer, known if settings.min_count > 1 else None)
-    dtype = parallel.compute_dtype(job.settings.precision)
-    module = BertClassifier(shape, settings.pooling, settings.dropout, dtype)
-    max_tokens = min(settings.max_tokens, shape.max_position_embeddings)
-    network = Network(
-        module,
-        params,
-        tokens,
-        _layout(job, tokens, settings, max_tokens),
-        max_tokens,
-        settings.sort_tags,
+    def validate(params: Tree) -> loop.Validation:
+        network = _with_params(start.network, params, constants)
+        return distillation.measure(job, network.log_odds(job.validation.inputs))
+
+    return loop.Task(
+        objective=distillation.DistillationObjective(start.network.module),
+        params=trainable,
+        constants=constants,
+        epoch=epochs,
+        examples=epochs.repeats * len(job.train),
+        validate=validate,
     )
-    return Start(network, settings, tuple(f"encoder/{name}" for name in frozen))
 
 
-def _embedding_table(vectors: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Standardised `vectors`, random ones where they are missing, and zeros for the unknown tag."""
-    # Rows are added up to a round number, so that splits mostly share one compilation.
-    padded = np.zeros((len(vectors) + -len(vectors) % 4096, vectors.shape[1]), np.float32)
-    table, found = padded[: len(vectors)], vectors.any(axis=1)
-    for rows in np.array_split(table, len(padded) // 4096):  # Drawn in float64, so in parts.
-        rows[:] = rng.normal(size=rows.shape)
-    if found.sum() > 1:
-        centred = vectors[found]
-        centred -= centred.mean(axis=0)
-        centred /= max(centred.std(), 1e-6)
-        table[found] = centred
-    table[0] = 0
-    table *= 0.25
-    return padded
-
-
-def start_tagcnn(job: Job) -> Start:
-    """New filters over pretrained tag vectors."""
-    settings, rng = job.settings.tagcnn, np.random.default_rng(job.seed)
-    tokens = WholeTags(cleaning.vocabulary(job.train.tags, settings.min_count))
-    table = _embedding_table(job.pretrained.tag_vectors(tokens.vocabulary), rng)
-    params = {
-        "words": {"embedding": table},
-        **{
-            f"width_{w}": fresh_dense(w * table.shape[1], settings.filters, rng)
-            for w in settings.widths
-        },
-        "classifier": fresh_dense(len(settings.widths) * settings.filters, 2, rng),
-    }
-    dtype = parallel.compute_dtype(job.settings.precision)
-    size, width = table.shape
-    module = TagCNN(size, width, settings.widths, settings.filters, settings.dropout, dtype)
-    layout = _layout(job, tokens, settings, settings.max_tokens)
-    network = Network(module, params, tokens, layout, settings.max_tokens, settings.sort_tags)
-    return Start(network, settings, () if settings.train_embeddings else ("words",))
-
-
-def warmed(start: Start, job: Job) -> Start:
-    """`start` with the parameters of the teacher that the job starts from, if there is one."""
-    if not job.members:
-        return start
-    ((kind, (teacher, _)),) = job.members.items()
-    ours, theirs = start.network.to_files(), teacher.to_files()
-    require(
-        (ours.settings["architecture"], ours.texts)
-        == (theirs.settings["architecture"], theirs.texts),
-        f"student.warm_start needs a {kind} teacher with the student's shape and vocabulary",
+def _with_params(network: Network, trained: Tree, constants: distillation.Constants) -> Network:
+    params = parameters.merge(constants.frozen, trained)
+    return dataclasses.replace(
+        network, params=distillation.undivided(params, constants.weights.divisor)
     )
-    params = traverse_util.unflatten_dict(dict(theirs.arrays), sep="/")
-    return dataclasses.replace(start, network=dataclasses.replace(start.network, params=params))
+
+
+@dataclasses.dataclass(frozen=True)
+class _Lesson:
+    """The training photos as one epoch shows them."""
+
+    sequences: list[list[int]]
+    targets: distillation.Targets
+
+    def batch(self, plan: packing.Plan, layout: packing.Layout) -> distillation.Batch:
+        packed = packing.pack(self.sequences, plan, layout)
+        return self.targets.batch(packed, packed.indices)
+
+
+class _Epochs:
+    """Gives the batches of each epoch, which depend on the job's seed and the epoch's number."""
+
+    def __init__(self, start: Start, job: Job):
+        self._network = start.network
+        self._settings = start.settings
+        self._job = job
+        steps = start.settings.epochs * max(1, len(job.train) / start.settings.batch_size)
+        self.repeats = max(1, round(start.settings.min_steps / steps))  # Of a photo in an epoch.
+
+    def __call__(self, number: int) -> loop.Batches:
+        augments = self._settings.shuffle_tags or self._settings.drop_tags > 0
+        lesson = self._augmented(number) if augments else self._plain
+        lengths = [len(sequence) for sequence in lesson.sequences]
+        layout = self._network.layout
+        rng = np.random.default_rng([self._job.seed, number])
+        plans = []
+        for _ in range(self.repeats):
+            plans += packing.plan_batches(lengths, layout, rng)
+        return [functools.partial(lesson.batch, plan, layout) for plan in plans]
+
+    @functools.cached_property
+    def _plain(self) -> _Lesson:
+        return self._lesson(self._job.train.inputs)
+
+    def _augmented(self, epoch: int) -> _Lesson:
+        inputs = self._job.train.inputs
+        rng = np.random.default_rng([self._job.seed, epoch, 1])
+        tags = augment(inputs.tags, self._settings.shuffle_tags, self._settings.drop_tags, rng)
+        return self._lesson(inputs.with_tags(tags))
+
+    def _lesson(self, inputs: Inputs) -> _Lesson:
+        """The teacher scores the very tags that the student gets to see."""
+        job, network = self._job, self._network
+        log_odds = job.teacher(inputs) if job.teacher else np.zeros(len(inputs))
+        tags = inputs.tags if self._settings.shuffle_tags else network.arranged(inputs.tags)
+        return _Lesson(
+            [network.tokens.cut(ids, network.layout.length) for ids in network.tokens(tags)],
+            distillation.Targets(job.train.labels.astype(np.int32), log_odds.astype(np.float32)),
+        )

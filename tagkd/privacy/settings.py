@@ -8,8 +8,6 @@ from tagkd.core.settings import check_distinct, check_range
 from tagkd.data.catalogue import DataSettings
 from tagkd.training.settings import TrainSettings
 
-NETWORKS = ("bert", "tagcnn")
-
 
 @dataclasses.dataclass(frozen=True)
 class NetworkSettings(TrainSettings):
@@ -190,18 +188,12 @@ class Settings:
         check_range(self, "splits", least=1)
         check_range(self, "seed")
         require_choice("precision", self.precision, ("auto", "float32", "bfloat16"))
-        for kind in NETWORKS:
-            lacks = f"{kind}_kd" in self.models and kind not in self.distill.teachers
-            require(
-                not (self.student.warm_start and lacks),
-                f"student.warm_start needs {kind} among distill.teachers",
-            )
 
     def for_students(self) -> Self:
         """These settings, with `student` applied to both networks."""
-        bert, tagcnn = self.student.applied_to(self.bert), self.student.applied_to(self.tagcnn)
+        bert = self.student.applied_to(self.bert)
         bert = dataclasses.replace(bert, epochs=self.student.bert_epochs or bert.epochs)
-        return dataclasses.replace(self, bert=bert, tagcnn=tagcnn)
+        return dataclasses.replace(self, bert=bert, tagcnn=self.student.applied_to(self.tagcnn))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -224,7 +216,6 @@ class SemiSettings(Settings):
         check_distinct(self, "budgets")
         check_range(self, "budgets", "round_epochs")
         check_range(self, "rounds", least=1)
-        require("ensemble" not in self.models, "self-training cannot train an ensemble")
         require(not self.distill.teacher_run, "self-training trains its own teachers")
         require(not self.student.warm_start, "self-training starts each student afresh")
         require(1 not in self.budgets, "a budget needs two labels, one of each class")

@@ -6,7 +6,7 @@ import json
 import os
 import re
 import shutil
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 from etils import epath
@@ -19,6 +19,13 @@ from tagkd.training.parallel import Tree
 
 FORMAT = 1
 _BYTES_BESIDE_AN_ARRAY = 16_384
+
+
+class Saved(NamedTuple):
+    """The content of a checkpoint."""
+
+    arrays: Tree
+    notes: dict[str, Any]
 
 
 def can_save_in_a_job() -> bool:
@@ -81,24 +88,28 @@ def exist(folder: epath.Path) -> bool:
     return folder.exists()
 
 
-def restore(folder: epath.Path, like: Tree) -> tuple[Tree, dict[str, Any]] | None:
+def restore(folder: epath.Path, like: Tree) -> Saved | None:
     """The newest readable checkpoint, with the structure of `like`; None if none was saved."""
     require(  # Now, and not at the first save.
         not jax.distributed.is_initialized() or can_save_in_a_job(),
         "training on several hosts needs a newer package: pip install 'orbax-checkpoint>=0.12.13'",
     )
+    names = list(_by_name(like))
+    process, _ = hosts.place()
     found = None
-    if hosts.place()[0] == 0:
+    if process == 0:  # The leader reads, and the others get what it found.
         with hosts.working_in(None):
-            found = _newest(folder, list(_by_name(like))) if folder.exists() else None
-    arrays, notes = found or ({}, None)
-    if (notes := hosts.gather("resuming", notes)[0]) is None:
+            found = _newest(folder, names) if folder.exists() else None
+    notes = hosts.gather("resuming", found.notes if found else None)[0]
+    if notes is None:
         return None
-    arrays = shares.gather_arrays("a checkpoint", arrays)[0]
-    return jax.tree.unflatten(jax.tree.structure(like), [arrays[x] for x in _by_name(like)]), notes
+    arrays = shares.gather_arrays("a checkpoint", found.arrays if found else {})[0]
+    tree = jax.tree.unflatten(jax.tree.structure(like), [arrays[name] for name in names])
+    return Saved(tree, notes)
 
 
-def _newest(folder: epath.Path, names: list[str]) -> tuple[dict[str, Any], dict[str, Any]] | None:
+def _newest(folder: epath.Path, names: list[str]) -> Saved | None:
+    """The newest checkpoint that can be read, with its arrays by name."""
     with _checkpointer(folder) as checkpointer:
         steps = sorted((saved.step for saved in checkpointer.checkpoints), reverse=True)
         for step in steps:
@@ -113,6 +124,6 @@ def _newest(folder: epath.Path, names: list[str]) -> tuple[dict[str, Any], dict[
             except Exception as error:  # Orbax passes on the errors of each of its back ends.
                 log.warning("checkpoint %s is damaged: %s", folder / str(step), first_line(error))
             else:
-                return arrays, notes
+                return Saved(arrays, notes)
     require(not steps, f"no checkpoint in {folder} can be read; remove it to train that model anew")
     return None

@@ -15,10 +15,13 @@ from jax.experimental import multihost_utils
 from tagkd.core import hosts
 from tagkd.core.errors import UserError, first_line, require
 from tagkd.core.runs import library_versions
-from tagkd.training import parallel, signals
+from tagkd.training import parallel, shares, signals
 
 # Messages go in blocks of these sizes, so that there are only three shapes to compile.
-_FIRST_BLOCK, _BLOCKS = 1 << 10, (1 << 16, 1 << 22)
+_FIRST_BLOCK = 1 << 10
+_SMALL_BLOCK = 1 << 16
+_LARGE_BLOCK = 1 << 22
+_HEADER = 8  # Bytes, which hold a message's length.
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
@@ -47,10 +50,10 @@ def initialize(coordinator: str = "", process_count: int = 0, process_index: int
         else:
             jax.distributed.initialize()
     except (ValueError, RuntimeError) as error:
-        advice = "; name the job with --coordinator, --process_count and --process_index"
-        raise UserError(
-            f"cannot join the other processes: {first_line(error)}{advice * (not coordinator)}"
-        ) from error
+        message = f"cannot join the other processes: {first_line(error)}"
+        if not coordinator:
+            message += "; name the job with --coordinator, --process_count and --process_index"
+        raise UserError(message) from error
     # JAX has installed a handler behind Python's back, which would swallow SIGTERM.
     signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGTERM) or signal.SIG_DFL)
     # GPU hosts tune a program together, and only process 0 would find it in its cache.
@@ -65,15 +68,15 @@ def _all_gather(block: bytes, size: int) -> list[bytes]:
 
 def _exchange(message: bytes) -> list[bytes]:
     """Every process's `message`, of any length."""
-    framed = len(message).to_bytes(8) + message
-    parts = [[block] for block in _all_gather(framed[:_FIRST_BLOCK], _FIRST_BLOCK)]
-    ends = [8 + int.from_bytes(own[0][:8]) for own in parts]
-    size = _BLOCKS[max(ends) > 4 * _BLOCKS[0]]
+    framed = len(message).to_bytes(_HEADER) + message
+    received = [bytearray(block) for block in _all_gather(framed[:_FIRST_BLOCK], _FIRST_BLOCK)]
+    ends = [_HEADER + int.from_bytes(own[:_HEADER]) for own in received]
+    size = _LARGE_BLOCK if max(ends) > 4 * _SMALL_BLOCK else _SMALL_BLOCK
     for start in range(_FIRST_BLOCK, max(ends), size):
         blocks = _all_gather(framed[start : start + size], size)
-        for own, end, block in zip(parts, ends, blocks, strict=True):
-            own.append(block[: max(0, end - start)])
-    return [b"".join(own)[8:end] for own, end in zip(parts, ends, strict=True)]
+        for own, end, block in zip(received, ends, blocks, strict=True):
+            own.extend(block[: max(0, end - start)])
+    return [bytes(memoryview(own)[_HEADER:end]) for own, end in zip(received, ends, strict=True)]
 
 
 @contextlib.contextmanager
@@ -82,7 +85,7 @@ def together() -> Iterator[None]:
 
     Outside such a block, every function of tagkd works on its own process's devices and files.
     """
-    if not jax.distributed.is_initialized() or hosts.place()[1] == jax.process_count():
+    if not jax.distributed.is_initialized() or shares.team_size() == jax.process_count():
         yield
         return
     with signals.deferred_stop() as received:

@@ -15,7 +15,7 @@ import tqdm
 from tagkd.core import hosts
 from tagkd.core.console import log, progress
 from tagkd.core.errors import DivergedError, Interrupted
-from tagkd.training import checkpoints, parallel, signals
+from tagkd.training import checkpoints, parallel, shares, signals
 from tagkd.training.journal import Journal, Point
 from tagkd.training.parallel import Tree
 from tagkd.training.settings import TrainSettings
@@ -75,7 +75,8 @@ class History:
     best_score: float | None = None
     best_epoch: int = 0
     curve: list[Point] = dataclasses.field(default_factory=list)
-    window: list[tuple[float, int]] = dataclasses.field(default_factory=list)  # Not yet on it.
+    # The summed loss and the examples of each step that is not yet on the curve.
+    window: list[tuple[float, int]] = dataclasses.field(default_factory=list)
     timed_examples: int = 0
     timed_seconds: float = 0.0
 
@@ -91,110 +92,6 @@ class Fitted(NamedTuple):
     params: Any  # After the best epoch.
     history: History
     outputs: Any  # Of that epoch's `Validation`, or None if the training has resumed since.
-
-
-class Trainer:
-    """The device state of one training, and the steps that are still running on it."""
-
-    def __init__(self, task: Task, settings: TrainSettings, seed: int, journal: Journal):
-        self._task, self.settings, self._seed, self.journal = task, settings, seed, journal
-        step = TrainStep(task.objective, settings.weight_decay, settings.max_gradient_norm)
-        self._step = parallel.pmap(step, donate=(0,), team=True)
-        self._constants = parallel.replicate(task.constants)
-        self._parts = len(parallel.team_devices()) * settings.accumulate
-        self._running: list[Sums] = []
-        self._clock: float | None = None  # None until the first step has compiled.
-        self.history, self.best, self.best_outputs = History(), task.params, None
-
-        like = {"state": jax.eval_shape(step.init, task.params), "best": task.params}
-        saved = checkpoints.restore(journal.checkpoints, like) if journal.checkpoints else None
-        if saved:
-            self.best, self.history = saved[0]["best"], History(**saved[1])
-            log.info("%s: resuming after step %d", journal.name, self.history.step)
-        self._state: State = parallel.replicate(
-            saved[0]["state"] if saved else _initial(step, task)
-        )
-
-    def step(self, batch: Tree, done: float) -> None:
-        """Starts a step. The one before it is collected meanwhile, so the devices never wait."""
-        rows = len(jax.tree.leaves(batch)[0])
-        if self._clock is None and rows < self._parts:
-            log.warning(
-                "%s: a batch has %d rows for %d devices and parts; raise batch_size to use all",
-                *(self.journal.name, rows, self._parts),
-            )
-        control = Control(
-            seed=np.int32(self._seed),
-            step=np.int32(self.history.step),
-            rows=np.int32(rows),
-            progress=np.float32(done),
-            learning_rate=np.float32(self.settings.rate_at(done)),
-        )
-        controls = jax.tree.map(lambda x: np.full(len(parallel.devices()), x), control)
-        sharded = parallel.shard_in_team(batch, self.settings.accumulate)
-        self._state, sums = self._step(self._state, self._constants, sharded, controls)
-        self._running.append(sums)
-        self.history.step += 1
-        self.collect(leave=0 if self._clock is None else 1)
-
-    def collect(self, leave: int = 0) -> None:
-        """Waits for all but the last `leave` steps, and stops if one of them was not finite."""
-        history = self.history
-        while len(self._running) > leave:
-            loss, examples, norm = (x.item() for x in parallel.unreplicate(self._running.pop(0)))
-            if not math.isfinite(loss + norm):
-                folder = self.journal.checkpoints
-                is_kept = folder and checkpoints.exist(folder)
-                kept = f"; the last good checkpoint is in {folder}" if is_kept else ""
-                raise DivergedError(
-                    f"{self.journal.name}: the loss or its gradient is not finite at step "
-                    f"{history.step - len(self._running)}; try a lower learning rate{kept}"
-                )
-            history.window.append((loss, examples))
-            history.examples += examples
-            now = time.perf_counter()
-            if self._clock is not None:
-                history.timed_examples += examples
-                history.timed_seconds += now - self._clock
-            self._clock = now
-
-    def restart_clock(self) -> None:
-        """Leaves the time since the last step out of the rate."""
-        if self._clock is not None:
-            self._clock = time.perf_counter()
-
-    def record(self, epoch: float, validate: bool) -> None:
-        """Adds a point to the curve. With `validate`, keeps the parameters if they are best."""
-        self.collect()
-        history, (loss, examples) = self.history, np.sum(self.history.window, axis=0)
-        point = {"step": history.step, "epoch": epoch, "loss": float(loss / max(examples, 1))}
-        history.window = []
-        if validate:
-            params = parallel.unreplicate(self._state.params)
-            measures, outputs = self._task.validate(params) if self._task.validate else ({}, None)
-            point |= {f"validation_{name}": value for name, value in measures.items()}
-            if history.best_score is None or measures["score"] > history.best_score:
-                self.best, self.best_outputs, history.best_epoch = params, outputs, round(epoch)
-                history.best_score = measures.get("score")
-        history.curve.append(point)
-        self.journal.write_curve(history.curve)
-        self.restart_clock()
-
-    def save(self) -> None:
-        """Writes a checkpoint, if there is a folder for one and every step so far was finite."""
-        self.collect()
-        if self.journal.checkpoints:
-            arrays = {"state": parallel.unreplicate(self._state, copy=False), "best": self.best}
-            if all(np.isfinite(x).all() for x in jax.tree.leaves(arrays["state"].params)):
-                notes = dataclasses.asdict(self.history)
-                checkpoints.save(self.journal.checkpoints, self.history.step, arrays, notes)
-        self.restart_clock()
-
-
-def _initial(step: TrainStep, task: Task) -> State:
-    """The first state, built on the host: Adam's is all zeros, which cost no memory until used."""
-    optimizer = jax.eval_shape(step.init, task.params).optimizer
-    return State(task.params, jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), optimizer))
 
 
 def fit(task: Task, settings: TrainSettings, seed: int, journal: Journal | None = None) -> Fitted:
@@ -215,28 +112,173 @@ def fit(task: Task, settings: TrainSettings, seed: int, journal: Journal | None 
                 _finish_epoch(trainer, batches, stop, bar)
             if stop:  # In the instant after the last check: pass it on to whoever handles it now.
                 signal.raise_signal(stop[0])
-    return Fitted(trainer.best, history, trainer.best_outputs)
+    return Fitted(trainer.best_params, history, trainer.best_outputs)
+
+
+class Trainer:
+    """The device state of one training, and the steps that are still running on it."""
+
+    def __init__(self, task: Task, settings: TrainSettings, seed: int, journal: Journal):
+        self.settings = settings
+        self.journal = journal
+        self.history = History()
+        self.best_params = task.params
+        self.best_outputs: Any = None
+        self._validate = task.validate
+        self._seed = seed
+        self._running: list[Sums] = []
+        self._clock: float | None = None  # None until the first step has compiled.
+
+        step = TrainStep(task.objective, settings.weight_decay, settings.max_gradient_norm)
+        self._step = parallel.pmap(step, donate=(0,), team=True)
+        self._constants = parallel.replicate(task.constants)
+        shapes = jax.eval_shape(step.init, task.params)
+        state = self._resume(shapes) or _first_state(task.params, shapes)
+        self._state: State = parallel.replicate(state)
+
+    def _resume(self, shapes: State) -> State | None:
+        """Takes over the history and the best parameters of any checkpoint, and gives its state."""
+        folder = self.journal.checkpoints
+        like = {"state": shapes, "best": shapes.params}
+        saved = checkpoints.restore(folder, like) if folder else None
+        if saved is None:
+            return None
+        self.history = History(**saved.notes)
+        self.best_params = saved.arrays["best"]
+        log.info("%s: resuming after step %d", self.journal.name, self.history.step)
+        return saved.arrays["state"]
+
+    def step(self, batch: Tree, done: float) -> None:
+        """Starts a step. The one before it is collected meanwhile, so the devices never wait."""
+        is_first = self._clock is None
+        rows = len(jax.tree.leaves(batch)[0])
+        if is_first:
+            self._warn_of_idle_devices(rows)
+        control = Control(
+            seed=np.int32(self._seed),
+            step=np.int32(self.history.step),
+            rows=np.int32(rows),
+            progress=np.float32(done),
+            learning_rate=np.float32(self.settings.rate_at(done)),
+        )
+        controls = jax.tree.map(lambda x: np.full(len(parallel.devices()), x), control)
+        sharded = parallel.shard_in_team(batch, self.settings.accumulate)
+        self._state, sums = self._step(self._state, self._constants, sharded, controls)
+        self._running.append(sums)
+        self.history.step += 1
+        self.collect(leave=0 if is_first else 1)
+
+    def _warn_of_idle_devices(self, rows: int) -> None:
+        microbatches = len(parallel.team_devices()) * self.settings.accumulate
+        if rows < microbatches:
+            log.warning(
+                "%s: a batch has %d rows for %d devices and parts; raise batch_size to use all",
+                self.journal.name,
+                rows,
+                microbatches,
+            )
+
+    def collect(self, leave: int = 0) -> None:
+        """Waits for all but the last `leave` steps, and stops if one of them was not finite."""
+        history = self.history
+        while len(self._running) > leave:
+            sums = jax.tree.map(lambda x: x.item(), parallel.unreplicate(self._running.pop(0)))
+            if not (math.isfinite(sums.loss) and math.isfinite(sums.gradient_norm)):
+                raise self._diverged(history.step - len(self._running))
+            history.window.append((sums.loss, sums.examples))
+            history.examples += sums.examples
+            now = time.perf_counter()
+            if self._clock is not None:
+                history.timed_examples += sums.examples
+                history.timed_seconds += now - self._clock
+            self._clock = now
+
+    def _diverged(self, step: int) -> DivergedError:
+        message = (
+            f"{self.journal.name}: the loss or its gradient is not finite at step {step}; "
+            "try a lower learning rate"
+        )
+        folder = self.journal.checkpoints
+        if folder and checkpoints.exist(folder):
+            message += f"; the last good checkpoint is in {folder}"
+        return DivergedError(message)
+
+    def restart_clock(self) -> None:
+        """Leaves the time since the last step out of the rate."""
+        if self._clock is not None:
+            self._clock = time.perf_counter()
+
+    def record(self, epoch: float, validate: bool) -> None:
+        """Adds a point to the curve. With `validate`, keeps the parameters if they are best."""
+        self.collect()
+        history = self.history
+        loss, examples = np.sum(history.window, axis=0)
+        history.window = []
+        point = {"step": history.step, "epoch": epoch, "loss": float(loss / max(examples, 1))}
+        if validate:
+            measures = self._keep_if_best(round(epoch))
+            point |= {f"validation_{name}": value for name, value in measures.items()}
+        history.curve.append(point)
+        self.journal.write_curve(history.curve)
+        self.restart_clock()
+
+    def _keep_if_best(self, epoch: int) -> Point:
+        """Returns what validation measures. Without it, the newest parameters are the best."""
+        params = parallel.unreplicate(self._state.params)
+        validation = self._validate(params) if self._validate else Validation({})
+        history = self.history
+        if history.best_score is None or validation.measures["score"] > history.best_score:
+            self.best_params = params
+            self.best_outputs = validation.outputs
+            history.best_epoch = epoch
+            history.best_score = validation.measures.get("score")
+        return validation.measures
+
+    def save(self) -> None:
+        """Writes a checkpoint, if there is a folder for one and every step so far was finite."""
+        self.collect()
+        if self.journal.checkpoints:
+            state = parallel.unreplicate(self._state, copy=False)
+            if all(np.isfinite(x).all() for x in jax.tree.leaves(state.params)):
+                arrays = {"state": state, "best": self.best_params}
+                notes = dataclasses.asdict(self.history)
+                checkpoints.save(self.journal.checkpoints, self.history.step, arrays, notes)
+        self.restart_clock()
+
+
+def _first_state(params: Tree, shapes: State) -> State:
+    """Built on the host: Adam's state is all zeros, which cost no memory until they are used."""
+    return State(params, jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes.optimizer))
 
 
 def _finish_epoch(trainer: Trainer, batches: Batches, stop: list[int], bar: tqdm.tqdm) -> None:
     """Takes the epoch's remaining steps, and saves at its end unless it is the last."""
-    history, settings = trainer.history, trainer.settings
-    epoch, interval = history.epoch, math.ceil(len(batches) / _POINTS_PER_EPOCH)
-    every, last_saved = _STEPS_PER_MEETING if hosts.place()[1] > 1 else 1, time.monotonic()
+    history = trainer.history
+    settings = trainer.settings
+    epoch = history.epoch
+    steps_per_point = math.ceil(len(batches) / _POINTS_PER_EPOCH)
+    steps_per_meeting = _STEPS_PER_MEETING if shares.team_size() > 1 else 1
+    last_saved = time.monotonic()
     trainer.restart_clock()
     for index in range(history.batch, len(batches)):
+        done = (epoch + (index + 0.5) / len(batches)) / settings.epochs
         with hosts.in_step():
-            trainer.step(batches[index](), (epoch + (index + 0.5) / len(batches)) / settings.epochs)
-        ends_epoch = index + 1 == len(batches)
-        history.epoch, history.batch = (epoch + 1, 0) if ends_epoch else (epoch, index + 1)
-        if ends_epoch or (index + 1) % interval == 0:
-            trainer.record(epoch + (index + 1) / len(batches), validate=ends_epoch)
+            trainer.step(batches[index](), done)
+        taken = index + 1
+        ends_epoch = taken == len(batches)
+        if ends_epoch:
+            history.epoch += 1
+            history.batch = 0
+        else:
+            history.batch = taken
+        if ends_epoch or taken % steps_per_point == 0:
+            trainer.record(epoch + taken / len(batches), validate=ends_epoch)
             bar.set_postfix(loss=f"{history.curve[-1]['loss']:.3f}", refresh=False)
         bar.update(min(history.examples, bar.total) - bar.n)
 
         if ends_epoch:
-            _save_if_wanted(trainer, stop, history.epoch < settings.epochs)
-        elif history.step % every == 0:
+            _save_if_wanted(trainer, stop, is_due=history.epoch < settings.epochs)
+        elif history.step % steps_per_meeting == 0:
             is_due = time.monotonic() - last_saved >= settings.checkpoint_seconds
             if _save_if_wanted(trainer, stop, is_due):
                 last_saved = time.monotonic()
@@ -244,15 +286,14 @@ def _finish_epoch(trainer: Trainer, batches: Batches, stop: list[int], bar: tqdm
 
 def _save_if_wanted(trainer: Trainer, stop: list[int], is_due: bool) -> bool:
     """Saves if any process is due to, or has a stop signal; after a signal, all of them stop."""
-    wishes = hosts.gather("saving", (max(stop, default=0), is_due))
-    number, is_due = map(max, zip(*wishes, strict=True))
-    if number or is_due:
+    wishes = hosts.gather("saving", {"signal": max(stop, default=0), "is_due": is_due})
+    signal_number = max(wish["signal"] for wish in wishes)
+    saves = bool(signal_number) or any(wish["is_due"] for wish in wishes)
+    if saves:
         trainer.save()
-    if number:
-        raise _interrupted(trainer.journal, trainer.history, number)
-    return is_due
-
-
-def _interrupted(journal: Journal, history: History, signal_number: int) -> Interrupted:
-    saved = " and saved; the same command resumes" * bool(journal.checkpoints)
-    return Interrupted(f"{journal.name}: stopped after step {history.step}{saved}", signal_number)
+    if signal_number:
+        message = f"{trainer.journal.name}: stopped after step {trainer.history.step}"
+        if trainer.journal.checkpoints:
+            message += " and saved; the same command resumes"
+        raise Interrupted(message, signal_number)
+    return saves

@@ -32,9 +32,8 @@ def distillation_loss(
     smoothing: ArrayLike = 0.0,
 ) -> jax.Array:
     """`alpha · soft + beta · hard` (Eq. 4). An unlabelled example gets the soft term alone."""
-    return alpha * soft_loss(logits, teacher_logits, temperature) + beta * hard_loss(
-        logits, labels, smoothing
-    )
+    soft = soft_loss(logits, teacher_logits, temperature)
+    return alpha * soft + beta * hard_loss(logits, labels, smoothing)
 
 
 def vae_loss(

@@ -4,7 +4,6 @@ import contextlib
 import contextvars
 import dataclasses
 import functools
-import operator
 import pathlib
 import re
 from collections.abc import Callable, Iterator
@@ -14,8 +13,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from tagkd.core import hosts
 from tagkd.core.errors import look_up, require
+from tagkd.training import shares
 
 AXIS = "devices"
 Tree = Any
@@ -42,7 +41,7 @@ def use_devices(count: int) -> Iterator[None]:
 
 def team_devices() -> tuple[jax.Device, ...]:
     """The devices of all the processes that are working together, one process after another."""
-    if hosts.place()[1] == 1:
+    if shares.team_size() == 1:
         return devices()
     return tuple(sorted(jax.devices(), key=lambda device: device.process_index))
 
@@ -118,12 +117,12 @@ def shard(tree: Tree) -> Tree:
     return jax.tree.map(lambda x: _divide(x, (len(devices()),)), tree)
 
 
-def shard_in_team(tree: Tree, parts: int) -> Tree:
-    """This process's share of a batch that is divided likewise, as [devices, parts, rows, ...]."""
+def shard_in_team(tree: Tree, microbatches: int) -> Tree:
+    """This process's share of a batch, divided likewise: [devices, microbatches, rows, ...]."""
     everyone = team_devices()
     first = everyone.index(devices()[0])
     own = np.s_[first : first + len(devices())]
-    return jax.tree.map(lambda x: _divide(x, (len(everyone), parts))[own], tree)
+    return jax.tree.map(lambda x: _divide(x, (len(everyone), microbatches))[own], tree)
 
 
 def _divide(x: np.ndarray, leading: tuple[int, ...]) -> np.ndarray:
@@ -150,10 +149,9 @@ class InHalves:
         half = len(jax.tree.leaves(batch)[0]) // 2
         if jax.default_backend() != "cpu" or not half:
             return self.function(constants, batch)
-        parts = (
-            jax.tree.map(operator.itemgetter(at), batch) for at in (np.s_[:half], np.s_[half:])
-        )
-        return jnp.concatenate([self.function(constants, part) for part in parts])
+        first = self.function(constants, jax.tree.map(lambda x: x[:half], batch))
+        second = self.function(constants, jax.tree.map(lambda x: x[half:], batch))
+        return jnp.concatenate([first, second])
 
 
 def map_rows(function: Callable[[Tree, Tree], Tree], replicated: Tree, batch: Tree) -> Tree:

@@ -41,12 +41,13 @@ def score_sequences(
     get rows of a second shape, whose length is a power of two. Processes that work together each
     score a share.
     """
-    count, own = hosts.place()[1], hosts.share(sequences)
+    own = hosts.share(sequences)
     # A process whose share is empty scores the first sequence, to learn the outputs' width.
     scored = _score(module, replicated_params, own or sequences[:1], length, slots, label)
     results = np.empty((len(sequences), scored.shape[1]), np.float32)
-    for index, part in enumerate(shares.gather_arrays("scores", {"outputs": scored[: len(own)]})):
-        results[index::count] = part["outputs"]
+    by_process = shares.gather_arrays("scores", {"outputs": scored[: len(own)]})
+    for process, share in enumerate(by_process):
+        results[process :: len(by_process)] = share["outputs"]
     return results
 
 
@@ -63,10 +64,12 @@ def _score(
     tokens = tokens_per_device()
     lengths = np.array([len(sequence) for sequence in sequences])
     long_length = 1 << int(lengths.max() - 1).bit_length()
+    indices_by_width = {length: np.flatnonzero(lengths <= length)}
+    if lengths.max() > length:
+        indices_by_width[long_length] = np.flatnonzero(lengths > length)
     outputs, owners = [], []
     with progress(label, len(sequences), "photos") as bar:
-        for chosen, width in ((lengths <= length, length), (lengths > length, long_length)):
-            indices = np.flatnonzero(chosen)
+        for width, indices in indices_by_width.items():
             layout = packing.Layout(devices * max(1, tokens // width), width, slots)
             members = [sequences[index] for index in indices.tolist()]
             for plan in packing.plan_batches(lengths[indices].tolist(), layout):
@@ -77,5 +80,6 @@ def _score(
                 bar.update(sum(map(len, plan)))
     results = np.empty((len(sequences), outputs[0].shape[-1]), np.float32)
     for output, owner in zip(outputs, owners, strict=True):
-        results[owner[owner >= 0]] = np.asarray(output).reshape(len(owner), -1)[owner >= 0]
+        filled = owner >= 0
+        results[owner[filled]] = np.asarray(output).reshape(len(owner), -1)[filled]
     return results

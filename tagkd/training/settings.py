@@ -11,8 +11,8 @@ class TrainSettings:
 
     learning_rate: float = 1e-3
     epochs: int = 3
-    batch_size: int = 32  # Examples in one update, over all devices and accumulated parts.
-    accumulate: int = 1  # Parts in which each device computes its share, to save memory.
+    batch_size: int = 32  # Examples in one update, over all devices and microbatches.
+    accumulate: int = 1  # Microbatches in which each device computes its share, to save memory.
     warmup: float = 0.1  # The share of training in which the learning rate rises.
     weight_decay: float = 0.01  # Of matrices; not of biases or normalisation.
     max_gradient_norm: float = 1.0

@@ -11,9 +11,15 @@ Item = TypeVar("Item")
 Arrays = dict[str, np.ndarray]
 
 
+def team_size() -> int:
+    """How many processes are working together."""
+    _, count = hosts.place()
+    return count
+
+
 def gather_arrays(topic: str, arrays: Mapping[str, np.ndarray]) -> list[Arrays]:
     """Each process's `arrays`."""
-    if hosts.place()[1] == 1:
+    if team_size() == 1:
         return [dict(arrays)]
     encoded = hosts.gather(topic, model_files.encode_arrays(arrays))
     return [model_files.decode_arrays(content) for content in encoded]
@@ -38,6 +44,6 @@ def divide_work(
     for index, share in enumerate(shares):
         outcomes[index :: len(shares)] = share
     arrays: Arrays = {}
-    for part in gather_arrays("arrays", own_arrays):
-        arrays |= part
+    for theirs in gather_arrays("arrays", own_arrays):
+        arrays |= theirs
     return outcomes, arrays

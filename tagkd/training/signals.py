@@ -31,7 +31,9 @@ def deferred_stop() -> Iterator[list[int]]:
     is_main = threading.current_thread() is threading.main_thread()  # No other can have handlers.
     numbers: list[int] = [signal.SIGINT, signal.SIGTERM] if is_main else []
     previous: dict[int, Any] = {number: signal.getsignal(number) for number in numbers}
-    own = {n: x.own[n] if isinstance(x, _Deferral) else x for n, x in previous.items()}
+    own = {}
+    for number, handler in previous.items():  # Within another such block, look past its handler.
+        own[number] = handler.own[number] if isinstance(handler, _Deferral) else handler
     deferral = _Deferral(own, [])
     _install(dict.fromkeys(numbers, deferral))
     try:

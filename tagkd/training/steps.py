@@ -52,27 +52,31 @@ def mean_gradient(
 ) -> tuple[Tree, Sums]:
     """The gradient of the mean loss over the real examples of all devices.
 
-    `batch` is this device's share, as [parts, rows, ...]. A row's random key depends on its place
-    in the whole batch, so neither the number of devices nor that of parts changes the result.
+    `batch` is this device's share, as [microbatches, rows, ...]. A row's random key depends on its
+    place in the whole batch, so no number of devices or of microbatches changes the result.
     """
-    parts, rows = jax.tree.leaves(batch)[0].shape[:2]
-    places = jax.lax.axis_index(AXIS) * parts * rows + jnp.arange(parts * rows).reshape(parts, rows)
+    count, rows = jax.tree.leaves(batch)[0].shape[:2]
+    places = jax.lax.axis_index(AXIS) * count * rows + jnp.arange(count * rows).reshape(count, rows)
     key = jax.random.fold_in(jax.random.key(control.seed), control.step)
 
-    def summed_loss(params: Tree, part: Tree, places: jax.Array) -> tuple[jax.Array, jax.Array]:
+    def summed_loss(
+        params: Tree, microbatch: Tree, places: jax.Array
+    ) -> tuple[jax.Array, jax.Array]:
         keys = jax.vmap(jax.random.fold_in, (None, 0))(key, places)
-        losses, real = objective(params, constants, part, keys, control.progress)
+        losses, real = objective(params, constants, microbatch, keys, control.progress)
         real &= jnp.expand_dims(places < control.rows, range(1, real.ndim))
         return jnp.where(real, losses, 0).sum(), real.sum()
 
-    def of_part(index: int | jax.Array) -> Tree:
-        part = jax.tree.map(lambda x: x[index], batch)
-        return jax.value_and_grad(summed_loss, has_aux=True)(params, part, places[index])
+    def of_microbatch(index: int | jax.Array) -> Tree:
+        microbatch = jax.tree.map(lambda x: x[index], batch)
+        return jax.value_and_grad(summed_loss, has_aux=True)(params, microbatch, places[index])
 
-    def add_part(index: jax.Array, total: Tree) -> Tree:
-        return jax.tree.map(jnp.add, total, of_part(index))
+    def add_microbatch(index: jax.Array, total: Tree) -> Tree:
+        return jax.tree.map(jnp.add, total, of_microbatch(index))
 
-    total = of_part(0) if parts == 1 else jax.lax.fori_loop(1, parts, add_part, of_part(0))
+    total = of_microbatch(0)
+    if count > 1:
+        total = jax.lax.fori_loop(1, count, add_microbatch, total)
     if jax.lax.axis_size(AXIS) > 1:  # On a CPU, a sum over one device still copies everything.
         total = jax.lax.psum(total, AXIS)
     (loss, examples), gradient = total

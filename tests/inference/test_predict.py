@@ -15,6 +15,7 @@ from tagkd.__main__ import main
 from tagkd.core import calibration, metrics
 from tagkd.core.errors import UserError
 from tagkd.data import catalogue
+from tagkd.data.inputs import Inputs
 from tagkd.data.reader import read_records
 from tagkd.inference import export, predictor
 from tagkd.inference.predictor import BUNDLED, Predictor
@@ -123,7 +124,7 @@ def test_the_first_reason_is_the_tag_whose_absence_matters_most(trained):
 def test_an_ensemble_is_the_mean_of_its_calibrated_members(trained):
     bert, bot, both = (PrivacyModel.load(trained[1] / x) for x in ("bert", "bot", "ensemble"))
     expected = np.mean([scipy.special.logit(x.probabilities([PRIVATE])) for x in (bert, bot)])
-    assert both.classifier.log_odds([tuple(PRIVATE)]) == pytest.approx([expected], abs=1e-5)
+    assert both.log_odds(Inputs([tuple(PRIVATE)])) == pytest.approx([expected], abs=1e-5)
 
 
 def test_results_do_not_depend_on_where_a_stream_is_cut(monkeypatch):

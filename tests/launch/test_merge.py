@@ -1,4 +1,3 @@
-import dataclasses
 import json
 
 import pytest
@@ -6,9 +5,8 @@ import pytest
 from tagkd.__main__ import main
 from tagkd.active.simulation import experiment
 from tagkd.active.simulation.trial import Trial
-from tagkd.privacy import model as families
 from tagkd.privacy.experiments import kd, semi
-from tests.helpers import sample_head, snapshot
+from tests.helpers import change_family, sample_head, snapshot
 
 NGRAM = {"models": ("ngram",)}
 JOBS = {
@@ -30,9 +28,8 @@ def test_merged_jobs_equal_one_job_and_nothing_is_trained(name, tmp_path, monkey
     for folder, numbers in {"both": (1, 2), "one": (1,), "two": (2,)}.items():
         module.run(config | {"data": data, key: numbers}, tmp_path / folder)
     before = snapshot(tmp_path / "one")
-    untrainable = dataclasses.replace(families.FAMILIES["ngram"], train=None)
-    monkeypatch.setitem(families.FAMILIES, "ngram", untrainable)
     monkeypatch.setattr(Trial, "measure", None)
+    change_family(monkeypatch, "ngram", train=None)
     for _ in range(2):
         assert (
             main(["merge", f"--workdir={tmp_path}/all", f"{tmp_path}/two", f"{tmp_path}/one"]) == 0

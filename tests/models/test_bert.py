@@ -2,18 +2,21 @@ import json
 import shutil
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 import safetensors.numpy
 
 from tagkd.core.errors import UserError
 from tagkd.data import packing
+from tagkd.data.inputs import Inputs
+from tagkd.models import parameters
 from tagkd.models.bert import BertClassifier, BertEncoder
 from tagkd.models.dropout import RowDropout
 from tagkd.models.encoders import load_encoder
 from tagkd.models.layers import matmul
 from tagkd.models.tokens import WordPieces
-from tagkd.privacy import networks
+from tagkd.privacy.families import bert, tagcnn
 from tagkd.training import parallel
 from tagkd.training.scoring import score_sequences
 from tests.helpers import TINY_BERT, assert_trees_close, tiny_job
@@ -90,9 +93,9 @@ def test_unsupported_models_are_refused_by_name(tmp_path, change, message):
 @pytest.mark.parametrize(
     ("start", "config"),
     [
-        (networks.start_bert, {}),
-        (networks.start_bert, {"bert": {"pooling": "mean"}}),
-        (networks.start_tagcnn, {}),
+        (bert.start, {}),
+        (bert.start, {"bert": {"pooling": "mean"}}),
+        (tagcnn.start, {}),
     ],
 )
 def test_packed_equals_unpacked(start, config):
@@ -105,7 +108,9 @@ def test_packed_equals_unpacked(start, config):
     alone = packing.pack(sequences, [[index] for index in range(len(tags))], layout)
     logits = jax.jit(network.module.apply)({"params": network.params}, alone)[:, 0]
     assert np.std(logits) > 1e-3
-    np.testing.assert_allclose(network.log_odds(tags), logits[:, 1] - logits[:, 0], atol=1e-6)
+    np.testing.assert_allclose(
+        network.log_odds(Inputs(tags)), logits[:, 1] - logits[:, 0], atol=1e-6
+    )
 
 
 def test_rare_tags_become_one_unknown_token_and_a_cut_keeps_sep():
@@ -127,3 +132,37 @@ def test_the_hand_written_gradient_of_matmul():
     x, kernel = (np.random.default_rng(0).normal(size=s).astype("f4") for s in [(5, 3), (3, 4)])
     ours = jax.grad(lambda a, b: (matmul(a, b, np.float32) ** 2).sum(), (0, 1))(x, kernel)
     assert_trees_close(ours, (2 * x @ kernel @ kernel.T, 2 * x.T @ x @ kernel), atol=1e-4)
+
+
+def test_the_bfloat16_gradient_of_matmul_multiplies_rounded_operands():
+    def rounded(array):
+        return array.astype(jnp.bfloat16).astype(np.float64)
+
+    rng = np.random.default_rng(0)
+    x, kernel, cotangent = (rng.normal(size=s).astype("f4") for s in [(7, 5), (5, 6), (7, 6)])
+    output, backward = jax.vjp(lambda a, b: matmul(a, b, jnp.bfloat16), x, kernel)
+    ours = backward(cotangent.astype(output.dtype))
+    expected = (rounded(cotangent) @ rounded(kernel).T, rounded(x).T @ rounded(cotangent))
+    assert [gradient.dtype for gradient in ours] == [np.float32, np.float32]
+    # A CPU sums in float32. Other devices round the result too.
+    assert_trees_close(ours, expected, atol=1e-5, rtol=0 if output.dtype == np.float32 else 2**-8)
+    assert np.abs(ours[0] - cotangent @ kernel.T).max() > 1e-3  # So this is not float32's result.
+
+
+def test_first_values_are_drawn_in_order_and_must_fit_the_module():
+    encoder = load_encoder(TINY_BERT)
+    width = encoder.shape.hidden_size
+
+    def initial(given, drawn):
+        module, rows = BertClassifier(encoder.shape), parameters.blank_rows()
+        return parameters.initial(module, rows, given, drawn, np.random.default_rng(0))
+
+    params = initial({"encoder": encoder.params}, ["classifier", "pooler"])
+    rng = np.random.default_rng(0)
+    for name, outputs in [("classifier", 2), ("pooler", width)]:
+        kernel = rng.normal(0, 0.02, (width, outputs)).astype(np.float32)
+        assert_trees_close(params[name], {"kernel": kernel, "bias": np.zeros(outputs)})
+    with pytest.raises(ValueError, match=r"module: pooler/bias, pooler/kernel$"):
+        initial({"encoder": encoder.params}, ["classifier"])
+    with pytest.raises(ValueError, match=r"module: encoder/token_type$"):
+        initial({"encoder": encoder.params | {"token_type": np.zeros(1)}}, ["classifier", "pooler"])

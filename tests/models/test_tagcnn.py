@@ -1,12 +1,12 @@
 import numpy as np
 
-from tagkd.privacy import networks
+from tagkd.privacy.families import tagcnn
 from tests.helpers import tiny_job
 
 
 def test_it_is_kims_network():
     job = tiny_job()
-    network = networks.start_tagcnn(job).network
+    network = tagcnn.start(job).network
     params, expected = network.params, []
     for ids in network.tokens(job.train.tags[:9]):
         x = np.pad(params["words"]["embedding"][ids], [(0, 4), (0, 0)])
@@ -17,4 +17,6 @@ def test_it_is_kims_network():
             for w in (3, 4, 5)
         ]
         expected.append(np.concatenate(pooled).clip(0) @ params["classifier"]["kernel"] @ [-1, 1])
-    np.testing.assert_allclose(network.log_odds(job.train.tags[:9]), expected, atol=1e-6)
+    np.testing.assert_allclose(
+        network.log_odds(job.train.inputs.take(range(9))), expected, atol=1e-6
+    )

@@ -1,12 +1,17 @@
+import csv
+import json
+
 import numpy as np
 import pytest
+import scipy.special
+import sklearn.metrics
 
 from tagkd.__main__ import main
 from tagkd.core.errors import UserError
+from tagkd.data.inputs import Inputs
 from tagkd.data.resources import nrc, wordnet
 from tagkd.privacy.analyses import analyze, attacks, emotions
 from tagkd.privacy.experiments import kd
-from tagkd.privacy.model import PrivacyModel
 from tests.helpers import sample_head, snapshot
 
 LISTS = [("sky", "kid", "sea"), ("sky",), ("sky", "kid", "sea"), ("baby", "lake")]
@@ -16,9 +21,8 @@ SYNONYMS = {"sky": ["heaven"], "kid": ["goat", "sea", "baby", "infant"], "sea": 
 def test_a_random_attack_changes_exactly_one_tag():
     rng = np.random.default_rng(0)
     for _ in range(30):
-        for old, new in zip(
-            LISTS, attacks.random_attack(LISTS, ["sky", "sea", "x"], rng), strict=True
-        ):
+        attacked = attacks.random_attack(Inputs(LISTS), ["sky", "sea", "x"], rng)
+        for old, new in zip(LISTS, attacked.tags, strict=True):
             assert sum(a != b for a, b in zip(old, new, strict=True)) == 1
             assert len(set(new)) == len(old)
 
@@ -26,15 +30,24 @@ def test_a_random_attack_changes_exactly_one_tag():
 def test_the_synonym_attack_finds_the_first_planted_flip_and_scores_nothing_twice():
     scored = []
 
-    def log_odds(lists):
-        scored.extend(lists)
-        return np.array([1.0 if {"baby", "infant"} & set(tags) else -1.0 for tags in lists])
+    def log_odds(inputs):
+        scored.extend(inputs.tags)
+        return np.array([1.0 if {"baby", "infant"} & set(tags) else -1.0 for tags in inputs.tags])
 
     attacked = attacks.synonym_attack(
-        LISTS, lambda tag: SYNONYMS.get(tag, []), attacks.Decisions(log_odds)
+        Inputs(LISTS), lambda tag: SYNONYMS.get(tag, []), attacks.Decisions(log_odds)
     )
-    assert attacked == [("sky", "baby", "sea"), LISTS[1], ("sky", "baby", "sea"), LISTS[3]]
+    assert attacked.tags == [("sky", "baby", "sea"), LISTS[1], ("sky", "baby", "sea"), LISTS[3]]
     assert len(scored) == len(set(scored)) and ("sky", "kid", "baby") not in scored
+
+
+def test_an_attacked_photo_keeps_its_own_features():
+    def log_odds(inputs):
+        return inputs.features[:, 0] + np.array([2.0 * ("baby" in tags) for tags in inputs.tags])
+
+    twins = Inputs([("sea",), ("sea",)], features=np.array([[-5.0], [-1.0]]))
+    attacked = attacks.synonym_attack(twins, SYNONYMS.get, attacks.Decisions(log_odds))
+    assert attacked.tags == [("sea",), ("baby",)]
 
 
 def test_attack_scores_by_hand():
@@ -82,18 +95,38 @@ def test_what_is_skipped_runs_once_its_resource_is_there(source, tmp_path, capfd
     assert before.items() <= snapshot(source).items()
 
 
-def test_scaling_changes_confidence_and_no_decision(source, tmp_path):
+def expected_calibration_error(labels, p):
+    confidence = np.maximum(p, 1 - p)
+    is_right = (p >= 0.5) == labels
+    bins = np.digitize(confidence, [0.6, 0.7, 0.8, 0.9])
+    error = 0.0
+    for number in set(bins):
+        inside = bins == number
+        error += inside.mean() * abs(confidence[inside].mean() - is_right[inside].mean())
+    return error
+
+
+def test_calibration_scores_follow_from_the_predictions_and_the_temperature(source, tmp_path):
     results = analyze.run({"analyses": ("calibration",)}, tmp_path / "a", source)
+    with (source / "split1/predictions.csv").open() as file:
+        tested = [line for line in csv.DictReader(file) if line["part"] == "test"]
+    labels = np.array([line["label"] == "private" for line in tested])
+    assert [row["model"] for row in results["rows"]] == ["bot", "ngram"]
     for row in results["rows"]:
-        plain, scaled = (bins for bins in results["reliability"] if bins["model"] == row["model"])
-        assert sum(plain["correct"]) == sum(scaled["correct"]) and row["ece"] != row["ece_scaled"]
-        model, lists = (
-            PrivacyModel.load(source / "split1" / row["model"]),
-            [("selfie", "me"), ("lake",)],
-        )
-        assert (
-            (model.probabilities(lists) >= 0.5) == (model.classifier.log_odds(lists) >= 0)
-        ).all()
+        before, after = (bins for bins in results["reliability"] if bins["model"] == row["model"])
+        assert sum(before["correct"]) == sum(after["correct"])  # Scaling changes no decision.
+        stored = json.loads((source / "split1" / row["model"] / "model.json").read_text())
+        temperature = stored["settings"]["calibration"]["temperature"]
+        assert row["temperature"] == temperature != pytest.approx(1, abs=0.05)
+        plain = np.array([float(line[f"p_{row['model']}"]) for line in tested])
+        scaled = scipy.special.expit(scipy.special.logit(plain) / temperature)
+        for suffix, p in [("", plain), ("_scaled", scaled)]:
+            expected = {
+                f"ece{suffix}": expected_calibration_error(labels, p),
+                f"brier{suffix}": sklearn.metrics.brier_score_loss(labels, p),
+                f"nll{suffix}": sklearn.metrics.log_loss(labels, p),
+            }
+            assert {name: row[name] for name in expected} == pytest.approx(expected, abs=1e-5)
 
 
 def test_changed_data_is_refused(source, tmp_path):

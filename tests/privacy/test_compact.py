@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from tagkd.core import metrics
+from tagkd.data.inputs import Inputs
 from tagkd.models.hashing import hashed_features
-from tagkd.privacy.families import compact_training
+from tagkd.privacy.families import compact, compact_training
 from tagkd.privacy.families.compact import Compact, alphabet_of
 from tests.helpers import tiny_job
 
@@ -32,7 +33,7 @@ def test_features_are_each_word_and_each_run_of_three_to_five_characters():
 
 def test_numpy_computes_what_flax_trains():
     job, rng = tiny_job(compact=SMALL), np.random.default_rng(0)
-    task = compact_training.make_task(job, "")
+    task = compact_training.make_task(job, rounded=None)
     params = jax.tree.map(lambda x: rng.normal(0, 0.3, x.shape).astype(np.float32), task.params)
     table = params["features"]["embedding"]
     step = np.abs(table).max() / 127
@@ -40,18 +41,18 @@ def test_numpy_computes_what_flax_trains():
     inputs = task.epoch(0)[0]().inputs
     logits = task.objective.module.apply({"params": params}, inputs)[inputs.packed.indices >= 0]
     photos = [job.train.tags[at] for at in inputs.packed.indices.ravel() if at >= 0]
-    ours = Compact.from_params(params, alphabet_of(photos, 1)).log_odds(photos)
+    ours = Compact.from_params(params, alphabet_of(photos, 1)).log_odds(Inputs(photos))
     np.testing.assert_allclose(ours, logits[:, 1] - logits[:, 0], atol=1e-4)
 
 
 @pytest.fixture(scope="module")
 def model():
-    return compact_training.train_compact(tiny_job(1500, compact=SMALL)).classifier
+    return compact.train(tiny_job(1500, compact=SMALL)).classifier
 
 
 def test_it_learns_and_stores_no_tag(model):
     validation = tiny_job().validation
-    score = metrics.average_precision(validation.labels, model.log_odds(validation.tags))
+    score = metrics.average_precision(validation.labels, model.log_odds(validation.inputs))
     assert score > validation.labels.mean() + 0.2
     stored = model.to_files()
     assert not stored.texts and len(json.dumps(stored.settings)) < 200
@@ -59,14 +60,16 @@ def test_it_learns_and_stores_no_tag(model):
 
 def test_leaving_one_out_equals_scoring_the_shorter_lists(model):
     lists = [("family", "kids", "日本", "x" * 70_000), (), ("sea",)]
-    whole, without = model.leave_one_out(lists)
+    whole, without = model.leave_one_out(Inputs(lists))
     shorter = [tags[:at] + tags[at + 1 :] for tags in lists for at in range(len(tags))]
-    np.testing.assert_allclose(without, model.log_odds(shorter), atol=1e-3)
-    np.testing.assert_allclose(whole, model.log_odds([tags[::-1] for tags in lists]), atol=1e-4)
+    np.testing.assert_allclose(without, model.log_odds(Inputs(shorter)), atol=1e-3)
+    np.testing.assert_allclose(
+        whole, model.log_odds(Inputs([tags[::-1] for tags in lists])), atol=1e-4
+    )
 
 
 def test_a_tag_in_an_unknown_script_changes_nothing(model):
-    alone, beside = model.log_odds([("family",), ("family", "ภาษาไทย")])
+    alone, beside = model.log_odds(Inputs([("family",), ("family", "ภาษาไทย")]))
     assert alone == pytest.approx(beside, abs=1e-6)
 
 
@@ -76,10 +79,10 @@ def test_a_student_learns_words_that_only_its_teacher_knows():
     new = [tags for tags in compact_training.transfer_lists(job) if seen.isdisjoint(tags)]
     private = {tag for (tag,) in new[::2]}
 
-    def teacher(lists):
-        return np.array([-3.0 if private.isdisjoint(tags) else 3.0 for tags in lists])
+    def teacher(inputs):
+        return np.array([-3.0 if private.isdisjoint(tags) else 3.0 for tags in inputs.tags])
 
-    student = compact_training.train_compact(dataclasses.replace(job, teacher=teacher)).classifier
-    assert (
-        len(new) > 50 and metrics.average_precision(teacher(new) > 0, student.log_odds(new)) > 0.8
-    )
+    student = compact.train(dataclasses.replace(job, teacher=teacher)).classifier
+    assert len(new) > 50
+    wanted = teacher(Inputs(new)) > 0
+    assert metrics.average_precision(wanted, student.log_odds(Inputs(new))) > 0.8

@@ -9,10 +9,12 @@ import sklearn.metrics
 from tagkd.core import metrics, odds
 from tagkd.core.errors import UserError
 from tagkd.data.catalogue import SAMPLE
+from tagkd.data.inputs import Inputs
+from tagkd.inference.predictor import Predictor
 from tagkd.privacy.experiments import kd
 from tagkd.privacy.model import PrivacyModel
 from tagkd.privacy.settings import Settings
-from tests.helpers import TINY_BERT, read_examples, sample_head, snapshot, spy_on
+from tests.helpers import TINY_BERT, change_family, read_examples, sample_head, snapshot, spy_on
 
 MODELS = Settings().models
 
@@ -118,7 +120,8 @@ def test_the_report_is_self_contained_and_escaped(folder):
     assert "&lt;b&gt;.csv" in page and "<b>" not in page and " ± " in page
 
 
-def test_a_finished_run_trains_nothing_again(config, folder):
+def test_a_finished_run_trains_nothing_again_and_loads_no_model(config, folder, monkeypatch):
+    monkeypatch.setattr(PrivacyModel, "from_files", None)
     before = snapshot(folder)
     kd.run(config, folder)
     assert snapshot(folder) == before  # A new training would have a new rate in its row.
@@ -169,7 +172,7 @@ def test_an_ensemble_teaches_the_mean_of_its_calibrated_members(config, tmp_path
             ]
         )
         np.testing.assert_allclose(
-            jobs[0].teacher(tags), np.log(p / (1 - p)).mean(axis=0), atol=1e-5
+            jobs[0].teacher(Inputs(tags)), np.log(p / (1 - p)).mean(axis=0), atol=1e-5
         )
 
 
@@ -210,3 +213,26 @@ def test_a_warm_student_that_does_not_move_is_its_teacher(config, folder, tmp_pa
     kd.run(still | {"bert": {"learning_rate": 1e-12, "epochs": 1}}, tmp_path)
     teacher = column(predictions(folder, "test"), "bert")
     np.testing.assert_allclose(column(predictions(tmp_path, "test"), "bert_kd"), teacher, atol=1e-6)
+
+
+def test_a_warm_start_needs_its_teacher_with_the_same_shape(config, folder, tmp_path):
+    warm = config | {"splits": (1,), "models": ("bert_kd",), "student": {"warm_start": True}}
+    with pytest.raises(UserError, match=r"needs bert among distill\.teachers"):
+        kd.run(warm | {"distill": {"teachers": ("ngram",)}}, tmp_path / "run")
+    (tmp_path / "glove").write_text("baby 1 0\nsunset 0 1\n")
+    own_vectors = {"models": ("tagcnn_kd",), "tagcnn": {"vectors": str(tmp_path / "glove")}}
+    borrowing = {"teacher_run": str(folder), "teachers": ("bert", "tagcnn"), "temperatures": (1,)}
+    with pytest.raises(UserError, match="own encoder or vectors"):
+        kd.run(warm | own_vectors | {"distill": borrowing}, tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+    with pytest.raises(UserError, match="the student's shape and vocabulary"):
+        kd.run(warm | {"distill": borrowing, "bert": {"pooling": "mean"}}, tmp_path / "run")
+
+
+def test_a_model_is_refused_without_the_inputs_that_it_needs(config, folder, tmp_path, monkeypatch):
+    change_family(monkeypatch, "ngram", needs=("tags", "features"))
+    with pytest.raises(UserError, match="ngram needs the photos' features"):
+        kd.run(config | {"models": ("ensemble",), "distill": {"teachers": ("ngram",)}}, tmp_path)
+    assert not any(tmp_path.iterdir())
+    with pytest.raises(UserError, match="ngram needs the photos' features"):
+        Predictor(folder / "split1/ngram")

@@ -1,5 +1,3 @@
-import dataclasses
-
 import numpy as np
 import pytest
 
@@ -7,10 +5,11 @@ from tagkd.core.errors import UserError
 from tagkd.core.settings import from_config
 from tagkd.data import catalogue
 from tagkd.launch import configs
-from tagkd.privacy import model as families
 from tagkd.privacy.experiments import semi
+from tagkd.privacy.families import ngram
+from tagkd.privacy.model import PrivacyModel
 from tagkd.privacy.settings import SemiSettings
-from tests.helpers import TINY_BERT, spy_on
+from tests.helpers import TINY_BERT, change_family, spy_on
 
 LINES = catalogue.SAMPLE.read_text(encoding="utf-8").splitlines()[1:301]
 PARTS = ["train"] * 200 + ["validation"] * 50 + ["test"] * 50
@@ -65,15 +64,15 @@ def test_hidden_labels_reach_only_the_fully_supervised_reference(tmp_path):
 
 
 def test_each_student_learns_from_the_last_and_a_run_resumes_at_a_round(tmp_path, monkeypatch):
-    jobs, family = [], families.FAMILIES["ngram"]
+    jobs = []
 
     def train(job):
         jobs.append(job)
         if len(jobs) == 3:
             raise KeyboardInterrupt
-        return family.train(job)
+        return ngram.train(job)
 
-    monkeypatch.setitem(families.FAMILIES, "ngram", dataclasses.replace(family, train=train))
+    change_family(monkeypatch, "ngram", train=train)
     own_pool = dict.fromkeys(range(120, 200), "")
     settings = config(tmp_path / "a.csv", own_pool, models=("ngram",), pseudo_labels="hard")
     with pytest.raises(KeyboardInterrupt):
@@ -81,7 +80,7 @@ def test_each_student_learns_from_the_last_and_a_run_resumes_at_a_round(tmp_path
     rows = semi.run(settings, tmp_path / "run")["rows"]
     assert [len(job.train) for job in jobs] == [120, 200, 200, 200]
     assert [(row["round"], row["unlabelled"]) for row in rows] == [(0, 80), (1, 80), (2, 80)]
-    teacher = families.PrivacyModel.load(tmp_path / "run/split1/labels120/ngram/round1")
+    teacher = PrivacyModel.load(tmp_path / "run/split1/labels120/ngram/round1")
     guesses = teacher.probabilities(jobs[-1].train.tags[120:]) >= 0.5
     np.testing.assert_array_equal(jobs[-1].train.labels, [*jobs[0].train.labels, *guesses])
 

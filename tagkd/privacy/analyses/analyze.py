@@ -7,144 +7,26 @@ import json
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
 from tagkd.core import files
-from tagkd.core.calibration import Reliability, calibration_scores
-from tagkd.core.console import log
 from tagkd.core.errors import require
-from tagkd.core.odds import probabilities
 from tagkd.core.runs import Row, Run, finished_run, open_run
 from tagkd.core.settings import from_config
-from tagkd.data import catalogue, cleaning
-from tagkd.data.datasets.examples import Examples
-from tagkd.data.labels import LABEL_NAMES
+from tagkd.data import catalogue
 from tagkd.data.resources import nrc, wordnet
-from tagkd.privacy.analyses import attacks, emotions
-from tagkd.privacy.experiments.stages import SplitRun
+from tagkd.privacy.analyses import attacks, calibration, emotions
+from tagkd.privacy.experiments.split_run import SplitRun
 from tagkd.privacy.jobs import Pretrained
 from tagkd.privacy.settings import AnalysisSettings, Settings
 from tagkd.reports import analyze as report
 from tagkd.training import distributed, parallel
 
 
-def _reopen(source: Run) -> list[SplitRun]:
-    """The splits of a finished run, if its data is still what it was."""
-    description = source.description()
-    settings = from_config(Settings, description["config"])
-    dataset = catalogue.load_dataset(settings.data)
-    unchanged = dataset.photos.digest() == description["digests"]["data"]
-    require(unchanged, f"{dataset.name} has changed since the run in {source.path}")
-    photos, pretrained = dataset.photos, Pretrained(settings, dataset.photos)
-    return [
-        SplitRun(
-            source,
-            k,
-            photos,
-            catalogue.make_split(dataset, k, settings.data, settings.seed),
-            settings,
-            pretrained,
-        )
-        for k in settings.splits
-    ]
+@dataclasses.dataclass
+class _Work:
+    """The stages to run, by name, and a note on each analysis that lacks its resource."""
 
-
-def _calibration(part: SplitRun, model: str) -> Row:
-    labels, log_odds = (
-        part.photos.labels[part.split.test],
-        part.log_odds(model, "test").astype(float),
-    )
-    row: Row = {"analysis": "calibration", "model": model, "split": part.number}
-    row["temperature"], bins = part.load(model).calibration.temperature, []
-    for suffix, scores in (("", log_odds), ("_scaled", log_odds / row["temperature"])):
-        row |= {name + suffix: value for name, value in calibration_scores(labels, scores).items()}
-        sums = dataclasses.asdict(Reliability.of(labels, probabilities(scores)))
-        bins.append(
-            {"model": model, "scaled": bool(suffix), **{k: v.tolist() for k, v in sums.items()}}
-        )
-    return {"rows": [row], "reliability": bins}
-
-
-def _attack(
-    part: SplitRun,
-    model: str,
-    settings: AnalysisSettings,
-    synonyms: Callable[[str], Sequence[str]] | None,
-) -> Row:
-    """Every model gets the same photos and the same random replacements."""
-    test, attack = part.split.test, settings.attack
-    right = [
-        (part.log_odds(name, "test") >= 0) == part.photos.labels[test] for name in settings.models
-    ]
-    rng = np.random.default_rng([settings.seed, part.number])
-    chosen = rng.permutation(test[np.all(right, axis=0)])
-    if not len(chosen):
-        log.warning("split %d: no test photo is judged rightly by every model", part.number)
-        return {}
-    vocabulary = cleaning.vocabulary(part.photos.take(part.split.train).tags, attack.min_count)[1:]
-    decide, rows, flips = attacks.Decisions(part.load(model).classifier.log_odds), [], []
-    samples = {
-        "paper": (attack.photos, attack.draws),
-        "large": (attack.large_photos, attack.large_draws),
-    }
-    for sample, (count, draws) in samples.items():
-        photos = part.photos.take(chosen[:count])
-        tried = {
-            "random": [
-                t for _ in range(draws) for t in attacks.random_attack(photos.tags, vocabulary, rng)
-            ]
-        }
-        if synonyms:
-            tried["synonym"] = attacks.synonym_attack(photos.tags, synonyms, decide)
-        for name, lists in tried.items():
-            decisions = decide(lists).reshape(-1, len(photos))
-            owner = {"model": model, "split": part.number, "attack": name}
-            sizes = {"sample": sample, "photos": len(photos), "draws": len(decisions)}
-            rows.append(
-                {
-                    "analysis": "attack",
-                    **owner,
-                    **sizes,
-                    **attacks.attack_scores(photos.labels, decisions),
-                }
-            )
-            if sample == "large":
-                flips += [owner | flip for flip in _examples(photos, lists, decisions[0])]
-    return {"rows": rows, "flips": flips}
-
-
-def _examples(
-    photos: Examples, attacked: Sequence[cleaning.Tags], decisions: np.ndarray
-) -> list[Row]:
-    examples = []
-    for photo in np.flatnonzero(decisions != photos.labels)[:3].tolist():
-        changes = [
-            pair
-            for pair in zip(photos.tags[photo], attacked[photo], strict=True)
-            if len(set(pair)) > 1
-        ]
-        label, tags = LABEL_NAMES[photos.labels[photo]], ", ".join(photos.tags[photo])
-        examples += [{"label": label, "old": old, "new": new, "tags": tags} for old, new in changes]
-    return examples
-
-
-def _emotion(
-    photos: Examples, lexicon: dict[str, frozenset[str]], settings: AnalysisSettings
-) -> Row:
-    rows, rng = [], np.random.default_rng(settings.seed)
-    members = [np.flatnonzero(photos.labels == label) for label in range(2)]
-    count = min(settings.emotion_photos, *map(len, members))
-    for label, own in zip(LABEL_NAMES, members, strict=True):
-        tags = photos.take(rng.permutation(own)[:count]).tags
-        for counting in emotions.COUNTINGS:
-            owner = {"analysis": "emotion", "counting": counting, "label": label, "photos": count}
-            for categories in (nrc.EMOTIONS, nrc.SENTIMENTS):
-                rows += [
-                    owner | row for row in emotions.shares(tags, lexicon, categories, counting, rng)
-                ]
-    if not rows:
-        log.warning("no tag is in the lexicon, so there are no emotion shares")
-    return {"rows": rows}
+    stages: dict[str, Callable[[], Row]] = dataclasses.field(default_factory=dict)
+    notes: list[str] = dataclasses.field(default_factory=list)
 
 
 @distributed.together()
@@ -153,35 +35,22 @@ def run(config: Any, workdir: files.PathLike, source: files.PathLike) -> Row:
 
     An analysis whose resource is missing is skipped, and runs once a later call has it.
     """
-    settings, studied = from_config(AnalysisSettings, config), finished_run(source, "kd")
-    parts = _reopen(studied)
-    trained = parts[0].settings.models
+    settings = from_config(AnalysisSettings, config)
+    studied = finished_run(source, "kd")
+    studied_settings = from_config(Settings, studied.description()["config"])
+    split_runs = _reopen(studied, studied_settings)
+    trained = studied_settings.models
     absent = [model for model in settings.models if model not in trained]
     require(not absent, f"the run has no model {absent[:1]}; it has {', '.join(trained)}")
     settings = dataclasses.replace(settings, models=settings.models or trained)
 
-    stages: dict[str, Callable[[], Row]] = {}
-    skipped = []
+    work = _Work()
     if "calibration" in settings.analyses:
-        for part in parts:
-            for model in settings.models:
-                stages[f"calibration/{part.number}-{model}"] = functools.partial(
-                    _calibration, part, model
-                )
+        _add_calibration(work, settings, split_runs)
     if "attack" in settings.analyses:
-        path = settings.wordnet_path or wordnet.find_wordnet()
-        synonyms = functools.cache(wordnet.WordNet(path)) if path else None
-        skipped += [f"The synonym attack is skipped: {wordnet.ADVICE}."] * (not path)
-        for part in parts[: settings.attack.splits]:
-            for model in settings.models:
-                name = f"{'attacks' if path else 'random-attack'}/{part.number}-{model}"
-                stages[name] = functools.partial(_attack, part, model, settings, synonyms)
-    if "emotion" in settings.analyses and settings.nrc_path:
-        lexicon = nrc.read_lexicon(settings.nrc_path)
-        name = f"emotion/{_digest({word: sorted(own) for word, own in lexicon.items()})[:16]}"
-        stages[name] = functools.partial(_emotion, parts[0].photos, lexicon, settings)
-    elif "emotion" in settings.analyses:
-        skipped.append(f"Emotion is skipped: {nrc.ADVICE}.")
+        _add_attacks(work, settings, split_runs)
+    if "emotion" in settings.analyses:
+        _add_emotion(work, settings, split_runs)
 
     # Which analyses run, and with what resources, is no part of the identity: stages name those.
     identity = dataclasses.replace(
@@ -189,14 +58,57 @@ def run(config: Any, workdir: files.PathLike, source: files.PathLike) -> Row:
     )
     digests = {"analysed run": _digest(studied.results())}
     with open_run(workdir, "analyze", identity, digests, parallel.describe_devices()) as folder:
-        done = folder.stages(stages)
-        found = {
-            key: [x for stage in done for x in stage.get(key, [])]
-            for key in ("rows", "reliability", "flips")
-        }
-        results = folder.write_results(studied.results()["dataset"], notes=skipped, **found)
+        found: dict[str, list[Row]] = {"rows": [], "reliability": [], "flips": []}
+        for result in folder.stages(work.stages):
+            for key, entries in result.items():
+                found[key] += entries
+        results = folder.write_results(studied.results()["dataset"], notes=work.notes, **found)
         folder.write_report(report.render)
     return results
+
+
+def _reopen(source: Run, settings: Settings) -> list[SplitRun]:
+    """The splits of a finished run, if its data is still what it was."""
+    dataset = catalogue.load_dataset(settings.data)
+    unchanged = dataset.photos.digest() == source.description()["digests"]["data"]
+    require(unchanged, f"{dataset.name} has changed since the run in {source.path}")
+    pretrained = Pretrained(settings, dataset.photos)
+    split_runs = []
+    for number in settings.splits:
+        split = catalogue.make_split(dataset, number, settings.data, settings.seed)
+        split_runs.append(SplitRun(source, number, dataset.photos, split, pretrained))
+    return split_runs
+
+
+def _add_calibration(
+    work: _Work, settings: AnalysisSettings, split_runs: Sequence[SplitRun]
+) -> None:
+    for split_run in split_runs:
+        for model in settings.models:
+            measure = functools.partial(calibration.measure, split_run, model)
+            work.stages[f"calibration/{split_run.number}-{model}"] = measure
+
+
+def _add_attacks(work: _Work, settings: AnalysisSettings, split_runs: Sequence[SplitRun]) -> None:
+    path = settings.wordnet_path or wordnet.find_wordnet()
+    if not path:
+        work.notes.append(f"The synonym attack is skipped: {wordnet.ADVICE}.")
+    synonyms = functools.cache(wordnet.WordNet(path)) if path else None
+    folder = "attacks" if path else "random-attack"
+    for split_run in split_runs[: settings.attack.splits]:
+        for model in settings.models:
+            measure = functools.partial(attacks.measure, split_run, model, settings, synonyms)
+            work.stages[f"{folder}/{split_run.number}-{model}"] = measure
+
+
+def _add_emotion(work: _Work, settings: AnalysisSettings, split_runs: Sequence[SplitRun]) -> None:
+    if not settings.nrc_path:
+        work.notes.append(f"Emotion is skipped: {nrc.ADVICE}.")
+        return
+    lexicon = nrc.read_lexicon(settings.nrc_path)
+    digest = _digest({word: sorted(categories) for word, categories in lexicon.items()})
+    measure = functools.partial(emotions.measure, split_runs[0].photos, lexicon, settings)
+    work.stages[f"emotion/{digest[:16]}"] = measure
 
 
 def _digest(content: Any) -> str:

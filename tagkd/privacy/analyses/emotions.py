@@ -5,8 +5,13 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from tagkd.core.console import log
 from tagkd.core.runs import Row
 from tagkd.data.cleaning import Tags
+from tagkd.data.datasets.examples import Examples
+from tagkd.data.labels import LABEL_NAMES
+from tagkd.data.resources import nrc
+from tagkd.privacy.settings import AnalysisSettings
 
 COUNTINGS = ("all", "paper")
 
@@ -50,3 +55,22 @@ def shares(
         }
         for index, category in enumerate(categories)
     ]
+
+
+def measure(
+    photos: Examples, lexicon: Mapping[str, frozenset[str]], settings: AnalysisSettings
+) -> Row:
+    """The shares among equally many public and private photos, by each way of counting."""
+    rng = np.random.default_rng(settings.seed)
+    by_label = {name: np.flatnonzero(photos.labels == x) for x, name in enumerate(LABEL_NAMES)}
+    count = min(settings.emotion_photos, *map(len, by_label.values()))
+    rows = []
+    for label, indices in by_label.items():
+        tags = photos.take(rng.permutation(indices)[:count]).tags
+        for counting in COUNTINGS:
+            owner = {"analysis": "emotion", "counting": counting, "label": label, "photos": count}
+            for categories in (nrc.EMOTIONS, nrc.SENTIMENTS):
+                rows += [owner | row for row in shares(tags, lexicon, categories, counting, rng)]
+    if not rows:
+        log.warning("no tag is in the lexicon, so there are no emotion shares")
+    return {"rows": rows}

@@ -1,21 +1,34 @@
 """The distillation experiment: baselines, a teacher and its students, on each split."""
 
-import dataclasses
-import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from tagkd.core import files, metrics
+from tagkd.core import files
 from tagkd.core.runs import Row
 from tagkd.core.settings import from_config
-from tagkd.privacy.experiments.stages import SplitRun
+from tagkd.privacy.experiments import plans
+from tagkd.privacy.experiments.differences import paired_differences
 from tagkd.privacy.experiments.study import open_study
-from tagkd.privacy.experiments.supervised import train_supervised
+from tagkd.privacy.names import ModelName, parse_models
 from tagkd.privacy.settings import Settings
 from tagkd.reports import kd as report
 from tagkd.training import distributed
+
+
+def plan(
+    settings: Settings,
+    models: Sequence[ModelName],
+    labelled: np.ndarray,
+    chosen: Mapping[ModelName, float],
+) -> list[plans.Step]:
+    """The steps of one split. A student tries every temperature, unless one is `chosen` for it."""
+    steps = []
+    for model in models:
+        temperatures = (chosen[model],) if model in chosen else settings.distill.temperatures
+        steps += plans.supervised(model, settings, labelled, temperatures)
+    return plans.without_repeats(steps)
 
 
 @distributed.together()
@@ -27,60 +40,20 @@ def run(config: Any, workdir: files.PathLike) -> Row:
         workdir: The run's folder. Every input is checked before anything is written there.
     """
     settings = from_config(Settings, config)
-    with open_study("kd", settings, workdir) as study:
-        temperatures, rows = dict.fromkeys(settings.models, settings.distill.temperatures), []
-        for part in study.parts:
-            for model in settings.models:
-                details = train_supervised(part, model, temperatures[model])
-                rows.append(
-                    {"model": model, "split": part.number, **part.test_scores(model), **details}
-                )
-                if settings.distill.choose_once and "temperature" in details:
-                    temperatures[model] = (details["temperature"],)
-            part.write_predictions({model: model for model in settings.models})
-        differences = _differences(study.parts)
+    models = parse_models(settings)
+    with open_study("kd", settings, models, workdir) as study:
+        rows = []
+        chosen: dict[ModelName, float] = {}
+        for split_run in study.split_runs:
+            details = split_run.carry_out(plan(settings, models, split_run.split.train, chosen))
+            for model in models:
+                name = str(model)
+                scores = split_run.test_scores(name)
+                rows.append({"model": name, "split": split_run.number, **scores, **details[name]})
+                if model.is_student and settings.distill.choose_once:
+                    chosen[model] = details[name]["temperature"]
+            split_run.write_predictions({name: name for name in settings.models})
+        differences = paired_differences(settings, models, study.split_runs)
         results = study.run.write_results(study.dataset, rows, differences=differences)
         study.run.write_report(report.render)
     return results
-
-
-def _differences(parts: Sequence[SplitRun]) -> list[Row]:
-    """Each student's `f1_private_tuned` minus its teacher's, and minus its own without one."""
-    models, distill = parts[0].settings.models, parts[0].settings.distill
-    borrowed = [f"teachers/{name}" for name in distill.teachers if distill.teacher_run]
-    pairs = [
-        (student, other)
-        for student in models
-        if student.endswith("_kd")
-        for other in dict.fromkeys(
-            [*(borrowed or distill.teachers), "ensemble", student.removesuffix("_kd")]
-        )
-        if other in (*models, *borrowed)
-    ]
-    tested = np.concatenate([part.split.test for part in parts])
-    numbers = np.concatenate([np.full(len(part.split.test), part.number) for part in parts])
-    labels = parts[0].photos.labels[tested]
-
-    @functools.cache
-    def decisions(model: str) -> np.ndarray:
-        scored = [
-            (part.log_odds(model, "test").astype(float), part.threshold(model)) for part in parts
-        ]
-        return np.concatenate([log_odds >= threshold for log_odds, threshold in scored])
-
-    def by_split(model: str) -> np.ndarray:
-        splits = (numbers == part.number for part in parts)
-        scores = (metrics.f1_scores(labels[at], decisions(model)[at]) for at in splits)
-        return np.array([score["f1_private"] for score in scores])
-
-    differences = []
-    for student, other in pairs:
-        photos = metrics.paired_f1_interval(
-            tested, numbers, labels, decisions(student), decisions(other)
-        )
-        difference = {"model": student, "minus": other, **dataclasses.asdict(photos)}
-        if len(parts) > 1:
-            over_splits = metrics.t_interval((by_split(student) - by_split(other)).tolist())
-            difference |= {"low_over_splits": over_splits.low, "high_over_splits": over_splits.high}
-        differences.append(difference)
-    return differences

@@ -3,7 +3,8 @@
 import dataclasses
 import functools
 import math
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,26 +15,33 @@ from tagkd.core.settings import from_config
 from tagkd.data.datasets.examples import Examples
 from tagkd.data.datasets.splits import Split, take_stratified
 from tagkd.data.labels import UNLABELLED
-from tagkd.privacy.experiments.stages import SplitRun
+from tagkd.privacy.experiments import plans
+from tagkd.privacy.experiments.split_run import SplitRun
 from tagkd.privacy.experiments.study import open_study
-from tagkd.privacy.experiments.supervised import train_supervised
-from tagkd.privacy.jobs import Teacher
-from tagkd.privacy.model import family_of
+from tagkd.privacy.names import ModelName, parse_models
 from tagkd.privacy.settings import SemiSettings
 from tagkd.reports import semi as report
 from tagkd.training import distributed
 
+_FULL = "full/"  # The folder of the references, which train on every label.
 
-def divide(
-    settings: SemiSettings, photos: Examples, split: Split, number: int
-) -> tuple[np.ndarray, dict[int, np.ndarray]]:
-    """The indices of the unlabelled pool, and of the labelled photos at each budget.
+
+class Division(NamedTuple):
+    """The indices of the photos that self-training uses."""
+
+    pool: np.ndarray  # Their labels, if they have any, are hidden.
+    labelled: dict[int, np.ndarray]  # By budget, from the smallest.
+
+
+def divide(settings: SemiSettings, photos: Examples, split: Split, number: int) -> Division:
+    """The unlabelled pool, and the labelled photos at each budget.
 
     The pool is the data's own unlabelled rows. If it has none, it is a random half of the training
     part, drawn without a look at the labels. A smaller budget's photos are among a larger one's.
     """
     rng = np.random.default_rng([settings.seed, number, 1])
-    pool, rest = np.flatnonzero(photos.labels == UNLABELLED), split.train
+    pool = np.flatnonzero(photos.labels == UNLABELLED)
+    rest = split.train
     if not len(pool):
         pool = np.sort(rng.permutation(split.train)[: len(split.train) // 2])
         rest = np.setdiff1d(split.train, pool)
@@ -51,68 +59,84 @@ def divide(
         if 0 < budget < len(rest):
             rest, _ = take_stratified(rest, photos.labels, budget, rng)
         labelled[budget] = rest
-    return pool, dict(reversed(labelled.items()))
+    return Division(pool, dict(reversed(labelled.items())))
 
 
-def _self_train(
-    part: SplitRun, settings: SemiSettings, model: str, labelled: np.ndarray, pool: np.ndarray
-) -> list[tuple[str, Row]]:
-    """The name and the details of the labelled-only teacher, and then of each round's student."""
-    count, (temperature,) = len(labelled), settings.distill.temperatures
-    few, both = part.photos.take(labelled), part.photos.take([*labelled, *pool])
-    both = dataclasses.replace(both, labels=np.append(few.labels, np.full(len(pool), UNLABELLED)))
-
-    def inputs(teacher_name: str) -> tuple[Examples, Teacher | None]:
-        teacher = part.teacher([teacher_name], "pool", both)
-        if settings.pseudo_labels == "soft":
-            return both, teacher
-        guesses = (teacher(both.tags) >= 0).astype(int)
-        return dataclasses.replace(
-            both, labels=np.where(both.labels == UNLABELLED, guesses, both.labels)
-        ), None
-
-    first = settings.distill.teachers[0] if model.endswith("_kd") else model
-    name, identity = f"labels{count}/{first}/round0", {"model": first, "labels": count, "round": 0}
-    rounds = [(name, part.fit(name, identity, lambda: (few, None), temperature))]
-    pupils = dataclasses.replace(part, settings=settings.for_rounds())
+def rounds(
+    model: ModelName, settings: SemiSettings, labelled: np.ndarray, pool: np.ndarray
+) -> list[plans.Train]:
+    """A teacher of the labelled photos alone, and then each round's student of the one before."""
+    count = len(labelled)
+    (temperature,) = settings.distill.temperatures
+    first = model.teachers[0] if model.is_student else model
+    teacher = plans.Train(
+        f"labels{count}/{first}/round0",
+        first,
+        settings,
+        labelled,
+        identity={"labels": count, "round": 0},
+        distillation_temperature=temperature,
+    )
+    steps = [teacher]
     for number in range(1, settings.rounds + 1):
-        taught = functools.partial(inputs, name)
-        name, identity = (
+        student = plans.Train(
             f"labels{count}/{model}/round{number}",
-            identity | {"model": model, "round": number},
+            model,
+            settings.for_rounds().for_students(),
+            labelled,
+            pool,
+            identity={"labels": count, "round": number},
+            distillation_temperature=temperature,
+            teachers=(steps[-1].name,),
+            hard_labels=settings.pseudo_labels == "hard",
         )
-        rounds.append((name, pupils.fit(name, identity, taught, temperature, is_student=True)))
-    return rounds
+        steps.append(student)
+    return steps
 
 
-def _split_rows(part: SplitRun, settings: SemiSettings) -> list[Row]:
-    pool, budgets = divide(settings, part.photos, part.split, part.number)
-    rows, last = [], {}
+@dataclasses.dataclass(frozen=True)
+class _Chain:
+    """The rounds of one model at one budget."""
+
+    model: str
+    budget: int
+    steps: list[plans.Train]
+
+
+def _run_split(
+    split_run: SplitRun, settings: SemiSettings, models: Sequence[ModelName]
+) -> list[Row]:
+    split = split_run.split
+    pool, budgets = divide(settings, split_run.photos, split, split_run.number)
+    chains = []
     for budget, labelled in budgets.items():
-        for model in settings.models:
-            for name, details in _self_train(part, settings, model, labelled, pool):
-                rows.append(
-                    details
-                    | {
-                        "model": model,
-                        "supervision": "semi",
-                        "budget": budget,
-                        **part.test_scores(name),
-                    }
-                )
-                last[model] = name
-    for model, name in last.items():
-        part.stage(model, functools.partial(part.copy, name, model))
-    part.write_predictions(last)
-
+        for model in models:
+            chains.append(_Chain(str(model), budget, rounds(model, settings, labelled, pool)))
+    # The model that the run keeps is the last student of the largest budget.
+    kept = {chain.model: chain.steps[-1].name for chain in chains}
     # Full supervision needs the pool's labels, which a user's own unlabelled rows do not have.
-    if settings.full_supervision and (part.photos.labels[pool] != UNLABELLED).all():
-        for model in settings.models:
-            details = train_supervised(part, model, settings.distill.temperatures, "full/")
-            reference = {"supervision": "full", "labels": len(part.split.train), "round": 0}
-            rows.append(details | reference | part.test_scores(f"full/{model}"))
-    sizes = {"unlabelled": len(pool), "validation_labels": len(part.split.validation)}
-    return [row | sizes for row in rows]
+    pool_has_labels = (split_run.photos.labels[pool] != UNLABELLED).all()
+    references = models if settings.full_supervision and pool_has_labels else []
+
+    plan: list[plans.Step] = [step for chain in chains for step in chain.steps]
+    plan += [plans.Copy(model, name) for model, name in kept.items()]
+    for model in references:
+        plan += plans.supervised(model, settings, split.train, settings.distill.temperatures, _FULL)
+    details = split_run.carry_out(plans.without_repeats(plan))
+    split_run.write_predictions(kept)
+
+    sizes = {"unlabelled": len(pool), "validation_labels": len(split.validation)}
+
+    def row(name: str, **more: Any) -> Row:
+        return details[name] | more | split_run.test_scores(name) | sizes
+
+    rows = []
+    for chain in chains:
+        for step in chain.steps:
+            rows.append(row(step.name, model=chain.model, supervision="semi", budget=chain.budget))
+    for model in references:
+        rows.append(row(f"{_FULL}{model}", supervision="full", labels=len(split.train), round=0))
+    return rows
 
 
 @distributed.together()
@@ -124,13 +148,18 @@ def run(config: Any, workdir: files.PathLike) -> Row:
         workdir: The run's folder. Every input is checked before anything is written there.
     """
     settings = from_config(SemiSettings, config)
-    for model in settings.models:
+    models = parse_models(settings)
+    for model in models:
+        require(not model.family.joins_teachers, "self-training cannot train an ensemble")
         require(
-            family_of(model).distils or settings.pseudo_labels == "hard",
+            model.family.distils or settings.pseudo_labels == "hard",
             f"{model} cannot learn from soft labels; set --config.pseudo_labels=hard",
         )
-    with open_study("semi", settings, workdir, functools.partial(divide, settings)) as study:
-        rows = [row for part in study.parts for row in _split_rows(part, settings)]
+    check_split = functools.partial(divide, settings)
+    with open_study("semi", settings, models, workdir, check_split) as study:
+        rows = []
+        for split_run in study.split_runs:
+            rows += _run_split(split_run, settings, models)
         results = study.run.write_results(study.dataset, rows)
         study.run.write_report(report.render)
     return results

@@ -2,80 +2,75 @@
 
 import contextlib
 import dataclasses
-import hashlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from tagkd.core import files
 from tagkd.core.console import log
-from tagkd.core.errors import require_choice
 from tagkd.core.runs import Run, open_run
 from tagkd.data import catalogue
 from tagkd.data.datasets.examples import Examples
 from tagkd.data.datasets.splits import Split
-from tagkd.privacy import networks
+from tagkd.privacy import warm_start
 from tagkd.privacy.experiments import teacher_runs
-from tagkd.privacy.experiments.stages import SplitRun
+from tagkd.privacy.experiments.split_run import SplitRun
+from tagkd.privacy.families import require_inputs
 from tagkd.privacy.jobs import Pretrained
-from tagkd.privacy.model import FAMILIES, family_of
+from tagkd.privacy.names import ModelName
 from tagkd.privacy.settings import Settings
 from tagkd.training import parallel
 
 
 @dataclasses.dataclass(frozen=True)
 class Study:
-    """An open run, with a part for each of its splits."""
+    """An open run."""
 
     run: Run
     dataset: str
-    parts: list[SplitRun]
+    split_runs: list[SplitRun]
 
 
-def _digests(
-    settings: Settings, families: Collection[str], photos: Examples, pretrained: Pretrained
-) -> dict[str, str]:
-    """Loads what the models will need, so that a fault shows before any training."""
-    digests, from_file = {"data": photos.digest()}, bool(settings.tagcnn.vectors)
-    for_words = "compact_kd" in settings.models and settings.compact.encoder_words
-    if "bert" in families or ("tagcnn" in families and not from_file) or for_words:
-        digests["encoder"] = pretrained.encoder.digest
-    if "bert" in families:
-        networks.check_depth(settings.bert, pretrained.encoder.shape)
-    if "tagcnn" in families and from_file:
-        vectors = pretrained.tag_vectors(sorted({tag for tags in photos.tags for tag in tags}))
-        digests["file of word vectors"] = hashlib.sha256(vectors.tobytes()).hexdigest()
-    return digests
+def _prepare(models: Sequence[ModelName], pretrained: Pretrained) -> dict[str, str]:
+    """Has each model that is trained here load and check what it needs. Returns the digests."""
+    trained_here = list(models)
+    if not pretrained.settings.distill.teacher_run:
+        trained_here += [teacher for model in models for teacher in model.teachers]
+    digests = {"data": pretrained.photos.digest()}
+    for model in dict.fromkeys(trained_here):
+        require_inputs(model.kind, pretrained.photos.inputs)
+        digests |= model.family.prepare(pretrained, model.is_student)
+    return dict(sorted(digests.items()))  # They are digested in turn, so their order must not vary.
 
 
 @contextlib.contextmanager
 def open_study(
     experiment: str,
     settings: Settings,
+    models: Sequence[ModelName],
     workdir: files.PathLike,
     check_split: Callable[[Examples, Split, int], object] = lambda photos, split, number: None,
 ) -> Iterator[Study]:
     """Creates or resumes a run. Nothing is written until every input has passed its checks."""
-    for model in settings.models:
-        family_of(model)
-    families = {model.removesuffix("_kd") for model in settings.models}
-    if any(model.endswith("_kd") or model == "ensemble" for model in settings.models):
-        for teacher in settings.distill.teachers:
-            require_choice("teacher", teacher, [name for name in FAMILIES if name != "ensemble"])
-        families |= set(() if settings.distill.teacher_run else settings.distill.teachers)
     dataset = catalogue.load_dataset(settings.data)
-    data = files.with_absolute_paths(settings.data, "path", "labels_path", "more_tags")
-    distill = files.with_absolute_paths(settings.distill, "teacher_run")
-    settings = dataclasses.replace(settings, data=data, distill=distill)
-    splits = {k: catalogue.make_split(dataset, k, data, settings.seed) for k in settings.splits}
-    for number, split in splits.items():
-        check_split(dataset.photos, split, number)
-    pretrained = Pretrained(settings, dataset.photos)
-    digests = _digests(settings, families, dataset.photos, pretrained)
-    if distill.teacher_run:
-        digests["teacher run"] = teacher_runs.check(settings, dataset.photos, splits, digests)
+    photos = dataset.photos
+    settings = dataclasses.replace(
+        settings,
+        data=files.with_absolute_paths(settings.data, "path", "labels_path", "more_tags"),
+        distill=files.with_absolute_paths(settings.distill, "teacher_run"),
+    )
+    splits = {}
+    for number in settings.splits:
+        splits[number] = catalogue.make_split(dataset, number, settings.data, settings.seed)
+        check_split(photos, splits[number], number)
+    pretrained = Pretrained(settings, photos)
+    own_digests = _prepare(models, pretrained)
+    digests = dict(own_digests)
+    if settings.distill.teacher_run:
+        digests["teacher run"] = teacher_runs.check(settings, photos, splits, digests["data"])
+    warm_start.check(settings, models, own_digests)
+
     with open_run(workdir, experiment, settings, digests, parallel.describe_devices()) as run:
         log.info("%s", dataset.describe())
-        parts = [
-            SplitRun(run, k, dataset.photos, split, settings, pretrained)
-            for k, split in splits.items()
+        split_runs = [
+            SplitRun(run, number, photos, split, pretrained) for number, split in splits.items()
         ]
-        yield Study(run, dataset.name, parts)
+        yield Study(run, dataset.name, split_runs)

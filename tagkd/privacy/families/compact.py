@@ -1,30 +1,39 @@
-"""The compact privacy model: hashed features and one hidden layer, in NumPy alone."""
+"""The compact privacy model: hashed features and one hidden layer. It predicts in NumPy alone."""
 
 import collections
 import dataclasses
 import functools
 import itertools
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from tagkd.core.model_files import ModelFiles
 from tagkd.data.cleaning import Tags
+from tagkd.data.inputs import Inputs
 from tagkd.models.hashing import hashed_features
+from tagkd.privacy.jobs import Classifier, Family, Job, LeftOut, Pretrained, Trained
 
 _CHARACTERS_AT_ONCE = 1 << 16  # Bounds the memory of hashing, whatever the tags' lengths.
 
 
 def alphabet_of(tag_lists: Sequence[Tags], min_count: int) -> str:
     """The letters and digits that at least `min_count` photos have in their tags."""
-    counts = collections.Counter(c for tags in tag_lists for c in set("".join(tags)) - {" "})
-    return "".join(sorted(c for c, count in counts.items() if count >= min_count))
+    counts: collections.Counter[str] = collections.Counter()
+    for tags in tag_lists:
+        counts.update(set("".join(tags)) - {" "})
+    return "".join(sorted(letter for letter, count in counts.items() if count >= min_count))
+
+
+def _lengths(items: Sequence[Sequence[str]]) -> np.ndarray:
+    return np.fromiter(map(len, items), np.int64, len(items))
 
 
 def _segment_sums(rows: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Sums each run of `counts` rows in float32. An empty run gives zeros."""
-    sums, filled = np.zeros((len(counts), rows.shape[1]), np.float32), counts > 0
+    sums = np.zeros((len(counts), rows.shape[1]), np.float32)
+    filled = counts > 0
     if filled.any():
         starts = np.cumsum(counts) - counts
         sums[filled] = np.add.reduceat(rows, starts[filled], axis=0, dtype=np.float32)
@@ -36,7 +45,7 @@ def _root(counts: np.ndarray) -> np.ndarray:
 
 
 @dataclasses.dataclass(frozen=True)
-class Compact:
+class Compact(Classifier):
     """A tag is its features' sum over the root of their number, and a photo is that of its tags."""
 
     # `table` is int8 [buckets, width]. `kernel` and `bias` are the hidden layer's, with the
@@ -45,13 +54,11 @@ class Compact:
     alphabet: str
 
     @classmethod
-    def from_params(cls, params: Mapping[str, Any], alphabet: str) -> "Compact":
+    def from_params(cls, params: Mapping[str, Any], alphabet: str) -> Self:
         """Rounds a trained `HashedBag` to eight bits."""
-        table, hidden, head = (
-            params["features"]["embedding"],
-            params["hidden"],
-            params["classifier"],
-        )
+        table = params["features"]["embedding"]
+        hidden = params["hidden"]
+        head = params["classifier"]
         scale = np.float32(max(np.abs(table).max() / 127, 1e-12))
         arrays = {
             "table": np.rint(table / scale).astype(np.int8),
@@ -72,47 +79,70 @@ class Compact:
 
     def _tag_vectors(self, tags: list[str]) -> np.ndarray:
         table = self.arrays["table"]
-        parts = np.cumsum(np.fromiter(map(len, tags), np.int64, len(tags))) // _CHARACTERS_AT_ONCE
-        edges = [0, *(np.flatnonzero(np.diff(parts)) + 1).tolist(), len(tags)]
+        chunk_of_tag = np.cumsum(_lengths(tags)) // _CHARACTERS_AT_ONCE
+        edges = [0, *(np.flatnonzero(np.diff(chunk_of_tag)) + 1).tolist(), len(tags)]
         vectors = []
         for start, end in itertools.pairwise(edges):
             buckets, counts = hashed_features(tags[start:end], len(table))
-            vectors.append(_segment_sums(table[buckets], counts) / _root(counts))
+            vectors.append(_segment_sums(table.take(buckets, axis=0), counts) / _root(counts))
         return np.concatenate(vectors)
 
-    def _vectors(self, tag_lists: Sequence[Tags]) -> tuple[np.ndarray, np.ndarray]:
-        """The vector of each tag of each photo, end to end, and how many each photo has.
+    def _vectors(self, tag_lists: Sequence[Tags]) -> np.ndarray:
+        """The vector of each tag of each photo, end to end.
 
         A last column is 1, so that sums count their tags. A tag that the model cannot read is all
         zeros: its buckets would be those of other words.
         """
         flat = list(itertools.chain.from_iterable(tag_lists))
-        numbers = dict(zip(dict.fromkeys(flat), itertools.count()))
-        rows = np.fromiter(map(numbers.__getitem__, flat), np.int64, len(flat))
-        vectors = np.pad(self._tag_vectors(list(numbers)), [(0, 0), (0, 1)], constant_values=1)
-        vectors[np.fromiter(map(self._letters.isdisjoint, numbers), bool, len(numbers))] = 0
-        return vectors[rows], np.fromiter(map(len, tag_lists), np.int64, len(tag_lists))
+        distinct = list(dict.fromkeys(flat))
+        vectors = np.pad(self._tag_vectors(distinct), [(0, 0), (0, 1)], constant_values=1)
+        is_unread = np.fromiter(map(self._letters.isdisjoint, distinct), bool, len(distinct))
+        vectors[is_unread] = 0
+        row_of_tag = dict(zip(distinct, itertools.count()))
+        rows = np.fromiter(map(row_of_tag.__getitem__, flat), np.int64, len(flat))
+        return vectors.take(rows, axis=0)
 
     def _head(self, sums: np.ndarray) -> np.ndarray:
         photos = sums[:, :-1] / _root(sums[:, -1])
-        hidden = np.tanh(photos @ self.arrays["kernel"] + self.arrays["bias"])
-        return hidden @ self.arrays["weights"] + self.arrays["offset"]
+        hidden = photos @ self.arrays["kernel"]
+        hidden += self.arrays["bias"]  # In place, as this is the largest array of a prediction.
+        return np.tanh(hidden, out=hidden) @ self.arrays["weights"] + self.arrays["offset"]
 
-    def log_odds(self, tag_lists: Sequence[Tags]) -> np.ndarray:
+    def log_odds(self, inputs: Inputs) -> np.ndarray:
         """The log-odds that each photo is private."""
-        return self._head(_segment_sums(*self._vectors(tag_lists)))
+        return self._head(_segment_sums(self._vectors(inputs.tags), _lengths(inputs.tags)))
 
-    def leave_one_out(self, tag_lists: Sequence[Tags]) -> tuple[np.ndarray, np.ndarray]:
-        """The log-odds of each photo, and end to end, those without each of its tags in turn."""
-        vectors, counts = self._vectors(tag_lists)
+    def leave_one_out(self, inputs: Inputs) -> LeftOut:
+        """A photo is a sum, so leaving a tag out takes one subtraction."""
+        vectors = self._vectors(inputs.tags)
+        counts = _lengths(inputs.tags)
         sums = _segment_sums(vectors, counts)
-        return self._head(sums), self._head(sums.repeat(counts, axis=0) - vectors)
+        return LeftOut(self._head(sums), self._head(sums.repeat(counts, axis=0) - vectors))
 
     def to_files(self) -> ModelFiles:
         """What to store of it. No tag is among it."""
         return ModelFiles("compact", {"alphabet": self.alphabet}, self.arrays)
 
     @classmethod
-    def from_files(cls, files: ModelFiles) -> "Compact":
+    def from_files(cls, files: ModelFiles) -> Self:
         """Undoes `to_files`."""
         return cls(dict(files.arrays), "".join(files.settings["alphabet"]))
+
+
+def prepare(pretrained: Pretrained, is_student: bool) -> dict[str, str]:
+    """Loads the encoder, if the student is to be taught its words."""
+    if is_student and pretrained.settings.compact.encoder_words:
+        return {"encoder": pretrained.encoder.digest}
+    return {}
+
+
+def train(job: Job) -> Trained:
+    """Trains a `HashedBag`, and rounds it."""
+    from tagkd.privacy.families import compact_training  # It needs JAX; prediction does not.
+
+    # A character of fewer than one photo in a thousand is not part of a script that it knows.
+    alphabet = alphabet_of(job.train.tags, 1 + len(job.train) // 1000)
+    return compact_training.train(job, functools.partial(Compact.from_params, alphabet=alphabet))
+
+
+FAMILY = Family(train, Compact.from_files, prepare=prepare, distils=True)

@@ -1,0 +1,45 @@
+"""Every rule of `student.warm_start`, by which a student starts from the teacher of its family."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from flax import traverse_util
+
+from tagkd.core.errors import require
+from tagkd.core.runs import finished_run
+from tagkd.privacy.jobs import Classifier
+from tagkd.privacy.names import ModelName
+from tagkd.privacy.settings import Settings
+
+
+def applies(settings: Settings, model: ModelName) -> bool:
+    """Whether `model` starts from a teacher."""
+    return settings.student.warm_start and model.is_student and model.family.warm_starts
+
+
+def check(settings: Settings, models: Sequence[ModelName], digests: Mapping[str, str]) -> None:
+    """Before a run: each such teacher is there, and began from the inputs with these `digests`."""
+    for model in models:
+        if applies(settings, model):
+            require(
+                ModelName(model.kind) in model.teachers,
+                f"student.warm_start needs {model.kind} among distill.teachers",
+            )
+    if settings.student.warm_start and settings.distill.teacher_run:
+        run = finished_run(settings.distill.teacher_run, "kd")
+        require(
+            digests.items() <= run.description()["digests"].items(),
+            "student.warm_start needs the student's own encoder or vectors in "
+            f"distill.teacher_run ({run.path})",
+        )
+
+
+def parameters_for(student: Classifier, teacher: Classifier) -> dict[str, Any]:
+    """The teacher's parameters, if they fit. That shows only once the student is built."""
+    ours, theirs = student.to_files(), teacher.to_files()
+    same_shape = ours.settings["architecture"] == theirs.settings["architecture"]
+    require(
+        same_shape and ours.texts == theirs.texts,
+        f"student.warm_start needs a {ours.kind} teacher with the student's shape and vocabulary",
+    )
+    return traverse_util.unflatten_dict(dict(theirs.arrays), sep="/")
