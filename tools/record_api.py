@@ -31,7 +31,8 @@ from tagkd.labeling.store import Store
 from tagkd.launch.configs import CONFIGS
 
 RECORD = pathlib.Path(__file__).parents[1] / "tests" / "fixtures" / "api.txt"
-_RETURNED = (Extracted, Photo, Prediction, Record)  # Programs read their fields.
+# Programs read their fields. One class may have been released under two names.
+_RETURNED = {"Extracted": Extracted, "Photo": Photo, "Prediction": Prediction, "Record": Record}
 _BY_FULL_NAME = ("tagkd.inference.export.join_tags", "tagkd.data.tfds_builder.Picalert")
 
 
@@ -108,7 +109,7 @@ def _of_page() -> Iterator[str]:
 def promises() -> set[str]:
     """A line for each public name, argument, command, flag, key, variant, route and field."""
     lines = {x for name in tagkd.__all__ for x in _of_object(name, getattr(tagkd, name))}
-    lines |= {x for kind in _RETURNED for x in _of_object(kind.__name__, kind)}
+    lines |= {x for name, kind in _RETURNED.items() for x in _of_object(name, kind)}
     for name in _BY_FULL_NAME:
         lines |= set(_of_object(name, pkgutil.resolve_name(name)))
     lines |= {*_of_outputs(), *_of_page()}
