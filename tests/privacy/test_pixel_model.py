@@ -35,7 +35,7 @@ MODEL = PixelModel(
     prompts=Prompts({"children": CHILD[None], "a ticket": TICKET[None]}, TREE[None], sharpness=4),
     thresholds=Thresholds(review=0.3, private=0.6),
     plain_margin=0.5,
-    own_likeness=0.1,
+    chance_likeness=0.1,
 )
 
 
@@ -54,7 +54,9 @@ def test_the_probability_is_that_of_the_formula_at_any_length_of_the_features():
 
 
 def test_the_head_cannot_clear_a_concept_in_plain_sight():
-    assert verdict_on(TICKET) == (0.3, "review", ["a ticket"])
+    assert verdict_on(TICKET)[1:] == ("private", ["a ticket"])
+    barely = 0.51 * TICKET - (1 - 0.51**2) ** 0.5 * ODD
+    assert verdict_on(barely) == (pytest.approx(0.45), "review", ["a ticket"])
     assert verdict_on(TICKET + 0.9 * TREE).decision == "public"
 
 
@@ -62,6 +64,12 @@ def test_reasons_are_the_concepts_that_are_seen_and_no_others():
     assert verdict_on(CHILD + 1.01 * TICKET).because == ["a ticket", "children"]
     assert verdict_on(CHILD + 0.2 * TICKET).because == ["children"]
     assert verdict_on(ODD + 0.1 * TREE + 0.05 * CHILD)[1:] == ("private", [GENERAL_REASON])
+    in_background = ODD + 0.21 * TREE + 0.2 * CHILD
+    assert verdict_on(in_background).because == ["children"]
+    prompts = dataclasses.replace(MODEL.prompts, delicate=("children",))
+    careful = dataclasses.replace(MODEL, prompts=prompts)
+    assert verdict_on(ODD + 0.2 * CHILD, careful).because == [GENERAL_REASON]
+    assert verdict_on(CHILD, careful).because == ["children"]
 
 
 def test_features_that_say_nothing_are_unknown_among_their_neighbours():
@@ -135,6 +143,7 @@ def test_the_bundled_model_follows_the_table_and_flags_each_of_its_concepts():
     sizes = {name: len(vectors) for name, vectors in model.prompts.concepts.items()}
     assert sizes == {name: len(prompts) for name, prompts in table.concepts.items()}
     assert len(model.prompts.harmless) == len(table.harmless)
+    assert model.prompts.delicate == table.delicate
     for name, vectors in model.prompts.concepts.items():
         assert all(verdict.because[0] == name for verdict in model.assess(vectors))
 
@@ -166,6 +175,7 @@ def test_a_users_words_become_vectors_or_a_clear_error():
         ("[concepts]\ndogs = [a dog]", "not TOML"),
         ('[concepts]\ndogs = ["a dog"]', r"needs a section \[harmless\]"),
         ('[concepts]\ndogs = "a dog"', "'dogs' must be a list"),
+        ('delicate = ["b"]\n[concepts]\na = ["a"]\n[harmless]\nb = ["b"]', "delicate must be"),
         ("format = 2", "has format 2"),
     ],
 )

@@ -21,6 +21,7 @@ class ConceptTable(NamedTuple):
 
     concepts: dict[str, list[str]]
     harmless: list[str]
+    delicate: tuple[str, ...]  # Concepts that are a reason only when in plain sight.
 
 
 def read_table(path: files.PathLike = TABLE) -> ConceptTable:
@@ -33,7 +34,13 @@ def read_table(path: files.PathLike = TABLE) -> ConceptTable:
     require(version == FORMAT, f"{path} has format {version}, and this tagkd reads {FORMAT}")
     concepts = _section(content, "concepts", path)
     groups = _section(content, "harmless", path)
-    return ConceptTable(concepts, [prompt for prompts in groups.values() for prompt in prompts])
+    delicate = content.get("delicate", [])
+    require(
+        isinstance(delicate, list) and all(str(name) in concepts for name in delicate),
+        f"{path}: delicate must be a list of the names under [concepts], not {delicate!r}",
+    )
+    harmless = [prompt for prompts in groups.values() for prompt in prompts]
+    return ConceptTable(concepts, harmless, tuple(delicate))
 
 
 def _section(content: dict[str, Any], title: str, path: files.PathLike) -> dict[str, list[str]]:
@@ -58,7 +65,7 @@ def embed_table(table: ConceptTable, backbone: str, sharpness: float) -> Prompts
         return np.stack([vectors[prompt] for prompt in prompts])
 
     concepts = {name: stacked(prompts) for name, prompts in table.concepts.items()}
-    return Prompts(concepts, stacked(table.harmless), sharpness)
+    return Prompts(concepts, stacked(table.harmless), sharpness, table.delicate)
 
 
 def concept_vectors(model: PixelModel, names: Sequence[str]) -> dict[str, np.ndarray]:

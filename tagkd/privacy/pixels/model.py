@@ -14,8 +14,10 @@ BUNDLED = pathlib.Path(__file__).with_name("bundled")
 GENERAL_REASON = "resembles private photos"  # Where no concept is in sight.
 
 _REASONS = 3
-_REASON_GAP = 0.015  # A concept this much less alike than the best is a lookalike, not a reason.
-_OWN_PRIVATE_GAP = 0.02  # From the likeness at which a user's concept is `review`, to `private`.
+# These three are differences in likeness.
+_REASON_GAP = 0.01  # A concept further behind the best one is its lookalike, and not a reason.
+_BACKGROUND_GAP = 0.02  # How far a concept in the background may fall behind a harmless subject.
+_PRIVATE_GAP = 0.02  # From where a concept alone makes a photo `review`, to where it is `private`.
 
 
 class Thresholds(NamedTuple):
@@ -51,6 +53,7 @@ class Prompts:
     concepts: Mapping[str, np.ndarray]  # By name.
     harmless: np.ndarray
     sharpness: float
+    delicate: tuple[str, ...] = ()  # Concepts that are a reason only when in plain sight.
 
     def evidence(self, photos: np.ndarray) -> np.ndarray:
         """For unit vectors [photos, width], the log-odds that a softmax picks a concept's prompt.
@@ -86,7 +89,7 @@ class PixelModel:
     prompts: Prompts
     thresholds: Thresholds
     plain_margin: float  # A concept with this margin is in plain sight, and is at least `review`.
-    own_likeness: float  # A user's concept with this likeness is at least `review`.
+    chance_likeness: float  # Few words come this near a photo that does not show them.
     own_concepts: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)  # Not saved.
 
     def log_odds(self, photos: np.ndarray) -> np.ndarray:
@@ -125,13 +128,15 @@ class PixelModel:
         return vectors
 
     def _verdicts(self, photos: np.ndarray) -> list[Verdict]:
-        floors = np.where(self.in_plain_sight(photos), self.thresholds.review, 0)
-        built_in = np.maximum(odds.probabilities(self.log_odds(photos)), floors)
         margins = self.prompts.margins(photos)
-        own = self._own_probabilities(photos)
+        floors = self._on_thresholds(margins.max(axis=1) - self.plain_margin)
+        built_in = np.maximum(odds.probabilities(self.log_odds(photos)), floors)
+        likeness = _likeness(photos, self.prompts.concepts)
+        # Harmless prompts have no say over a user's concepts, who may well ask for dogs.
+        own = self._on_thresholds(_likeness(photos, self.own_concepts) - self.chance_likeness)
         verdicts = []
         for row, p_built_in in enumerate(built_in.tolist()):
-            weights = dict.fromkeys(self._concepts_seen(margins[row]), p_built_in)
+            weights = dict.fromkeys(self._reasons(margins[row], likeness[row]), p_built_in)
             for name, p_own in zip(self.own_concepts, own[row].tolist(), strict=True):
                 weights[name] = max(p_own, weights.get(name, 0))
             p_private = max(weights.values())
@@ -140,21 +145,27 @@ class PixelModel:
             verdicts.append(Verdict(p_private, self.thresholds.decide(p_private), because))
         return verdicts
 
-    def _concepts_seen(self, margins: np.ndarray) -> list[str]:
-        """The concepts that beat every harmless prompt and come near the best, from the best on."""
-        names = list(self.prompts.concepts)
-        least = max(0, margins.max() - _REASON_GAP)
-        best = np.argsort(-margins, kind="stable")[:_REASONS]
-        return [names[index] for index in best if margins[index] >= least] or [GENERAL_REASON]
+    def _on_thresholds(self, excess: np.ndarray) -> np.ndarray:
+        """The least probability of a photo in which a concept is `excess` past being seen.
 
-    def _own_probabilities(self, photos: np.ndarray) -> np.ndarray:
-        """[photos, own concepts]. No data calibrates these, so likeness is laid on the thresholds.
-
-        Harmless prompts play no part: a user may well ask for dogs.
+        It needs no votes, so it also serves the concepts on which nobody has voted.
         """
-        steps = self.own_likeness + _OWN_PRIVATE_GAP * np.array([0, 1, 10])
+        steps = [0, _PRIVATE_GAP, 10 * _PRIVATE_GAP]
         levels = [self.thresholds.review, self.thresholds.private, 1]
-        return np.interp(_likeness(photos, self.own_concepts), steps, levels, left=0)
+        return np.interp(excess, steps, levels, left=0)
+
+    def _reasons(self, margins: np.ndarray, likeness: np.ndarray) -> list[str]:
+        """The concept that a photo most surely shows, and any as good that are in plain sight."""
+        names = list(self.prompts.concepts)
+        is_plain = margins >= self.plain_margin
+        is_in_background = (margins >= -_BACKGROUND_GAP) & (likeness >= self.chance_likeness)
+        is_delicate = np.array([name in self.prompts.delicate for name in names])
+        is_seen = is_plain | (~is_delicate & ((margins >= 0) | is_in_background))
+        if not is_seen.any():
+            return [GENERAL_REASON]
+        best, *others = (index for index in np.argsort(-margins, kind="stable") if is_seen[index])
+        close = [i for i in others if is_plain[i] and margins[i] >= margins[best] - _REASON_GAP]
+        return [names[index] for index in [best, *close][:_REASONS]]
 
     def to_files(self) -> model_files.ModelFiles:
         """Everything but the user's own concepts."""
@@ -166,8 +177,9 @@ class PixelModel:
             "sharpness": self.prompts.sharpness,
             "thresholds": self.thresholds._asdict(),
             "plain_margin": self.plain_margin,
-            "own_likeness": self.own_likeness,
+            "chance_likeness": self.chance_likeness,
             "concepts": list(self.prompts.concepts),
+            "delicate": list(self.prompts.delicate),
         }
         arrays = {"head": self.head, "harmless": self.prompts.harmless}
         for name, vectors in self.prompts.concepts.items():
@@ -193,10 +205,15 @@ class PixelModel:
                 head=arrays["head"],
                 concept_weight=float(settings["concept_weight"]),
                 bias=float(settings["bias"]),
-                prompts=Prompts(concepts, arrays["harmless"], float(settings["sharpness"])),
+                prompts=Prompts(
+                    concepts,
+                    arrays["harmless"],
+                    float(settings["sharpness"]),
+                    tuple(settings["delicate"]),
+                ),
                 thresholds=Thresholds(review, private),
                 plain_margin=float(settings["plain_margin"]),
-                own_likeness=float(settings["own_likeness"]),
+                chance_likeness=float(settings["chance_likeness"]),
             )
             # A weight that is not finite would call every photo public.
             is_sound = np.isfinite(model.log_odds(model.prompts.harmless)).all()

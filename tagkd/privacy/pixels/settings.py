@@ -31,7 +31,7 @@ class PixelSettings:
     concepts: str = ""  # A table like tagkd/privacy/pixels/concepts.toml. Empty is that one.
     sharpness: float = 50.0  # Of the softmax over prompts.
     plain_margin: float = 0.02  # A concept this far above the harmless prompts is always flagged.
-    own_match_rate: float = 0.02  # The share of photos that a user's concept flags by chance.
+    chance_rate: float = 0.02  # The share of photos that a user's concept, if a common tag, flags.
 
     # Its training photos set the threshold of `review`, and nothing else.
     harmless: str = ""  # A folder of photos. Empty is $TAGKD_DATA_DIR/flickr25.
@@ -44,7 +44,7 @@ class PixelSettings:
         check_range(self, "vocabulary", least=1)
         check_range(self, "folds", least=2)
         check_range(self, "sharpness", above=True)
-        check_range(self, "own_match_rate", "false_alarms", "private_from", above=True, below=1)
+        check_range(self, "chance_rate", "false_alarms", "private_from", above=True, below=1)
         require(
             self.tag_share <= 1, f"config key 'tag_share' must be at most 1, not {self.tag_share}"
         )

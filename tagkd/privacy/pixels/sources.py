@@ -18,6 +18,7 @@ from tagkd.data import catalogue
 from tagkd.data.albums import read_album
 from tagkd.data.datasets.examples import Examples
 from tagkd.data.labels import UNLABELLED
+from tagkd.data.records import Photo
 from tagkd.features.images import extract_features
 from tagkd.features.texts import embed_texts
 from tagkd.models import hub
@@ -92,16 +93,21 @@ def read_votes(settings: PixelSettings) -> list[VotedPhoto]:
     return photos
 
 
-def harmless_paths(settings: PixelSettings, part: str) -> list[pathlib.Path]:
+def harmless_photos(settings: PixelSettings, part: str) -> list[Photo]:
     """The harmless photos of a `part`, "train" or "test". Those without one are for training."""
     folder = _folder(settings.harmless, "flickr25", "harmless")
-    paths = [
-        photo.path
+    photos = [
+        photo
         for photo in read_album(folder)
         if (photo.part or "train") == part and photo.label not in settings.not_harmless
     ]
-    require(paths, f"{folder} has no harmless {part} photo")
-    return paths
+    require(photos, f"{folder} has no harmless {part} photo")
+    return photos
+
+
+def harmless_paths(settings: PixelSettings, part: str) -> list[pathlib.Path]:
+    """Their files."""
+    return [photo.path for photo in harmless_photos(settings, part) if photo.path]
 
 
 def photo_vectors(paths: Sequence[pathlib.Path], backbone: Backbone) -> np.ndarray:

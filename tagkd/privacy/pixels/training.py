@@ -104,5 +104,5 @@ def train(
         prompts=sources.prompts,
         thresholds=Thresholds(settings.private_from, settings.private_from),
         plain_margin=settings.plain_margin,
-        own_likeness=float(np.quantile(photos @ tagged.words.T, 1 - settings.own_match_rate)),
+        chance_likeness=float(np.quantile(photos @ tagged.words.T, 1 - settings.chance_rate)),
     )
