@@ -12,6 +12,7 @@ import sklearn.exceptions
 from tagkd.active.embedding import Embedding
 from tagkd.active.pool import Pool
 from tagkd.training import loop, losses
+from tagkd.training.journal import Journal
 from tagkd.training.parallel import Tree
 from tagkd.training.settings import TrainSettings
 
@@ -95,5 +96,5 @@ def find_concepts(
     params = {"kernel": np.zeros((theta.shape[1], count), np.float32)}
     task = loop.Task(softmax_objective, params, np.float32(penalty), epoch, len(draws))
     settings = TrainSettings(learning_rate=1 / theta.shape[1] ** 0.5, epochs=1, weight_decay=0)
-    params = loop.fit(task, settings, seed, loop.Journal("prior")).params
+    params = loop.fit(task, settings, seed, Journal("prior")).params
     return Concepts(embedding, members, count, params["kernel"])

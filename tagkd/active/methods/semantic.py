@@ -19,6 +19,7 @@ from tagkd.features.images import load_pixels
 from tagkd.models.backbones import Backbone, ImageNetwork
 from tagkd.models.vae import SemanticVae
 from tagkd.training import loop, losses
+from tagkd.training.journal import Journal
 from tagkd.training.parallel import Tree
 
 
@@ -122,8 +123,8 @@ def train_vae(pool: Pool, settings: SemanticSettings, seed: int) -> Vae:
         return pool.features[photos]
 
     task = _task(VaeObjective(module), params, constants, pool, inputs, settings.batch_size, seed)
-    params, history, _ = loop.fit(task, settings, seed, loop.Journal("semantic space"))
-    return Vae(module, params["vae"], centre, history)
+    fitted = loop.fit(task, settings, seed, Journal("semantic space"))
+    return Vae(module, fitted.params["vae"], centre, fitted.history)
 
 
 @functools.cache
@@ -138,7 +139,7 @@ def fine_tune(
     paths: Sequence[pathlib.Path],
     settings: SemanticSettings,
     seed: int,
-    journal: loop.Journal | None = None,
+    journal: Journal | None = None,
 ) -> tuple[Vae, Backbone]:
     """Trains `vae` further, together with the image network that made the pool's features."""
     settings = dataclasses.replace(
@@ -155,12 +156,13 @@ def fine_tune(
     params = {"vae": vae.params, "network": backbone.params}
     constants = Constants(vae.centre, np.float32(settings.kl_weight))
     task = _task(objective, params, constants, pool, pixels, settings.batch_size, seed)
-    params, history, _ = loop.fit(task, settings, seed, journal or loop.Journal("fine-tuning"))
+    fitted = loop.fit(task, settings, seed, journal or Journal("fine-tuning"))
+    network = fitted.params["network"]
     digest = hashlib.sha256(backbone.digest.encode())
-    for leaf in jax.tree.leaves(params["network"]):
+    for leaf in jax.tree.leaves(network):
         digest.update(leaf.tobytes())
-    tuned = dataclasses.replace(backbone, params=params["network"], digest=digest.hexdigest()[:32])
-    return Vae(vae.module, params["vae"], vae.centre, history), tuned
+    tuned = dataclasses.replace(backbone, params=network, digest=digest.hexdigest()[:32])
+    return Vae(vae.module, fitted.params["vae"], vae.centre, fitted.history), tuned
 
 
 def ridge_embedding(pool: Pool, penalty: float) -> Embedding:

@@ -18,7 +18,7 @@ from tagkd.core.console import log, progress
 from tagkd.core.runs import Row, Run
 from tagkd.features.images import extract_features
 from tagkd.models import hub
-from tagkd.training import loop
+from tagkd.training.journal import Journal
 
 REFERENCES = ("trust_tags", "full")
 
@@ -84,7 +84,7 @@ class Trial:
             [paths[index] for index in problem.train],
             settings,
             self.seed,
-            loop.Journal(f"seed {self.seed} fine-tuning", folder),
+            Journal(f"seed {self.seed} fine-tuning", folder),
         )
         features = extract_features(paths, backbone).features
         pool = dataclasses.replace(context.pool, features=features[problem.train])
