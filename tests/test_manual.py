@@ -40,7 +40,7 @@ def dead_references(text):
     return [reference for reference in REFERENCE.findall(text) if not exists(*reference)]
 
 
-@pytest.mark.parametrize(("page", "least"), [("methods.md", 20)])
+@pytest.mark.parametrize(("page", "least"), [("methods.md", 40), ("architecture.md", 25)])
 def test_the_code_that_a_page_names_is_there(page, least):
     text = (ROOT / "docs" / page).read_text()
     assert len(REFERENCE.findall(text)) >= least
