@@ -160,7 +160,7 @@ class PixelModel:
         is_plain = margins >= self.plain_margin
         is_in_background = (margins >= -_BACKGROUND_GAP) & (likeness >= self.chance_likeness)
         is_delicate = np.array([name in self.prompts.delicate for name in names])
-        is_seen = is_plain | (~is_delicate & ((margins >= 0) | is_in_background))
+        is_seen = is_plain | (~is_delicate & ((margins > 0) | is_in_background))
         if not is_seen.any():
             return [GENERAL_REASON]
         best, *others = (index for index in np.argsort(-margins, kind="stable") if is_seen[index])
