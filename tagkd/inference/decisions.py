@@ -25,7 +25,7 @@ class Evidence:
     log_odds: float  # Uncalibrated.
     tags: Tags  # Cleaned, and so distinct.
     unread: Set[str]  # Those of them that the model cannot read.
-    pulls: Sequence[float] | None = None  # What each tag adds to the log-odds, if that is known.
+    pulls: Sequence[float] = ()  # What each tag adds to the log-odds. Without them, no reasons.
 
 
 @dataclasses.dataclass(slots=True)
@@ -41,12 +41,12 @@ def decide(evidence: Evidence, thresholds: Thresholds) -> Verdict:
     if len(evidence.unread) == len(evidence.tags):
         return Verdict("unknown", [])
     is_flagged = evidence.log_odds >= thresholds.review
-    because = _weightiest_tags(evidence, is_flagged)
+    because = _weightiest_tags(evidence, is_flagged) if evidence.pulls else []
     if evidence.log_odds >= thresholds.private:
         return Verdict("private", because)
     if is_flagged:
         return Verdict("review", because)
-    if _is_mostly_foreign(evidence):
+    if evidence.unread and _is_mostly_foreign(evidence):
         return Verdict("review", because)
     return Verdict("public", because)
 
@@ -62,9 +62,8 @@ def _weightiest_tags(evidence: Evidence, is_flagged: bool) -> list[str]:
 
     The weightiest tag is always given, and the next ones if they pull the same way.
     """
-    tags, pulls = evidence.tags, evidence.pulls
-    if pulls is None:
-        return []
+    tags = evidence.tags
+    pulls = evidence.pulls
     order = sorted(range(len(tags)), key=pulls.__getitem__, reverse=is_flagged)
     towards = 1 if is_flagged else -1
     reasons: list[str] = []

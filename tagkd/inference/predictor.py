@@ -35,7 +35,7 @@ class Prediction:
 
 class _Scores(NamedTuple):
     log_odds: np.ndarray  # [photos]
-    pulls: list[float] | None  # What each tag adds to them, one photo's tags after another's.
+    pulls: Iterable[Sequence[float]]  # For each photo, `Evidence.pulls`.
 
 
 class Predictor:
@@ -75,7 +75,8 @@ class Predictor:
 
     def predict(self, tag_lists: Iterable[Iterable[str]]) -> list[Prediction]:
         """A prediction for each list of tags. Their ids are their numbers, from 1."""
-        return list(self.stream(zip(map(str, itertools.count(1)), tag_lists, strict=False)))
+        ids = map(str, itertools.count(1))
+        return list(self.stream(zip(ids, tag_lists, strict=False)))
 
     def stream(self, photos: Iterable[tuple[str, Iterable[str]]]) -> Iterator[Prediction]:
         """Predictions for pairs of id and tags, in order and in bounded memory."""
@@ -84,8 +85,9 @@ class Predictor:
         size = 0
         for identifier, tags in photos:
             ids.append(identifier)
-            tag_lists.append(clean_tags(tags))
-            size += 1 + len(tag_lists[-1])
+            cleaned = clean_tags(tags)
+            tag_lists.append(cleaned)
+            size += 1 + len(cleaned)
             if size >= _TAGS_AT_ONCE:
                 yield from self._predictions(ids, Inputs(tag_lists))
                 ids, tag_lists = [], []
@@ -93,31 +95,33 @@ class Predictor:
         if ids:
             yield from self._predictions(ids, Inputs(tag_lists))
 
-    def _predictions(self, ids: Sequence[str], inputs: Inputs) -> Iterator[Prediction]:
+    def _predictions(self, ids: Sequence[str], inputs: Inputs) -> list[Prediction]:
+        """Scores the photos together, and has each one decided."""
         scores = self._score(inputs)
         probabilities = self.model.calibration.probabilities(scores.log_odds).tolist()
-        photos = zip(ids, probabilities, self._evidence(inputs, scores), strict=True)
-        for identifier, probability, evidence in photos:
-            verdict = decide(evidence, self._thresholds)
-            p_private = probability if evidence.tags else None
-            yield Prediction(identifier, p_private, verdict.decision, verdict.because)
-
-    def _score(self, inputs: Inputs) -> _Scores:
-        if self._explain:
-            log_odds, without = self.model.classifier.leave_one_out(inputs)
-            pulls = (log_odds.repeat([len(tags) for tags in inputs.tags]) - without).tolist()
-        else:
-            log_odds = self.model.classifier.log_odds(inputs)
-            pulls = None
-        require(np.isfinite(log_odds).all(), "the model is damaged: its outputs are not finite")
-        return _Scores(log_odds.astype(np.float64), pulls)
-
-    def _evidence(self, inputs: Inputs, scores: _Scores) -> Iterator[Evidence]:
         distinct = set().union(*inputs.tags)
         unread = set(itertools.filterfalse(self.model.classifier.reads, distinct))
-        start = 0
-        for tags, log_odds in zip(inputs.tags, scores.log_odds.tolist(), strict=True):
-            end = start + len(tags)
-            pulls = None if scores.pulls is None else scores.pulls[start:end]
-            yield Evidence(log_odds, tags, unread.intersection(tags), pulls)
-            start = end
+        photos = zip(
+            ids, inputs.tags, scores.log_odds.tolist(), scores.pulls, probabilities, strict=True
+        )
+        predictions = []
+        for identifier, tags, log_odds, pulls, probability in photos:
+            evidence = Evidence(log_odds, tags, unread.intersection(tags), pulls)
+            verdict = decide(evidence, self._thresholds)
+            p_private = probability if tags else None
+            predictions.append(Prediction(identifier, p_private, verdict.decision, verdict.because))
+        return predictions
+
+    def _score(self, inputs: Inputs) -> _Scores:
+        pulls: Iterable[Sequence[float]]
+        if self._explain:
+            log_odds, without = self.model.classifier.leave_one_out(inputs)
+            counts = [len(tags) for tags in inputs.tags]
+            flat = (log_odds.repeat(counts) - without).tolist()
+            edges = itertools.accumulate(counts, initial=0)
+            pulls = (flat[start:end] for start, end in itertools.pairwise(edges))
+        else:
+            log_odds = self.model.classifier.log_odds(inputs)
+            pulls = itertools.repeat((), len(inputs))
+        require(np.isfinite(log_odds).all(), "the model is damaged: its outputs are not finite")
+        return _Scores(log_odds.astype(np.float64), pulls)

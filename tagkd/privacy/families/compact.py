@@ -93,13 +93,14 @@ class Compact(Classifier):
         A last column is 1, so that sums count their tags. A tag that the model cannot read is all
         zeros: its buckets would be those of other words.
         """
-        flat = list(itertools.chain.from_iterable(tag_lists))
-        distinct = list(dict.fromkeys(flat))
+        # Numbers each tag when it is first met, in the one pass that also looks it up.
+        row_of_tag: dict[str, int] = collections.defaultdict(itertools.count().__next__)
+        tags = itertools.chain.from_iterable(tag_lists)
+        rows = np.fromiter(map(row_of_tag.__getitem__, tags), np.int64)
+        distinct = list(row_of_tag)
         vectors = np.pad(self._tag_vectors(distinct), [(0, 0), (0, 1)], constant_values=1)
         is_unread = np.fromiter(map(self._letters.isdisjoint, distinct), bool, len(distinct))
         vectors[is_unread] = 0
-        row_of_tag = dict(zip(distinct, itertools.count()))
-        rows = np.fromiter(map(row_of_tag.__getitem__, flat), np.int64, len(flat))
         return vectors.take(rows, axis=0)
 
     def _head(self, sums: np.ndarray) -> np.ndarray:
