@@ -15,6 +15,7 @@ _PUBLIC = {
     "Learner": "active.learner:Learner",
     "Pool": "active.pool:Pool",
     "Predictor": "inference.predictor:Predictor",
+    "Scanner": "inference.scanner:Scanner",
     "TableOptions": "data.options:TableOptions",
     "UserError": "core.errors:UserError",
     "extract_features": "features.images:extract_features",
@@ -49,6 +50,7 @@ if TYPE_CHECKING:
     from tagkd.features.images import extract_features
     from tagkd.features.tags import load_vectors
     from tagkd.inference.predictor import Predictor
+    from tagkd.inference.scanner import Scanner
     from tagkd.launch.configs import load_config
     from tagkd.models.backbones import load_backbone
     from tagkd.privacy.analyses.analyze import run as run_analyze

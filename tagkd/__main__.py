@@ -6,7 +6,19 @@ from typing import NamedTuple
 
 import tagkd
 from tagkd.core.errors import look_up
-from tagkd.launch import active, analyze, common, export, kd, label, merge, pixels, predict, semi
+from tagkd.launch import (
+    active,
+    analyze,
+    common,
+    export,
+    kd,
+    label,
+    merge,
+    pixels,
+    predict,
+    scan,
+    semi,
+)
 
 
 class Command(NamedTuple):
@@ -17,7 +29,8 @@ class Command(NamedTuple):
 
 
 COMMANDS = {
-    "predict": Command(predict.main, "say which photos look private, or apply any saved model"),
+    "scan": Command(scan.main, "say which photos look private, from their pixels and tags"),
+    "predict": Command(predict.main, "say it from their tags alone, or apply any saved model"),
     "kd": Command(kd.main, "train privacy classifiers on tags, with knowledge distillation"),
     "semi": Command(semi.main, "train them from few labels, by self-training"),
     "pixels": Command(pixels.main, "train the model that judges photos by their pixels"),

@@ -11,7 +11,7 @@ import scipy.special
 from tagkd.active.classifier import ImageClassifier
 from tagkd.active.engine import Engine
 from tagkd.active.methods import catalog
-from tagkd.active.pool import Pool
+from tagkd.active.pool import Pool, id_as_text
 from tagkd.active.rounds import NO_LABEL
 from tagkd.active.settings import MethodSettings
 from tagkd.core import files
@@ -93,7 +93,13 @@ class Learner:
 
     def skip(self, ids: Iterable[str]) -> None:
         """Leaves photos without a label for good, or takes their labels back."""
-        self._answer(self._in_pool(dict.fromkeys([ids] if isinstance(ids, str) else ids)))
+        self._answer(
+            self._in_pool(
+                dict.fromkeys(
+                    ids if isinstance(ids, Iterable) and not isinstance(ids, str) else [ids]
+                )
+            )
+        )
 
     def add_class(self, name: str) -> None:
         """Adds a class. Photos whose tags resemble its name count towards it at once."""
@@ -120,6 +126,7 @@ class Learner:
         return scipy.special.softmax(self._engine.pool_logits(), axis=1)
 
     def _in_pool(self, answers: Mapping[str, str | None]) -> dict[str, str | None]:
+        answers = {id_as_text(identifier): label for identifier, label in answers.items()}
         strangers = [identifier for identifier in answers if identifier not in self._index]
         require(not strangers, f"these ids are not in the pool: {some(strangers)}")
         return dict(answers)

@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import numbers
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -13,6 +14,13 @@ from tagkd.core.errors import require, some
 from tagkd.data.cleaning import clean_tag, clean_tags
 from tagkd.data.resources.feature_files import check_features
 from tagkd.features.tags import TagVectors
+
+
+def id_as_text(identifier: object) -> str:
+    """A whole number stands for its digits."""
+    is_id = isinstance(identifier, str | numbers.Integral)
+    require(is_id, f"an id must be text or a whole number, not {identifier!r:.40}")
+    return str(identifier)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,9 +54,8 @@ class Pool:
             min_count: Tags of fewer photos are dropped too. 0 means 1, and 1 more for each 1,200
                 photos, which is about the paper's 50 at its size.
         """
-        ids = tuple(ids)
+        ids = tuple(map(id_as_text, ids))
         require(ids, "the pool has no photos")
-        require(all(isinstance(name, str) for name in ids), "ids must be text: pass map(str, ids)")
         repeated = [name for name, count in collections.Counter(ids).items() if count > 1]
         require(not repeated, f"ids must be distinct, and these are not: {some(repeated)}")
         features = check_features(features, len(ids), "the feature array")

@@ -4,7 +4,11 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Sequence
+from typing import IO
 
+from tagkd.core.console import printable
+
+_INNER_FORMULA = re.compile(r";\s*[=+@-]")
 _FORMULA = re.compile(r"\s*[=+@-]|[\t\r]|'+\s*[=+@-]")
 
 
@@ -18,8 +22,19 @@ def plain_cell(text: str) -> str:
     return text[1:] if text.startswith("'") and _FORMULA.match(text[1:]) else text
 
 
+def write_rows(output: IO[str], rows: Iterable[Sequence[object]], line_end: str = "\r\n") -> None:
+    """Writes rows of such cells, without the control codes that a terminal would obey."""
+    plain = csv.writer(output, lineterminator=line_end)
+    quoted = csv.writer(output, lineterminator=line_end, quoting=csv.QUOTE_NONNUMERIC)
+    for row in rows:
+        cells = [csv_cell(printable(x)) if isinstance(x, str) else x for x in row]
+        # In much of the world a spreadsheet parts cells at semicolons, unless they are in quotes.
+        hides_formula = any(isinstance(x, str) and _INNER_FORMULA.search(x) for x in cells)
+        (quoted if hides_formula else plain).writerow(cells)
+
+
 def csv_text(rows: Iterable[Sequence[object]]) -> str:
-    """A table of such cells."""
+    """Such a table as text."""
     text = io.StringIO()
-    csv.writer(text).writerows([csv_cell(value) for value in row] for row in rows)
+    write_rows(text, rows)
     return text.getvalue()

@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import numbers
 import unicodedata
 from collections.abc import Iterable, Sequence
 
@@ -28,6 +29,10 @@ def clean_tag(tag: str) -> str:
 
     Hyphens, underscores and slashes part words, so they become spaces.
     """
+    if not isinstance(tag, str):
+        if not isinstance(tag, numbers.Integral):  # 2019 is a tag like any other.
+            raise UserError(f"a tag must be text or a whole number, not {tag!r:.40}")
+        return clean_tag(str(tag))
     if tag.isascii() and tag.isalnum():
         return tag.lower()
     folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", tag).casefold())
@@ -39,7 +44,10 @@ def clean_tags(tags: Iterable[str]) -> Tags:
     """The distinct cleaned tags, in order, without those of which nothing is left."""
     if isinstance(tags, str):  # It would be read letter by letter.
         raise UserError(f"a photo's tags must be a list, not the one text {tags[:40]!r}")
-    return tuple(dict.fromkeys(filter(None, map(clean_tag, tags))))
+    try:
+        return tuple(dict.fromkeys(filter(None, map(clean_tag, tags))))
+    except TypeError as error:  # Such as a list within the list.
+        raise UserError(f"a photo's tags must be a list of texts: {error}") from error
 
 
 def vocabulary(tag_lists: Sequence[Tags], min_count: int) -> list[str]:

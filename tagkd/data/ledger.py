@@ -25,6 +25,7 @@ class Ledger:
         self._on_reject = on_reject
         self._quiet = quiet
         self._messages: set[int] = set()  # Their hashes.
+        self.named: list[str] = []  # The first of them.
         self.left_out: dict[pathlib.Path, str] = {}  # Files that were not judged, with the causes.
         self.harmless: dict[pathlib.Path, str] = {}  # Clutter, and what describes a judged photo.
 
@@ -38,6 +39,7 @@ class Ledger:
         if hash(message) not in self._messages:
             self._messages.add(hash(message))
             if len(self._messages) <= _NAMED:
+                self.named.append(message)
                 log.warning("%s", message)
 
     def reject(self, message: str) -> None:

@@ -10,7 +10,7 @@ from tagkd.core.files import PathLike, is_tfds, local
 from tagkd.data import streams, tfds_source
 from tagkd.data.library import folders, paths
 from tagkd.data.library.metadata import inspection
-from tagkd.data.library.photo_files import PhotoFiles, joined
+from tagkd.data.library.photo_files import PhotoFiles, with_file
 from tagkd.data.options import TableOptions
 from tagkd.data.reading import Reading
 from tagkd.data.records import MAX_TAGS, Photo
@@ -39,7 +39,7 @@ def _read_table_and_files(path: str, reading: Reading) -> Iterator[Photo]:
         if reading.ids_are_files or "." in row.id:
             row.listed_in = table
             if file := find(row.id):
-                row = joined(row, files.read(file, row.id))
+                row = with_file(row, files.read(file, row.id))
         elif reading.finds_flickr_ids and len(row.id) >= _SHORTEST_FLICKR_ID:
             row.path = find.by_flickr_id.get(row.id)
         yield row

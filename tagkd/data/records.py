@@ -27,6 +27,7 @@ class Photo:
     kind: str = ""  # Of its file: "image", "raw", "video", or "sidecar" for one that is alone.
     exposes: tuple[str, ...] = ()  # Of "location", "people", "caption" and "owner".
     orientation: int = 0  # EXIF's number for a rotation that a sidecar states.
+    tag_groups: tuple[tuple[str, ...], ...] = ()  # `tags` by their sources, if there are several.
     faults: tuple[str, ...] = ()  # What could not be read of it. It is then never public.
 
     @property

@@ -1,22 +1,22 @@
-"""From photo files to feature vectors: decoded in threads, computed on every device, cached."""
+"""The feature vectors of a whole list of photo files, on every device and host."""
 
-import concurrent.futures
 import dataclasses
 import hashlib
 import os
 import pathlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
-import jax
 import numpy as np
 
 from tagkd.core import files
 from tagkd.core.console import log, progress
 from tagkd.core.errors import require
 from tagkd.data.library import images
-from tagkd.features.cache import FeatureCache
+from tagkd.data.records import Photo
+from tagkd.features.viewer import Picture, Viewer, cache_key
 from tagkd.models.backbones import Backbone
-from tagkd.training import parallel, shares
+from tagkd.training import shares
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,90 +34,49 @@ def load_pixels(path: pathlib.Path, backbone: Backbone) -> np.ndarray:
     return backbone.preprocess(images.decode(images.read_bytes(path)))
 
 
-def batch_size() -> int:
-    """Photos computed at once. On a CPU, a few keep the activations in the processor's cache."""
-    return len(parallel.devices()) * (4 if jax.default_backend() == "cpu" else 64)
-
-
-def _digest(path: pathlib.Path) -> str:
-    return hashlib.sha256(images.read_bytes(path)).hexdigest()
-
-
-def _decoded_batches(
-    paths: dict[str, pathlib.Path], backbone: Backbone, size: int, failed: dict[str, str]
-) -> Iterator[dict[str, np.ndarray]]:
-    """Yields pixels by digest, decoding one batch ahead of the caller."""
-    items = list(paths.items())
-    with concurrent.futures.ThreadPoolExecutor(min(32, os.cpu_count() or 1)) as threads:
-
-        def submit(start: int) -> dict[str, concurrent.futures.Future[np.ndarray]]:
-            chunk = items[start : start + size]
-            return {digest: threads.submit(load_pixels, path, backbone) for digest, path in chunk}
-
-        ahead = submit(0)
-        for start in range(0, len(items), size):
-            current, ahead = ahead, submit(start + size)
-            batch = {}
-            for digest, future in current.items():
-                try:
-                    batch[digest] = future.result()
-                except images.BadImageError as error:
-                    failed[digest] = str(error)
-            if batch:
-                yield batch
+class _Outcome(NamedTuple):
+    digest: str
+    fault: str
 
 
 def _extract(
-    paths: Sequence[pathlib.Path], backbone: Backbone
-) -> tuple[list[tuple[str, str]], dict[str, np.ndarray]]:
-    """Each photo's digest, or else why it cannot be read; and the vectors, by digest."""
-    digests, skipped = {}, {}
-    with progress("reading photos", len(paths), "photos") as bar:
-        for path in paths:
-            try:
-                digests[path] = _digest(path)
-            except images.BadImageError as error:
-                skipped[path] = str(error)
+    pictures: Sequence[Picture], backbone: Backbone
+) -> tuple[list[_Outcome], dict[str, np.ndarray]]:
+    """What became of each picture; and the vectors, by their keys in the cache."""
+    outcomes, vectors = [], {}
+    sights = Viewer(lambda: backbone, backbone.digest).look(pictures)
+    with progress("image features", len(pictures), "photos") as bar:
+        for picture, sight in zip(pictures, sights, strict=True):
+            outcomes.append(_Outcome(sight.digest, sight.fault))
+            if sight.features is not None:
+                vectors[cache_key(sight.digest, picture.orientation)] = sight.features
             bar.update()
-
-    cache = FeatureCache(backbone.digest)
-    vectors = cache.get(list(digests.values()))
-    missing = {digest: path for path, digest in digests.items() if digest not in vectors}
-    failed: dict[str, str] = {}
-    if missing:
-        size = batch_size()
-        params = parallel.replicate(backbone.params)
-        with progress("image features", len(missing), "photos") as bar:
-            for batch in _decoded_batches(missing, backbone, size, failed):
-                pixels = np.zeros((size, backbone.size, backbone.size, 3), np.uint8)
-                pixels[: len(batch)] = list(batch.values())
-                computed = parallel.map_rows(backbone.network, params, pixels)
-                fresh = dict(zip(batch, computed, strict=False))
-                cache.put(fresh)
-                vectors |= fresh
-                bar.update(len(batch))
-
-    skipped |= {path: failed[digest] for path, digest in digests.items() if digest in failed}
-    return [(digests.get(path, ""), skipped.get(path, "")) for path in paths], vectors
+    return outcomes, vectors
 
 
-def extract_features(paths: Iterable[files.PathLike], backbone: Backbone) -> Extracted:
+def extract_features(paths: Iterable[files.PathLike | Photo], backbone: Backbone) -> Extracted:
     """The features of each readable photo. Each unreadable one is named in a warning.
 
-    Processes that work together each read a share of the photos, and cache that share.
+    A `Photo` is turned as its sidecar says. Processes that work together each read a share of the
+    photos, and cache that share.
     """
-    photos = [files.local(path) for path in paths]
+    given = [x if isinstance(x, Photo) else Photo("", files.local(x)) for x in paths]
+    photos = [photo.path or pathlib.Path(photo.id) for photo in given]
+    pictures = [Picture(path, x.orientation) for path, x in zip(photos, given, strict=True)]
     names = hashlib.sha256(b"/".join(os.fsencode(path.name) for path in photos)).hexdigest()
     outcomes, vectors = shares.divide_work(
         lambda share: _extract(share, backbone),
-        photos,
+        pictures,
         must_agree={"their lists of photos": names, "their image networks": backbone.digest},
     )
-
-    skipped = {path: reason for path, (_, reason) in zip(photos, outcomes, strict=True) if reason}
-    for path, reason in skipped.items():
-        log.warning("skipped %s: %s", path, reason)
-    kept = [index for index, path in enumerate(photos) if path not in skipped]
+    kept, digests, features, skipped = [], [], [], {}
+    for index, (digest, fault) in enumerate(outcomes):
+        if fault:
+            skipped[photos[index]] = fault
+            log.warning("skipped %s: %s", photos[index], fault)
+        else:
+            kept.append(index)
+            digests.append(digest)
+            features.append(vectors[cache_key(digest, pictures[index].orientation)])
     require(kept, f"none of the {len(photos)} photos could be read")
-    digests = [outcomes[index][0] for index in kept]
-    return Extracted(np.stack([vectors[x] for x in digests]), np.array(kept), skipped, digests)
+    return Extracted(np.stack(features), np.array(kept), skipped, digests)

@@ -1,13 +1,16 @@
 """From a photo's score, the thresholds and what was readable, to a decision with its reasons."""
 
 import dataclasses
+import math
 from collections.abc import Sequence, Set
+from typing import NamedTuple
 
 from tagkd.data.cleaning import Tags
 
 DECISIONS = ("private", "review", "public", "unknown")
 
 _REASONS = 3
+_UNFAMILIAR_SHARE = 1 / 3
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,6 +29,9 @@ class Evidence:
     tags: Tags  # Cleaned, and so distinct.
     unread: Set[str]  # Those of them that the model cannot read.
     pulls: Sequence[float] = ()  # What each tag adds to the log-odds. Without them, no reasons.
+    unfamiliar: Sequence[str] = ()  # The words that the model hardly met, numbers apart.
+    familiar_log_odds: float = math.inf  # Without the unread tags, if that was asked.
+    is_whole: bool = True  # Whether all of the photo's files and cells could be read.
 
 
 @dataclasses.dataclass(slots=True)
@@ -36,25 +42,33 @@ class Verdict:
     because: list[str]  # The weightiest first.
 
 
+class Outcome(NamedTuple):
+    """What the two gates ask of a whole command."""
+
+    private: int
+    doubtful: int  # Photos that are not clear, and whatever else was not read.
+
+
 def decide(evidence: Evidence, thresholds: Thresholds) -> Verdict:
     """The first rule that applies decides. A photo is `public` only if no rule doubts it."""
     if len(evidence.unread) == len(evidence.tags):
         return Verdict("unknown", [])
     is_flagged = evidence.log_odds >= thresholds.review
     because = _weightiest_tags(evidence, is_flagged) if evidence.pulls else []
-    if evidence.log_odds >= thresholds.private:
+    if min(evidence.log_odds, evidence.familiar_log_odds) >= thresholds.private:
         return Verdict("private", because)
-    if is_flagged:
-        return Verdict("review", because)
-    if evidence.unread and _is_mostly_foreign(evidence):
+    if is_flagged or not evidence.is_whole or _hides_much(evidence):
         return Verdict("review", because)
     return Verdict("public", because)
 
 
-def _is_mostly_foreign(evidence: Evidence) -> bool:
-    """Whether most tags are in a script that the model does not know, and so could say anything."""
-    foreign = [tag for tag in evidence.unread if not tag.isascii()]
-    return len(foreign) > len(evidence.tags) / 2
+def _hides_much(evidence: Evidence) -> bool:
+    """Whether the unfamiliar words are many, or not English by their letters."""
+    if not evidence.unfamiliar:
+        return False
+    words = sum(len(tag.split()) for tag in evidence.tags)
+    is_foreign = not all(map(str.isascii, evidence.unfamiliar))
+    return is_foreign or len(evidence.unfamiliar) >= _UNFAMILIAR_SHARE * words
 
 
 def _weightiest_tags(evidence: Evidence, is_flagged: bool) -> list[str]:

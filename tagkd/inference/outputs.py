@@ -1,6 +1,5 @@
 """Writes predictions as they come: a table for people, or JSON Lines or CSV for programs."""
 
-import csv
 import itertools
 import json
 from collections.abc import Callable, Iterable, Sequence
@@ -31,16 +30,10 @@ def _json_lines(header: Sequence[str], rows: Rows, output: IO[str]) -> None:
     output.writelines(json.dumps(dict(zip(header, row, strict=True))) + "\n" for row in rows)
 
 
-def _csv_cell(cell: Any) -> object:
-    text = ";".join(cell) if isinstance(cell, list) else cell
-    return spreadsheets.csv_cell(printable(text)) if isinstance(text, str) else text
-
-
 def _csv(header: Sequence[str], rows: Rows, output: IO[str]) -> None:
-    lines = iter(rows)
+    lines = ([";".join(x) if isinstance(x, list) else x for x in row] for row in rows)
     first = list(itertools.islice(lines, 1))  # A source that is refused leaves no header behind.
-    writer = csv.writer(output, lineterminator="\n")
-    writer.writerows(map(_csv_cell, row) for row in itertools.chain([header], first, lines))
+    spreadsheets.write_rows(output, itertools.chain([header], first, lines), line_end="\n")
 
 
 FORMATS: dict[str, Callable[[Sequence[str], Rows, IO[str]], None]] = {

@@ -2,12 +2,13 @@
 
 import dataclasses
 import itertools
-from collections.abc import Iterator, Sequence
+import pathlib
+from collections.abc import Iterable, Iterator, Sequence
 from typing import IO, Any
 
 from tagkd.core import model_files
 from tagkd.core.console import log
-from tagkd.core.errors import look_up, require
+from tagkd.core.errors import look_up, require, some
 from tagkd.data import albums, reader, tfds_source
 from tagkd.data.library import paths
 from tagkd.data.library.metadata import inspection
@@ -16,9 +17,11 @@ from tagkd.data.reading import Reading
 from tagkd.data.records import Photo
 from tagkd.data.tables import cells
 from tagkd.inference import inputs, outputs
-from tagkd.inference.decisions import DECISIONS
+from tagkd.inference.decisions import DECISIONS, Outcome
 from tagkd.inference.gallery import Gallery
-from tagkd.inference.predictor import DEFAULT_RECALL, Predictor
+from tagkd.inference.predictor import DEFAULT_RECALL, Prediction, Predictor
+
+_NAMED_WORDS = 8
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,6 +30,7 @@ class Request:
 
     paths: Sequence[str] = ()
     tags: Sequence[str] = ()  # Each is one photo's tags, joined by commas.
+    more_tags: Sequence[str] = ()  # Tables of further tags, joined by id.
     model: str | None = None
     format: str = "table"
     recall: float = DEFAULT_RECALL
@@ -45,22 +49,83 @@ def _typed_photos(texts: Sequence[str]) -> Iterator[Photo]:
         yield Photo(str(number), tags=tuple(cells.split_anywhere(text)))
 
 
-def score_tags(request: Request, output: IO[str]) -> dict[str, int]:
-    """Writes a row for each photo. Returns the count of each decision, and of what was skipped."""
+def _with_more_tags(photos: Iterable[Photo], path: str, reading: Reading) -> Iterator[Photo]:
+    """Adds the tags that a table gives for the same ids, as training does."""
+    own = dataclasses.replace(reading, options=TableOptions(encoding=reading.options.encoding))
+    more: dict[str, tuple[str, ...]] = {}
+    for row in reader.read_records(path, own, required=("id", "tags")):
+        more[row.id] = more.get(row.id, ()) + row.tags
+    for photo in photos:
+        names = [photo.id, *(_ends_of(photo.path) if photo.path else ())]
+        further = next((more[name] for name in names if name in more), None)
+        if further is None:
+            reading.ledger.doubt(f"{path} has no further tags for {photo.id}")
+            yield dataclasses.replace(photo, faults=(*photo.faults, "its further tags are missing"))
+        else:
+            yield dataclasses.replace(photo, tags=photo.tags + further)
+
+
+def _ends_of(path: pathlib.Path) -> list[str]:
+    """How a table may name a file: by its path from any folder above it, the longest first."""
+    return ["/".join(path.parts[start:]) for start in range(len(path.parts))]
+
+
+@dataclasses.dataclass
+class _Notices:
+    """What is said once, after the rows."""
+
+    exposing: int = 0
+    untagged_files: int = 0
+    unfamiliar: dict[str, None] = dataclasses.field(default_factory=dict)  # A sample of the words.
+    with_unfamiliar: int = 0
+    public_with_unfamiliar: int = 0
+
+    def add(self, found: Prediction, photo: Photo) -> None:
+        self.exposing += bool(photo.exposes)
+        self.untagged_files += found.decision == "unknown" and photo.path is not None
+        if found.unfamiliar:
+            self.with_unfamiliar += 1
+            self.public_with_unfamiliar += found.decision == "public"
+            if len(self.unfamiliar) <= _NAMED_WORDS:
+                self.unfamiliar |= dict.fromkeys(found.unfamiliar)
+
+    def say(self) -> None:
+        if self.unfamiliar:
+            log.warning(
+                "photos with unfamiliar words, which the model cannot judge: %s (%s)",
+                *(f"{self.with_unfamiliar:,}", some(self.unfamiliar, _NAMED_WORDS)),
+            )
+        if self.exposing:
+            log.warning(
+                "photos that expose a location, people, a caption or their owner: %s; "
+                "`tagkd scan` lists them",
+                f"{self.exposing:,}",
+            )
+        if self.untagged_files:
+            log.info(
+                "photos without usable tags: %s; `tagkd scan` judges them by their pixels",
+                f"{self.untagged_files:,}",
+            )
+
+
+def score_tags(request: Request, output: IO[str]) -> Outcome:
+    """Writes a row for each photo."""
     write = look_up("format", request.format, outputs.FORMATS)
-    inputs.check_paths(request.paths)
+    inputs.check_paths([*request.paths, *request.more_tags])
     gallery = None if request.report is None else Gallery(request.report)
-    predictor = Predictor(request.model, request.recall, request.explain)
+    predictor = Predictor(request.model, request.recall, request.explain, bool(request.more_tags))
     reading = dataclasses.replace(Reading.lenient(request.options), finds_flickr_ids=bool(gallery))
     read = inputs.read_sources(request.paths, reading, reader.read_records)
-    photos, to_score = itertools.tee(itertools.chain(_typed_photos(request.tags), read))
-    counts = dict.fromkeys(DECISIONS, 0)
+    photos: Iterator[Photo] = itertools.chain(_typed_photos(request.tags), read)
+    for path in request.more_tags:
+        photos = _with_more_tags(photos, path, reading)
+    photos, to_score = itertools.tee(photos)
+    counts, notices = dict.fromkeys(DECISIONS, 0), _Notices()
 
     def rows() -> Iterator[Sequence[Any]]:
-        for found, photo in zip(
-            predictor.stream((x.id, x.tags) for x in to_score), photos, strict=True
-        ):
+        for found, photo in zip(predictor.stream(to_score), photos, strict=True):
             counts[found.decision] += 1
+            notices.add(found, photo)
             if gallery:
                 gallery.add(found, photo)
             p_private = found.p_private and round(found.p_private, 6)
@@ -69,13 +134,15 @@ def score_tags(request: Request, output: IO[str]) -> dict[str, int]:
 
     write(("id", "p_private", "decision", "because"), rows(), output)
     output.flush()
-    counts["skipped"] = reading.ledger.doubts
+    notices.say()
+    totals = counts | {"skipped": reading.ledger.doubts}
     if request.paths:
-        log.info("%s", ", ".join(f"{count:,} {name}" for name, count in counts.items()))
+        log.info("%s", ", ".join(f"{count:,} {name}" for name, count in totals.items()))
     if gallery:
-        gallery.write(counts, predictor.thresholds)
+        gallery.write(predictor.thresholds, reading.ledger)
         log.info("the report is %s", request.report)
-    return counts
+    doubtful = sum(totals.values()) - counts["public"] + notices.public_with_unfamiliar
+    return Outcome(counts["private"], doubtful)
 
 
 def classify_images(request: Request, output: IO[str]) -> None:
@@ -106,7 +173,7 @@ def classify_images(request: Request, output: IO[str]) -> None:
     runtime.prepare()
     dtype = parallel.compute_dtype("auto")
     found = extract_features(
-        files, load_backbone(classifier.backbone, classifier.image_size, dtype)
+        photos, load_backbone(classifier.backbone, classifier.image_size, dtype)
     )
     rows = [
         (paths.as_text(files[index]), classifier.classes[p.argmax()], round(float(p.max()), 6))

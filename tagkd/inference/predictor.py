@@ -10,9 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tagkd.core import files
+from tagkd.core.console import log
 from tagkd.core.errors import require
 from tagkd.data.cleaning import Tags, clean_tags
 from tagkd.data.inputs import Inputs
+from tagkd.data.records import Photo
 from tagkd.inference.decisions import Evidence, Thresholds, decide
 from tagkd.privacy.families import require_inputs
 from tagkd.privacy.model import PrivacyModel
@@ -31,6 +33,14 @@ class Prediction:
     p_private: float | None  # Calibrated. None if nothing is left of its tags after cleaning.
     decision: str  # One of `decisions.DECISIONS`.
     because: list[str]  # Cleaned tags, the weightiest first.
+    unfamiliar: list[str] = dataclasses.field(default_factory=list)  # Words that it hardly met.
+
+
+class _Question(NamedTuple):
+    id: str
+    tags: Tags
+    groups: tuple[Tags, ...] = ()  # Each is judged too, so that no source's tags drown another's.
+    is_whole: bool = True
 
 
 class _Scores(NamedTuple):
@@ -46,6 +56,7 @@ class Predictor:
         recall: The share of the model's private validation photos that are `private` or `review`.
         explain: Whether to fill in `because`. For any model but a compact one, that runs the model
             once more for each tag.
+        has_more_tags: Whether you add further tags to each photo's own, as `data.more_tags` does.
     """
 
     def __init__(
@@ -53,14 +64,22 @@ class Predictor:
         model: files.PathLike | None = None,
         recall: float = DEFAULT_RECALL,
         explain: bool = True,
+        has_more_tags: bool = False,
     ):
         require(0 < recall <= 1, f"recall must be above 0 and at most 1, not {recall}")
         self.model = PrivacyModel.load(BUNDLED if model is None else model)
         require_inputs(self.model.kind, Inputs(tags=()))
+        if self.model.has_more_tags and not has_more_tags:
+            log.warning(
+                "%s learnt from photos with more_tags, and is unreliable without such tags; "
+                "give them with --more_tags=FILE",
+                model,
+            )
         self._explain = explain
         calibration = self.model.calibration
+        private = calibration.f1_threshold
         review = calibration.recall_thresholds[math.ceil(round(100 * recall, 6))]
-        self._thresholds = Thresholds(review, private=max(calibration.f1_threshold, review))
+        self._thresholds = Thresholds(min(review, private), private)
 
     @property
     def thresholds(self) -> dict[str, float]:
@@ -78,39 +97,41 @@ class Predictor:
         ids = map(str, itertools.count(1))
         return list(self.stream(zip(ids, tag_lists, strict=False)))
 
-    def stream(self, photos: Iterable[tuple[str, Iterable[str]]]) -> Iterator[Prediction]:
-        """Predictions for pairs of id and tags, in order and in bounded memory."""
-        ids: list[str] = []
-        tag_lists: list[Tags] = []
-        size = 0
-        for identifier, tags in photos:
-            ids.append(identifier)
-            cleaned = clean_tags(tags)
-            tag_lists.append(cleaned)
-            size += 1 + len(cleaned)
-            if size >= _TAGS_AT_ONCE:
-                yield from self._predictions(ids, Inputs(tag_lists))
-                ids, tag_lists = [], []
-                size = 0
-        if ids:
-            yield from self._predictions(ids, Inputs(tag_lists))
+    def stream(self, photos: Iterable[Photo | tuple[str, Iterable[str]]]) -> Iterator[Prediction]:
+        """Predictions for pairs of id and tags, or for what `read_records` yields.
 
-    def _predictions(self, ids: Sequence[str], inputs: Inputs) -> list[Prediction]:
-        """Scores the photos together, and has each one decided."""
-        scores = self._score(inputs)
-        probabilities = self.model.calibration.probabilities(scores.log_odds).tolist()
-        distinct = set().union(*inputs.tags)
-        unread = set(itertools.filterfalse(self.model.classifier.reads, distinct))
-        photos = zip(
-            ids, inputs.tags, scores.log_odds.tolist(), scores.pulls, probabilities, strict=True
-        )
-        predictions = []
-        for identifier, tags, log_odds, pulls, probability in photos:
-            evidence = Evidence(log_odds, tags, unread.intersection(tags), pulls)
+        They come in order, and in bounded memory.
+        """
+        waiting: list[_Question] = []
+        size = 0
+        for photo in photos:
+            waiting.append(_question(photo))
+            size += 1 + len(waiting[-1].tags)
+            if size >= _TAGS_AT_ONCE:
+                yield from self._predictions(waiting)
+                waiting, size = [], 0
+        if waiting:
+            yield from self._predictions(waiting)
+
+    def _predictions(self, questions: Sequence[_Question]) -> Iterator[Prediction]:
+        whole = self._evidence([question.tags for question in questions])
+        groups = iter(self._evidence([tags for question in questions for tags in question.groups]))
+        gravest = []
+        for question, evidence in zip(questions, whole, strict=True):
+            unfamiliar = evidence.unfamiliar
+            for group in itertools.islice(groups, len(question.groups)):
+                if group.log_odds > evidence.log_odds and len(group.unread) < len(group.tags):
+                    evidence = group
+            evidence.unfamiliar, evidence.is_whole = unfamiliar, question.is_whole
+            gravest.append(evidence)
+        self._score_familiar_tags(gravest)
+        log_odds = np.array([evidence.log_odds for evidence in gravest])
+        probabilities = self.model.calibration.probabilities(log_odds).tolist()
+        for question, evidence, probability in zip(questions, gravest, probabilities, strict=True):
             verdict = decide(evidence, self._thresholds)
-            p_private = probability if tags else None
-            predictions.append(Prediction(identifier, p_private, verdict.decision, verdict.because))
-        return predictions
+            p_private = probability if evidence.tags else None
+            unfamiliar = list(evidence.unfamiliar)
+            yield Prediction(question.id, p_private, verdict.decision, verdict.because, unfamiliar)
 
     def _score(self, inputs: Inputs) -> _Scores:
         pulls: Iterable[Sequence[float]]
@@ -125,3 +146,39 @@ class Predictor:
             pulls = itertools.repeat((), len(inputs))
         require(np.isfinite(log_odds).all(), "the model is damaged: its outputs are not finite")
         return _Scores(log_odds.astype(np.float64), pulls)
+
+    def _evidence(self, tag_lists: Sequence[Tags]) -> list[Evidence]:
+        if not tag_lists:
+            return []
+        classifier, scores = self.model.classifier, self._score(Inputs(tag_lists))
+        strange = {}  # For each tag with an unfamiliar word, those that are not numbers.
+        for tag in set().union(*tag_lists):
+            if words := classifier.unfamiliar_words(tag):
+                strange[tag] = [word for word in words if not word.isdigit()]
+        unread = set(itertools.filterfalse(classifier.reads, strange))
+        found = []
+        for tags, log_odds, pulls in zip(
+            tag_lists, scores.log_odds.tolist(), scores.pulls, strict=True
+        ):
+            unfamiliar = [
+                word for tag in filter(strange.__contains__, tags) for word in strange[tag]
+            ]
+            found.append(Evidence(log_odds, tags, unread.intersection(tags), pulls, unfamiliar))
+        return found
+
+    def _score_familiar_tags(self, found: Sequence[Evidence]) -> None:
+        """Most models give a tag that they cannot read some weight, which convicts no photo."""
+        accused = [x for x in found if x.unread and x.log_odds >= self._thresholds.private]
+        if accused:
+            familiar = [tuple(tag for tag in x.tags if tag not in x.unread) for x in accused]
+            scores = self.model.classifier.log_odds(Inputs(familiar)).tolist()
+            for evidence, log_odds in zip(accused, scores, strict=True):
+                evidence.familiar_log_odds = log_odds
+
+
+def _question(photo: Photo | tuple[str, Iterable[str]]) -> _Question:
+    if isinstance(photo, Photo):
+        groups = tuple(map(clean_tags, photo.tag_groups))
+        return _Question(photo.id, clean_tags(photo.tags), groups, not photo.faults)
+    identifier, tags = photo
+    return _Question(identifier, clean_tags(tags))

@@ -103,11 +103,11 @@ def create_app(project: Project, access: guards.Access | None = None) -> flask.F
     @app.get("/photo/<int:number>")
     def photo(number: int) -> flask.Response:
         side = _SIDES.get(flask.request.args.get("size", "large"))
-        path = project.library.photos[place_of(number)].path
-        if not path or not side:
+        own = project.library.photos[place_of(number)]
+        if not own.path or not side:
             flask.abort(404, "there is no such picture")
         try:
-            content = images.thumbnail(path, side)
+            content = images.thumbnail(own.path, side, own.orientation)
         except images.BadImageError as error:
             flask.abort(404, f"the photo can no longer be read: {error}")
         headers = {"Cache-Control": "private, max-age=3600"}

@@ -60,7 +60,7 @@ def load_library(
     log.info("%s: %s", paths.as_text(root), count)
     vectors = load_vectors(encoder) if tagged else None
     network = load_backbone(backbone, image_size, parallel.compute_dtype("auto"))
-    found = extract_features([photo.path for photo in photos if photo.path], network)
+    found = extract_features(photos, network)
     kept = [photos[index] for index in found.kept]
     source = (hub.portable_name(backbone), image_size)
     return Library(root, kept, found.digests, found.features, vectors, *source)

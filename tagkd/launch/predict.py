@@ -14,7 +14,15 @@ from absl import flags
 from tagkd.core.errors import require
 from tagkd.launch import common, parsing, shared_flags
 
-_FOR_PRIVACY_MODELS = ("tags", "recall", "explain", "report", "fail_on_private", "fail_on_doubt")
+_FOR_PRIVACY_MODELS = (
+    "tags",
+    "more_tags",
+    "recall",
+    "explain",
+    "report",
+    "fail_on_private",
+    "fail_on_doubt",
+)
 
 
 def _define_flags() -> flags.FlagValues:
@@ -22,6 +30,12 @@ def _define_flags() -> flags.FlagValues:
 
     values = flags.FlagValues()
     flags.DEFINE_multi_string("tags", [], "One photo's tags, joined by commas.", flag_values=values)
+    flags.DEFINE_multi_string(
+        "more_tags",
+        [],
+        "A table of further tags by id, for a model that had such.",
+        flag_values=values,
+    )
     flags.DEFINE_string(
         "model",
         None,
@@ -59,6 +73,7 @@ def main(arguments: Sequence[str]) -> int:
     request = predict.Request(
         paths=paths,
         tags=values.tags,
+        more_tags=values.more_tags,
         model=values.model,
         format=values.format,
         recall=values.recall,
@@ -73,9 +88,8 @@ def main(arguments: Sequence[str]) -> int:
             )
         predict.classify_images(request, sys.stdout)
         return 0
-    counts = predict.score_tags(request, sys.stdout)
-    doubtful = sum(counts.values()) - counts["public"]
-    return shared_flags.gate_status(values, private=counts["private"], doubtful=doubtful)
+    outcome = predict.score_tags(request, sys.stdout)
+    return shared_flags.gate_status(values, private=outcome.private, doubtful=outcome.doubtful)
 
 
 if __name__ == "__main__":

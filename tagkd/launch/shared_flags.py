@@ -33,7 +33,7 @@ def define_outputs(values: flags.FlagValues) -> None:
     flags.DEFINE_string(
         "report",
         None,
-        "Write an HTML page of thumbnails, the most private first.",
+        "Write an HTML page of thumbnails, with those to decide on first.",
         flag_values=values,
     )
 
@@ -46,7 +46,7 @@ def define_gates(values: flags.FlagValues) -> None:
     flags.DEFINE_boolean(
         "fail_on_doubt",
         False,
-        "Exit with 1 unless every photo is read and is public.",
+        "Exit with 1 unless every file is read and every photo is cleared.",
         flag_values=values,
     )
 

@@ -8,6 +8,8 @@ import tokenizers
 
 from tagkd.data.cleaning import UNKNOWN, Tags
 
+_PIECE_LETTERS = 2.5  # A word whose pieces are shorter than this, on average, is spelt out.
+
 
 class Tokenizer(Protocol):
     """What a network needs of its tokeniser."""
@@ -55,9 +57,16 @@ class WordPieces:
         return sequences
 
     def reads(self, tag: str) -> bool:
-        """Whether `tag` has any token but the unknown one."""
-        (sequence,) = self([(tag,)])
-        return any(token not in self._unknown for token in sequence[1:-1])
+        """Whether `tag` has a word that is more than unknown tokens, or than scraps of letters."""
+        if self._known is not None and tag not in self._known:
+            return False
+        words = tag.split()
+        encodings = self.tokenizer.encode_batch_fast(words, add_special_tokens=False)
+        for word, encoding in zip(words, encodings, strict=True):
+            is_in_scraps = word.isascii() and len(encoding.ids) > max(1, len(word) / _PIECE_LETTERS)
+            if not is_in_scraps and set(encoding.ids) - set(self._unknown):
+                return True
+        return False
 
     def cut(self, sequence: list[int], limit: int) -> list[int]:
         """At most `limit` tokens, still closed by `[SEP]`."""

@@ -41,6 +41,10 @@ class Classifier(abc.ABC):
     def reads(self, tag: str) -> bool:
         """Whether a cleaned tag is more to it than an unknown token."""
 
+    def unfamiliar_words(self, tag: str) -> list[str]:
+        """The words of a cleaned tag that mean nothing to it."""
+        return [] if self.reads(tag) else tag.split()
+
     @abc.abstractmethod
     def to_files(self) -> ModelFiles:
         """What to store of it. The `kind` is its family's name."""

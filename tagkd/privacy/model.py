@@ -52,6 +52,7 @@ class PrivacyModel:
     kind: str  # Its family's name.
     classifier: Classifier
     calibration: Calibration
+    has_more_tags: bool = False  # Whether its photos had further tags, from other tables.
 
     def log_odds(self, inputs: Inputs) -> np.ndarray:
         """The classifier's uncalibrated log-odds, if `inputs` has all that it needs."""
@@ -68,6 +69,8 @@ class PrivacyModel:
         """What to store of it."""
         stored = self.classifier.to_files()
         more = {"cleaning": cleaning.VERSION, "calibration": dataclasses.asdict(self.calibration)}
+        if self.has_more_tags:
+            more["more_tags"] = True
         return dataclasses.replace(stored, settings=stored.settings | more)
 
     @classmethod
@@ -88,4 +91,5 @@ class PrivacyModel:
             calibration = Calibration(**stored.settings["calibration"])
         except (KeyError, TypeError, ValueError) as error:
             raise UserError(f"the model in {folder} is damaged: {first_line(error)}") from error
-        return cls(stored.kind, classifier.in_precision(precision), calibration)
+        has_more_tags = bool(stored.settings.get("more_tags"))
+        return cls(stored.kind, classifier.in_precision(precision), calibration, has_more_tags)

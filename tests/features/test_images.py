@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tagkd.features import images
+from tagkd.features import images, viewer
 from tagkd.models.backbones import load_backbone
+from tagkd.training import parallel
 from tests.helpers import FIXTURES
 
 PHOTO = FIXTURES / "photo.png"
@@ -23,7 +24,7 @@ def test_an_interrupted_or_repeated_run_does_no_work_twice(paths, tmp_path, monk
     backbone, computed, map_rows = (
         load_backbone(str(FIXTURES / "dinov2")),
         [],
-        images.parallel.map_rows,
+        parallel.map_rows,
     )
 
     def counted(network, params, pixels):
@@ -33,8 +34,8 @@ def test_an_interrupted_or_repeated_run_does_no_work_twice(paths, tmp_path, monk
         computed.append(pixels.any(axis=(1, 2, 3)).sum())
         return map_rows(network, params, pixels)
 
-    monkeypatch.setattr(images.parallel, "map_rows", counted)
-    monkeypatch.setattr(images, "batch_size", lambda: 4)
+    monkeypatch.setattr(parallel, "map_rows", counted)
+    monkeypatch.setattr(viewer, "batch_size", lambda: 4)
     with pytest.raises(KeyboardInterrupt):
         images.extract_features(paths, backbone)
     first = images.extract_features(paths, backbone).features

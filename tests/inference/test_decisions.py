@@ -25,13 +25,14 @@ def test_a_photo_of_which_nothing_was_read_is_unknown(log_odds, tags):
     ("log_odds", "unread", "decision"),
     [
         (-9.0, ["семья", "дети"], "review"),
-        (-9.0, ["семья"], "public"),  # Half is not most.
-        (-9.0, ["zzz", "qqq"], "public"),
+        (-9.0, ["семья"], "review"),
+        (-9.0, ["zzz", "qqq"], "review"),
+        (-9.0, ["zzz"], "public"),  # One word in four.
         (9.0, ["семья", "дети"], "private"),
     ],
 )
-def test_a_photo_that_is_mostly_in_an_unknown_script_is_not_public(log_odds, unread, decision):
-    evidence = Evidence(log_odds, ("sky", *unread), set(unread))
+def test_a_photo_with_many_or_foreign_unfamiliar_words_is_not_public(log_odds, unread, decision):
+    evidence = Evidence(log_odds, ("blue sky", "sea", *unread), set(unread), unfamiliar=unread)
     assert decide(evidence, THRESHOLDS).decision == decision
 
 
@@ -48,3 +49,9 @@ def test_a_photo_that_is_mostly_in_an_unknown_script_is_not_public(log_odds, unr
 )
 def test_reasons_are_the_read_tags_that_pull_hardest(log_odds, pulls, unread, because):
     assert decide(Evidence(log_odds, TAGS, set(unread), pulls), THRESHOLDS).because == list(because)
+
+
+def test_unread_tags_convict_no_photo_and_unread_files_clear_none():
+    accused = Evidence(2.0, ("sky", "zzz"), {"zzz"}, familiar_log_odds=-3.0)
+    assert decide(accused, THRESHOLDS).decision == "review"
+    assert decide(Evidence(-9.0, TAGS, set(), is_whole=False), THRESHOLDS).decision == "review"

@@ -167,7 +167,7 @@ def test_each_process_extracts_its_share_of_the_features(start, tmp_path, monkey
     for index in range(2):
         monkeypatch.setenv("TAGKD_CACHE_DIR", str(tmp_path / f"host{index}/cache"))
         (cache,) = (tmp_path / f"host{index}/cache/features").glob("*.sqlite")
-        with FeatureCache(cache.stem.partition("-")[2])._connect() as database:
+        with FeatureCache(cache.stem.partition("-")[2]).database.transaction() as database:
             assert database.execute("SELECT COUNT(*) FROM features").fetchone() == (10,)
 
 

@@ -192,7 +192,7 @@ def load_problem(settings: Settings) -> Problem:
     if features is None:
         dtype = parallel.compute_dtype(settings.precision)
         backbone = load_backbone(settings.backbone, settings.image_size, dtype)
-        extracted = extract_features(_paths(photos), backbone)
+        extracted = extract_features(photos, backbone)
         photos = [photos[index] for index in extracted.kept]
         features = extracted.features
     if oracle:

@@ -32,6 +32,11 @@ class DataSettings(TableOptions):
         check_range(self, "validation_fraction", "test_fraction", above=True, below=0.5)
         require(self.path or not self.labels_path, "data.labels_path needs data.path beside it")
 
+    @property
+    def has_more_tags(self) -> bool:
+        """Whether photos get further tags than their own."""
+        return bool(self.more_tags) or (self.name == "picalert_deep" and not self.path)
+
     def sources(self, path: str, options: TableOptions, labels_path: str = "") -> Sources:
         """Those files, with the further tags that these settings name."""
         return Sources(path, options, labels_path, self.more_tags, self.only_with_more_tags)

@@ -1,6 +1,5 @@
 """Reads a folder whole. Each file is a photo, describes one, or is left out with its cause."""
 
-import dataclasses
 import os
 import pathlib
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,7 +9,7 @@ from tagkd.core.errors import require, some
 from tagkd.data.labels import LABEL_NAMES
 from tagkd.data.library import listings, paths, walk
 from tagkd.data.library.metadata.inspection import MEDIA, SIDECAR_SUFFIXES
-from tagkd.data.library.photo_files import NOT_A_PHOTO, PhotoFiles, joined
+from tagkd.data.library.photo_files import NOT_A_PHOTO, PhotoFiles, joined, with_file
 from tagkd.data.reading import Reading
 from tagkd.data.records import SPLIT_NAMES, Photo
 
@@ -37,7 +36,7 @@ def read_folder(root: pathlib.Path, reading: Reading) -> Iterator[Photo]:
     for row in _one_for_each_photo(listings.rows(tables, root, reading)):
         if row.path:
             own = photos.pop(_normal(row.path), None) or reader.read(row.path, row.id)
-            yield joined(row, own)
+            yield with_file(row, own)
             continue
         if has_photos and not row.id.isdigit():  # Without any, the listing is just a table.
             row.faults += (f"{row.place}: there is no file {row.id}",)
@@ -83,7 +82,7 @@ def _one_for_each_photo(rows: Iterable[Photo]) -> list[Photo]:
         labels, parts = {first.label, row.label} - {""}, {first.part, row.part} - {""}
         if len(labels) > 1 or len(parts) > 1:
             contradicting.append(row)
-        merged[key] = joined(first, dataclasses.replace(row, path=None))
+        merged[key] = joined(first, row)
     return [*merged.values(), *contradicting]
 
 

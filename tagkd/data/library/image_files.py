@@ -51,7 +51,7 @@ def check_bytes(size: int) -> None:
 
 def read_bytes(path: pathlib.Path) -> bytes:
     """The content of a photo file."""
-    with _decoder_errors():
+    with decoder_errors():
         check_bytes(path.stat().st_size)
         return path.read_bytes()
 
@@ -77,7 +77,8 @@ def format_of(head: bytes, suffix: str = "") -> str:
 
 
 @contextlib.contextmanager
-def _decoder_errors() -> Iterator[None]:
+def decoder_errors() -> Iterator[None]:
+    """Makes any failure in the block a `BadImageError`."""
     try:
         yield
     except BadImageError:
@@ -94,7 +95,7 @@ def opened(file: IO[bytes]) -> Iterator[Image.Image]:
     if plugin is None:
         raise BadImageError("it is not an image in a known format")
     file.seek(0)
-    with _decoder_errors():
+    with decoder_errors():
         image = plugin[0](file, "")  # `Image.open` would refuse a phone's 200 megapixels.
         check_size(image.width * image.height)
         yield image
@@ -125,5 +126,5 @@ def opened_raw(content: bytes) -> Iterator[Any]:
         except rawpy.LibRawError:
             yield None
         else:
-            with _decoder_errors():
+            with decoder_errors():
                 yield raw

@@ -139,15 +139,22 @@ def shown(image: Image.Image, orientation: int = 0, is_deep: bool = False) -> Im
     return image.transpose(_TURNS[orientation]) if orientation in _TURNS else image
 
 
-def unseen_parts(content: bytes) -> str:
-    """What a file holds beside the one picture that `decode` gives, if anything."""
+def frames_of(image: Image.Image) -> int:
+    """How many pictures an image has. A JPEG's further ones are previews; a PSD's, layers."""
+    return 1 if image.format in ("MPO", "PSD") else getattr(image, "n_frames", 1)
+
+
+def frames(content: bytes) -> int:
+    """How many pictures a file has, of which `decode` gives the first."""
     image_format = format_of(content[:40])
-    if image_format in ("TIFF", "GIF", "WEBP", "PNG", "HEIF", "AVIF"):
-        with opened(io.BytesIO(content)) as image:
-            frames = getattr(image, "n_frames", 1)
-        if frames > 1:
-            return f"only the first of its {frames} pictures was seen"
-    return ""
+    if image_format in ("JPEG", RAW):
+        return 1
+    if image_format == "TIFF":
+        with opened_raw(content) as raw:
+            if raw:
+                return 1
+    with opened(io.BytesIO(content)) as image:
+        return frames_of(image)
 
 
 def has_video(content: bytes) -> bool:

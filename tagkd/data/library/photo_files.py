@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import pathlib
+from collections.abc import Iterable
 
 from tagkd.data import fields
 from tagkd.data.library import paths
@@ -30,24 +31,38 @@ class PhotoFiles:
             return photo
         sidecars = self._sidecars_in(path.parent)
         photo.faults += sidecars.faults
+        groups = [own.keywords]
         for sidecar in filter(pathlib.Path.is_file, sidecars.of(path)):
             facts = self._reading.recall(sidecar, inspection.inspect)
             if facts.kind == "sidecar":
                 self._reading.ledger.harmless[sidecar] = "a sidecar"
                 photo.tags = tuple(fields.without_cut_copies(photo.tags + facts.keywords))
+                groups.append(facts.keywords)
                 photo.exposes = fields.in_order(photo.exposes + facts.exposes)
                 photo.faults += tuple(f"{paths.as_text(sidecar.name)}: {x}" for x in facts.faults)
                 # Some decoders have applied the file's own rotation already.
                 if facts.orientation not in (0, own.orientation or 1):
                     photo.orientation = facts.orientation
+        photo.tag_groups = _several(groups)
         return photo
+
+
+def _several(groups: Iterable[tuple[str, ...]]) -> tuple[tuple[str, ...], ...]:
+    distinct = tuple(dict.fromkeys(filter(None, groups)))
+    return distinct if len(distinct) > 1 else ()
+
+
+def with_file(row: Photo, own: Photo) -> Photo:
+    """A table's `row`, with what its file and that file's sidecars say."""
+    photo = joined(row, own)
+    photo.tag_groups = _several([row.tags, *(own.tag_groups or [own.tags])])
+    if not own.kind and not own.faults:
+        photo.faults += (NOT_A_PHOTO,)
+    return photo
 
 
 def joined(row: Photo, other: Photo) -> Photo:
     """`row` with all that `other` knows of the same photo. Nothing of either is lost."""
-    faults = other.faults
-    if other.path and not other.kind:
-        faults = faults or (NOT_A_PHOTO,)
     own = set(row.tags)
     return dataclasses.replace(
         row,
@@ -58,5 +73,6 @@ def joined(row: Photo, other: Photo) -> Photo:
         kind=row.kind or other.kind,
         exposes=fields.in_order(row.exposes + other.exposes),
         orientation=row.orientation or other.orientation,
-        faults=tuple(dict.fromkeys(row.faults + faults)),
+        tag_groups=_several(row.tag_groups + other.tag_groups),
+        faults=tuple(dict.fromkeys(row.faults + other.faults)),
     )

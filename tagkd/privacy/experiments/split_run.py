@@ -73,7 +73,7 @@ class SplitRun:
         if log_odds is None:
             log_odds = stored.log_odds(job.validation.inputs)
         calibration = Calibration.fit(job.validation.labels, log_odds)
-        model = PrivacyModel(step.model.kind, stored, calibration)
+        model = PrivacyModel(step.model.kind, stored, calibration, job.settings.data.has_more_tags)
         self.run.save_model(self._place(step.name), model.to_files())
         self._write_scores(step.name, "validation", log_odds)
         precision = metrics.average_precision(job.validation.labels, log_odds)

@@ -5,6 +5,7 @@ import json
 from collections.abc import Mapping
 
 from tagkd.core import predictions
+from tagkd.core.console import printable
 from tagkd.core.errors import require
 from tagkd.core.runs import Run, finished_run
 from tagkd.data.datasets.examples import Examples
@@ -35,7 +36,7 @@ def check(
 
 
 def _holds_out_the_same(run: Run, number: int, photos: Examples, split: Split) -> bool:
-    ours = {photos.ids[index]: "validation" for index in split.validation}
-    ours |= {photos.ids[index]: "test" for index in split.test}
+    ours = {printable(photos.ids[index]): "validation" for index in split.validation}
+    ours |= {printable(photos.ids[index]): "test" for index in split.test}
     theirs = predictions.read(run, number)
-    return ours == dict(zip(theirs.ids, theirs.parts, strict=True))
+    return ours == dict(zip(map(printable, theirs.ids), theirs.parts, strict=True))

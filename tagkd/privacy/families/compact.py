@@ -4,7 +4,7 @@ import collections
 import dataclasses
 import functools
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +13,7 @@ from tagkd.core.model_files import ModelFiles
 from tagkd.data.cleaning import Tags
 from tagkd.data.inputs import Inputs
 from tagkd.models.hashing import hashed_features
+from tagkd.privacy import familiarity
 from tagkd.privacy.jobs import Classifier, Family, Job, LeftOut, Pretrained, Trained
 
 _CHARACTERS_AT_ONCE = 1 << 16  # Bounds the memory of hashing, whatever the tags' lengths.
@@ -49,7 +50,7 @@ class Compact(Classifier):
     """A tag is its features' sum over the root of their number, and a photo is that of its tags."""
 
     # `table` is int8 [buckets, width]. `kernel` and `bias` are the hidden layer's, with the
-    # table's scale folded in. `weights` and `offset` give the log-odds.
+    # table's scale folded in. `weights` and `offset` give the log-odds. Words are checksums.
     arrays: Mapping[str, np.ndarray]
     alphabet: str
 
@@ -73,9 +74,45 @@ class Compact(Classifier):
     def _letters(self) -> frozenset[str]:
         return frozenset(self.alphabet)
 
+    def _part_among(self, words: str) -> Callable[[str], str]:
+        """From a tag to those of its words that the array `words` knows, which may be none."""
+        if words not in self.arrays:  # A model of the first release knows only its scripts.
+            return lambda tag: "" if self._letters.isdisjoint(tag) else tag
+        known = frozenset(self.arrays[words].tolist())
+
+        def is_known(word: str) -> bool:
+            return familiarity.checksum(word) in known
+
+        @functools.lru_cache(maxsize=1 << 18)
+        def part(tag: str) -> str:
+            return " ".join([x for x in tag.split() if familiarity.is_familiar(x, is_known)])
+
+        return part
+
+    @functools.cached_property
+    def _met_part(self) -> Callable[[str], str]:
+        return self._part_among("met_words")
+
+    @functools.cached_property
+    def _familiar_part(self) -> Callable[[str], str]:
+        return self._part_among("familiar_words")
+
+    def knowing(self, met: Iterable[str], familiar: Iterable[str]) -> Self:
+        """The same model, in which only `met` words weigh, and only `familiar` ones are reasons."""
+        more = {
+            "met_words": familiarity.checksums(met),
+            "familiar_words": familiarity.checksums(familiar),
+        }
+        return dataclasses.replace(self, arrays={**self.arrays, **more})
+
     def reads(self, tag: str) -> bool:
-        """Whether the tag is in a script that the model has learnt from."""
-        return not self._letters.isdisjoint(tag)
+        """Whether any word of the tag is familiar."""
+        return bool(self._familiar_part(tag))
+
+    def unfamiliar_words(self, tag: str) -> list[str]:
+        """The words that it has met seldom or never."""
+        familiar = self._familiar_part(tag)
+        return [] if familiar == tag else [x for x in tag.split() if x not in familiar.split()]
 
     def _tag_vectors(self, tags: list[str]) -> np.ndarray:
         table = self.arrays["table"]
@@ -90,17 +127,16 @@ class Compact(Classifier):
     def _vectors(self, tag_lists: Sequence[Tags]) -> np.ndarray:
         """The vector of each tag of each photo, end to end.
 
-        A last column is 1, so that sums count their tags. A tag that the model cannot read is all
+        A last column is 1, so that sums count their tags. A tag that the model never met is all
         zeros: its buckets would be those of other words.
         """
         # Numbers each tag when it is first met, in the one pass that also looks it up.
         row_of_tag: dict[str, int] = collections.defaultdict(itertools.count().__next__)
         tags = itertools.chain.from_iterable(tag_lists)
         rows = np.fromiter(map(row_of_tag.__getitem__, tags), np.int64)
-        distinct = list(row_of_tag)
-        vectors = np.pad(self._tag_vectors(distinct), [(0, 0), (0, 1)], constant_values=1)
-        is_unread = np.fromiter(map(self._letters.isdisjoint, distinct), bool, len(distinct))
-        vectors[is_unread] = 0
+        met = list(map(self._met_part, row_of_tag))
+        vectors = np.pad(self._tag_vectors(met), [(0, 0), (0, 1)], constant_values=1)
+        vectors[_lengths(met) == 0] = 0
         return vectors.take(rows, axis=0)
 
     def _head(self, sums: np.ndarray) -> np.ndarray:
@@ -143,7 +179,12 @@ def train(job: Job) -> Trained:
 
     # A character of fewer than one photo in a thousand is not part of a script that it knows.
     alphabet = alphabet_of(job.train.tags, 1 + len(job.train) // 1000)
-    return compact_training.train(job, functools.partial(Compact.from_params, alphabet=alphabet))
+    trained = compact_training.train(job, functools.partial(Compact.from_params, alphabet=alphabet))
+    assert isinstance(trained.classifier, Compact)
+    counts, taught = familiarity.word_counts(job.train.tags), compact_training.taught_words(job)
+    common = familiarity.common_words(counts, len(job.train))
+    classifier = trained.classifier.knowing([*counts, *taught], [*common, *taught])
+    return dataclasses.replace(trained, classifier=classifier)
 
 
 FAMILY = Family(train, Compact.from_files, prepare=prepare, distils=True)

@@ -26,14 +26,23 @@ _ROW_LENGTH = 1024  # A row holds about a hundred tags' features.
 _SLOTS = 16
 
 
+def _encoder_words(job: Job) -> list[str]:
+    if not job.settings.compact.encoder_words:
+        return []
+    pieces = job.pretrained.encoder.tokenizer.get_vocab()
+    return sorted(x for x in pieces if len(x) > 2 and x.isascii() and x.isalpha())
+
+
+def taught_words(job: Job) -> list[str]:
+    """The cleaned words that a student knows from its teacher, though no photo may have them."""
+    return [cleaning.clean_tag(word) for word in _encoder_words(job)] if job.teacher else []
+
+
 def transfer_lists(job: Job) -> list[Tags]:
     """Tag lists that no photo has. They show the student what the teacher makes of each tag."""
     settings = job.settings.compact
     real = job.train.tags
-    words = cleaning.vocabulary(real, 1)[1:]
-    if settings.encoder_words:
-        pieces = job.pretrained.encoder.tokenizer.get_vocab()
-        words += sorted(x for x in pieces if len(x) > 2 and x.isascii() and x.isalpha())
+    words = cleaning.vocabulary(real, 1)[1:] + _encoder_words(job)
     lists: list[Tags] = [(cleaning.clean_tag(word),) for word in words]
     rng = np.random.default_rng([job.seed, 2])
     for _ in range(settings.copies):

@@ -14,6 +14,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from tagkd.core.logistic import fit_logistic
 from tagkd.core.model_files import ModelFiles
 from tagkd.data.inputs import Inputs
+from tagkd.privacy import familiarity
 from tagkd.privacy.jobs import Classifier, Family, Job, Trained
 from tagkd.privacy.selection import Candidate, best_on_validation
 
@@ -48,12 +49,13 @@ class Ngrams(Classifier):
         return scipy.sparse.hstack(blocks) @ self.weights + self.bias
 
     def reads(self, tag: str) -> bool:
-        """Whether it has a weight for any word or n-gram of `tag`."""
-        return any(
-            term in vectoriser.vocabulary_
-            for vectoriser in self.vectorisers.values()
-            for term in vectoriser.build_analyzer()(tag)
-        )
+        """Whether it has met any word of `tag`."""
+        return len(self.unfamiliar_words(tag)) < len(tag.split())
+
+    def unfamiliar_words(self, tag: str) -> list[str]:
+        """The words that it knows at most by some of their n-grams."""
+        is_known = self.vectorisers["words"].vocabulary_.__contains__
+        return [word for word in tag.split() if not familiarity.is_familiar(word, is_known)]
 
     def to_files(self) -> ModelFiles:
         """What to store of it."""

@@ -7,8 +7,8 @@ the first flaw in either. So those two are walked here.
 import io
 import re
 import zlib
-from collections.abc import Callable, Iterator
-from typing import IO
+from collections.abc import Callable, Iterator, Mapping
+from typing import IO, Any
 
 from tagkd.data.fields import EXPOSED_BY, KEYWORDS, Field, simple_name
 from tagkd.data.library import image_files
@@ -22,6 +22,7 @@ _XMP, _EXTENDED_XMP = b"http://ns.adobe.com/xap/1.0/\0", b"http://ns.adobe.com/x
 _EXIF, _PHOTOSHOP = b"Exif\0", b"Photoshop 3.0\0"
 _APP1, _APP13, _COMMENT, _SCAN = 0xE1, 0xED, 0xFE, 0xDA
 _FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+_IPTC_RESOURCE = 0x0404
 _CUT_SHORT = "it is cut short, or damaged"
 
 
@@ -160,11 +161,21 @@ def read_by_pillow(file: IO[bytes], found: Found) -> None:
         info, is_searched = image.info, image.format not in ("WEBP", "HEIF", "AVIF")
     if is_searched:
         search(file, found)
-    found.add_xmp(info.get("xmp") or b"")
-    if info.get("exif"):
-        found.add("EXIF", exif.fields(info["exif"]))
-    if info.get("comment"):
-        found.fields.append(Field("comment", info["comment"].decode(errors="replace")))
+    read_info(info, found)
+
+
+def read_info(info: Mapping[Any, Any], found: Found) -> None:
+    """Reads the blocks that Pillow keeps with an image."""
+
+    def block(key: str) -> bytes:
+        value = info.get(key) or b""
+        return value.encode() if isinstance(value, str) else bytes(value)
+
+    found.add_xmp(block("xmp") or block("XML:com.adobe.xmp"))
+    if block("exif"):
+        found.add("EXIF", exif.fields(block("exif")))
+    found.add("IPTC", iptc.fields(info.get("photoshop", {}).get(_IPTC_RESOURCE, b"")))
+    found.fields.append(Field("comment", block("comment").decode(errors="replace")))
 
 
 def search(file: IO[bytes], found: Found) -> None:

@@ -6,6 +6,7 @@ import pathlib
 from typing import IO
 
 import filetype
+from PIL import Image
 
 from tagkd.core.errors import UserError
 from tagkd.data import fields, text
@@ -85,6 +86,13 @@ def inspect_content(file: IO[bytes], suffix: str = "") -> Facts:
             found.faults.insert(0, str(error))
             containers.search(file, found)
     return fields.interpret(found.fields, kind, list(dict.fromkeys(found.faults)))
+
+
+def inspect_image(image: Image.Image) -> Facts:
+    """The same, of what Pillow has kept of an image's file."""
+    found = containers.Found()
+    containers.read_info(image.info, found)
+    return fields.interpret(found.fields, "image", found.faults)
 
 
 def _read_sidecar(content: bytes, suffix: str, found: containers.Found) -> None:

@@ -1,0 +1,78 @@
+"""The job of `tagkd scan`: from sources, through a `Scanner`, to rows and a report."""
+
+import collections
+import dataclasses
+from collections.abc import Iterator, Sequence
+from typing import IO, Any
+
+from tagkd.core.console import log, progress
+from tagkd.core.errors import look_up, require
+from tagkd.data import reader
+from tagkd.data.options import TableOptions
+from tagkd.inference import inputs, outputs
+from tagkd.inference.decisions import DECISIONS, Outcome
+from tagkd.inference.gallery import Gallery
+from tagkd.inference.scanner import Scanner
+
+FIELDS = ("id", "p_private", "decision", "because", "exposes", "decided_by")
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    """What to scan, and how."""
+
+    paths: Sequence[str]
+    model: str | None = None
+    also: Sequence[str] = ()
+    tag_model: str | None = None
+    format: str = "table"
+    report: str | None = None
+    options: TableOptions = TableOptions()
+
+
+def scan(request: Request, output: IO[str]) -> Outcome:
+    """Writes a row for each photo and video."""
+    write = look_up("format", request.format, outputs.FORMATS)
+    inputs.check_paths(request.paths)
+    gallery = None if request.report is None else Gallery(request.report, sees_pixels=True)
+    scanner = Scanner(request.model, request.also, request.tag_model)
+    reading = dataclasses.replace(scanner.reading(request.options), ids_are_files=True)
+    photos = list(inputs.read_sources(request.paths, reading, reader.read_photos))
+    require(photos, "no photo could be read")
+    counts = dict.fromkeys(DECISIONS, 0)
+    exposed = collections.Counter[str]()
+    unclear = 0
+
+    def rows() -> Iterator[Sequence[Any]]:
+        nonlocal unclear
+        with progress("scanning", len(photos), "photos") as bar:
+            for found, photo in zip(scanner.stream(photos), photos, strict=True):
+                counts[found.decision] += 1
+                exposed.update(found.exposes)
+                unclear += not found.is_clear
+                for doubt in found.doubts:
+                    reading.ledger.doubt(f"{found.id}: {doubt}")
+                if gallery:
+                    gallery.add(found, photo)
+                bar.update()
+                p_private = found.p_private and round(found.p_private, 6)
+                yield (
+                    found.id,
+                    p_private,
+                    found.decision,
+                    found.because,
+                    found.exposes,
+                    found.decided_by,
+                )
+
+    write(FIELDS, rows(), output)
+    output.flush()
+    totals = counts | {"not read": reading.ledger.doubts}
+    log.info("%s", ", ".join(f"{count:,} {name}" for name, count in totals.items()))
+    if exposed:
+        shown = ", ".join(f"{name} in {count:,}" for name, count in exposed.most_common())
+        log.info("the files' metadata exposes: %s", shown)
+    if gallery:
+        gallery.write(scanner.thresholds, reading.ledger)
+        log.info("the report is %s", request.report)
+    return Outcome(counts["private"], unclear + reading.ledger.doubts)

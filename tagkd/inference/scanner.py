@@ -1,0 +1,185 @@
+"""Says which photos look private, from their pixels and from any tags, and what they expose."""
+
+import dataclasses
+import functools
+import itertools
+import os
+import pathlib
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tagkd.core import files
+from tagkd.core.errors import UserError, some
+from tagkd.data.library.metadata import inspection
+from tagkd.data.library.photo_files import NOT_A_PHOTO
+from tagkd.data.options import TableOptions
+from tagkd.data.reading import Reading
+from tagkd.data.records import Photo
+from tagkd.features.memory import FactsMemory
+from tagkd.features.viewer import Picture, Sight, Viewer
+from tagkd.inference.predictor import Prediction, Predictor
+from tagkd.inference.subjects import Scannable, Subject, subjects_of
+from tagkd.models import hub
+from tagkd.privacy.pixels import model as pixels
+from tagkd.privacy.pixels.concepts import concept_vectors
+
+if TYPE_CHECKING:
+    from tagkd.models.backbones import Backbone
+
+_PHOTOS_AT_ONCE = 64
+_TWIN_SUFFIXES = (".jpg", ".JPG", ".jpeg", ".JPEG")
+_UNSEEN = {
+    "": NOT_A_PHOTO,
+    "video": inspection.VIDEO,
+    "sidecar": "it is a sidecar without its photo",
+}
+
+
+@dataclasses.dataclass(slots=True)
+class Finding:
+    """What a scan says of one photo or video."""
+
+    id: str
+    p_private: float | None  # None if the decision is `unknown`.
+    decision: str  # "private", "review", "public" or "unknown". It is about what is seen.
+    because: list[str]  # Concepts, then tags, the weightiest first; and what could not be read.
+    exposes: list[str]  # Of "location", "people", "caption" and "owner".
+    decided_by: str = "model"
+    doubts: list[str] = dataclasses.field(default_factory=list)  # What else was not judged.
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether it passes `--fail_on_doubt`: it is public, read whole, and exposes nothing."""
+        return self.decision == "public" and not self.exposes and not self.doubts
+
+
+class Scanner:
+    """Judges photos by their pixels and their tags. One may serve many threads.
+
+    Photos never leave the machine. The first scan downloads the image network.
+
+    Args:
+        model: A model folder from `tagkd pixels`. Without one, the bundled model.
+        also: Further things that make a photo private, such as `["whiteboard"]`, in any language.
+        tag_model: A model folder from `kd` or `semi`. Without one, the bundled compact model.
+    """
+
+    def __init__(
+        self,
+        model: files.PathLike | None = None,
+        also: Sequence[str] = (),
+        tag_model: files.PathLike | None = None,
+    ):
+        loaded = pixels.PixelModel.load(pixels.BUNDLED if model is None else model)
+        self._predictor = Predictor(tag_model)
+        self._tags_flag_from = self._predictor.thresholds["review"] - 1e-9  # For rounding.
+        self.model = loaded.with_concepts(concept_vectors(loaded, also))
+        self._memory = FactsMemory()
+        self._opening = threading.Lock()
+        self._viewer: Viewer | None = None
+
+    @property
+    def thresholds(self) -> dict[str, float]:
+        """The probabilities from which pixels make a photo `review`, and `private`."""
+        return self.model.thresholds._asdict()
+
+    def scan_one(self, photo: Scannable) -> Finding:
+        """The finding for one file's path, one file's bytes, or one Pillow image."""
+        is_folder = isinstance(photo, str | os.PathLike) and files.local(photo).is_dir()
+        if is_folder:
+            raise UserError(f"{photo!s} is a folder; scan([folder]) gives a finding for each photo")
+        return self.scan([photo])[0]
+
+    def scan(self, photos: Iterable[Scannable] | Scannable) -> list[Finding]:
+        """All that `stream` yields."""
+        return list(self.stream(photos))
+
+    def stream(self, photos: Iterable[Scannable] | Scannable) -> Iterator[Finding]:
+        """A finding for each photo, in order, and for each photo and video under a folder.
+
+        The id of a file is its path. That of bytes or of an image is its number, from 1.
+        """
+        subjects = subjects_of(photos, self.reading())
+        try:
+            while part := list(itertools.islice(subjects, _PHOTOS_AT_ONCE)):
+                yield from self._findings(part)
+        finally:
+            self._memory.flush()
+
+    def reading(self, options: TableOptions | None = None) -> Reading:
+        """A reading that goes on past faults, and opens no file that is as it was last time."""
+        lenient = Reading.lenient(options)
+        return dataclasses.replace(lenient, required=("id",), recall=self._memory.recall)
+
+    def _look(self, pictures: Sequence[Picture]) -> Iterator[Sight]:
+        if not pictures:
+            return iter(())
+        with self._opening:
+            if self._viewer is None:
+                name, size = self.model.backbone, self.model.image_size
+                digest = hub.weights_digest(name, f"decoded small, for {size} pixels")[:32]
+                self._viewer = Viewer(functools.partial(_load_backbone, name, size), digest, size)
+        return self._viewer.look(pictures)
+
+    def _findings(self, subjects: Sequence[Subject]) -> Iterator[Finding]:
+        sights = self._look([subject.picture for subject in subjects if subject.picture])
+        # Faults count once, below: the tags are asked only for what they say.
+        tagged = self._predictor.stream(dataclasses.replace(x.photo, faults=()) for x in subjects)
+        for (photo, picture), tags in zip(subjects, tagged, strict=True):
+            sight = next(sights) if picture else Sight(fault=_why_unseen(photo))
+            twin = _jpeg_twin(photo) if sight.fault else None
+            if twin:
+                [sight] = self._look([Picture(twin)])
+            yield self._finding(photo, sight, tags, is_by_twin=bool(twin))
+
+    def _finding(self, photo: Photo, sight: Sight, tags: Prediction, is_by_twin: bool) -> Finding:
+        unread, doubts = list(photo.faults), []
+        if sight.features is None:
+            seen = pixels.Verdict(None, "unknown", [])
+            unread.insert(0, sight.fault)
+        else:
+            [seen] = self.model.assess(np.asarray(sight.features)[None])
+            if seen.decision == "unknown":
+                unread.append("the image network gave no usable features")
+            if is_by_twin:
+                unread, doubts = [], ["it was judged by its JPEG twin, and is itself unread"]
+        if sight.frames > 1:
+            unread.append(f"only the first of its {sight.frames} pictures was seen")
+        if sight.has_video:
+            doubts.append("it holds a video, which was not seen")
+        # Words that the tag model does not know are no reason to flag what the pixels clear.
+        is_flagged_by_tags = (
+            tags.decision != "unknown" and (tags.p_private or 0) >= self._tags_flag_from
+        )
+        if tags.unfamiliar:
+            doubts.append(f"the tag model does not know {some(tags.unfamiliar)}")
+        verdict = pixels.join(seen, tags if is_flagged_by_tags else None)
+        decision = "review" if unread and verdict.decision == "public" else verdict.decision
+        because = list(dict.fromkeys([*verdict.because, *unread]))
+        return Finding(
+            photo.id, verdict.p_private, decision, because, list(photo.exposes), doubts=doubts
+        )
+
+
+def _load_backbone(name: str, size: int) -> "Backbone":
+    from tagkd.models.backbones import load_backbone
+    from tagkd.training import parallel
+
+    return load_backbone(name, size, parallel.compute_dtype("auto"))
+
+
+def _why_unseen(photo: Photo) -> str:
+    if photo.kind == "" and photo.faults:
+        return photo.faults[0]
+    return _UNSEEN[photo.kind] if photo.path or photo.kind else "its file was not found"
+
+
+def _jpeg_twin(photo: Photo) -> pathlib.Path | None:
+    """The JPEG that a camera wrote beside a raw file."""
+    if photo.kind != "raw" or not photo.path:
+        return None
+    twins = (photo.path.with_suffix(suffix) for suffix in _TWIN_SUFFIXES)
+    return next((twin for twin in twins if twin != photo.path and twin.is_file()), None)

@@ -1,0 +1,66 @@
+"""Says which photos look private, from their pixels and any tags, and what their files expose.
+
+usage: tagkd scan [FLAGS] INPUT ...
+
+An INPUT is a photo, a folder of photos, or a table that names photos beside it. The first scan
+downloads an image network. Your photos are only read, and never leave this machine.
+"""
+
+import sys
+from collections.abc import Sequence
+
+from absl import flags
+
+from tagkd.core.errors import require
+from tagkd.launch import common, parsing, shared_flags
+
+
+def _define_flags() -> flags.FlagValues:
+    values = flags.FlagValues()
+    flags.DEFINE_multi_string(
+        "also",
+        [],
+        "One more thing that makes a photo private, in any language.",
+        flag_values=values,
+    )
+    flags.DEFINE_string(
+        "model", None, "A model folder from pixels; by default, the bundled.", flag_values=values
+    )
+    flags.DEFINE_string(
+        "tag_model",
+        None,
+        "A model folder from kd or semi; by default, the bundled.",
+        flag_values=values,
+    )
+    shared_flags.define_outputs(values)
+    shared_flags.define_gates(values)
+    shared_flags.define_table_options(values)
+    return values
+
+
+def main(arguments: Sequence[str]) -> int:
+    """Parses the flags and scans the photos."""
+    values = _define_flags()
+    paths = parsing.parse(values, __doc__, arguments)
+    require(paths, "give photos or folders of photos; see --help")
+
+    from tagkd.data.options import TableOptions
+    from tagkd.inference import scan
+    from tagkd.training import runtime
+
+    runtime.prepare()
+    request = scan.Request(
+        paths=paths,
+        model=values.model,
+        also=values.also,
+        tag_model=values.tag_model,
+        format=values.format,
+        report=values.report,
+        options=TableOptions(**shared_flags.table_options(values)),
+    )
+    outcome = scan.scan(request, sys.stdout)
+    return shared_flags.gate_status(values, private=outcome.private, doubtful=outcome.doubtful)
+
+
+if __name__ == "__main__":
+    sys.exit(common.run_main(main, sys.argv[1:]))
