@@ -15,6 +15,7 @@ class ModelName:
     kind: str  # Its family's name.
     is_student: bool = False
     teachers: tuple["ModelName", ...] = ()  # Those that it learns from, or is made of.
+    starts_warm: bool = False  # From the parameters of the teacher of its own family.
 
     def __str__(self) -> str:
         return f"{self.kind}_kd" if self.is_student else self.kind
@@ -40,5 +41,7 @@ def parse_models(settings: Settings) -> list[ModelName]:
                 require_choice("teacher", teacher, can_teach)
             teachers = tuple(known[teacher] for teacher in settings.distill.teachers)
             model = dataclasses.replace(model, teachers=teachers)
+        if model.is_student and model.family.warm_starts:
+            model = dataclasses.replace(model, starts_warm=settings.student.warm_start)
         models.append(model)
     return models

@@ -8,23 +8,16 @@ from flax import traverse_util
 from tagkd.core.errors import require
 from tagkd.core.runs import finished_run
 from tagkd.privacy.jobs import Classifier
-from tagkd.privacy.names import ModelName
 from tagkd.privacy.settings import Settings
 
 
-def applies(settings: Settings, model: ModelName) -> bool:
-    """Whether `model` starts from a teacher."""
-    return settings.student.warm_start and model.is_student and model.family.warm_starts
-
-
-def check(settings: Settings, models: Sequence[ModelName], digests: Mapping[str, str]) -> None:
-    """Before a run: each such teacher is there, and began from the inputs with these `digests`."""
-    for model in models:
-        if applies(settings, model):
-            require(
-                ModelName(model.kind) in model.teachers,
-                f"student.warm_start needs {model.kind} among distill.teachers",
-            )
+def check(settings: Settings, kinds: Sequence[str], digests: Mapping[str, str]) -> None:
+    """Before a run: each of `kinds` has its teacher, which began from inputs with our `digests`."""
+    for kind in kinds:
+        require(
+            kind in settings.distill.teachers,
+            f"student.warm_start needs {kind} among distill.teachers",
+        )
     if settings.student.warm_start and settings.distill.teacher_run:
         run = finished_run(settings.distill.teacher_run, "kd")
         require(

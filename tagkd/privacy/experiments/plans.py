@@ -9,7 +9,6 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from tagkd.core.runs import Row
-from tagkd.privacy import warm_start
 from tagkd.privacy.names import ModelName
 from tagkd.privacy.settings import Settings
 
@@ -102,7 +101,7 @@ def supervised(
             identity={"temperature": temperature},
             distillation_temperature=temperature,
             teachers=tuple(teachers.values()),
-            warm_start=teachers[model.kind] if warm_start.applies(settings, model) else None,
+            warm_start=teachers[model.kind] if model.starts_warm else None,
         )
         steps.append(student)
     if len(candidates) > 1:

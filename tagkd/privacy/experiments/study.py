@@ -66,7 +66,7 @@ def open_study(
     digests = dict(own_digests)
     if settings.distill.teacher_run:
         digests["teacher run"] = teacher_runs.check(settings, photos, splits, digests["data"])
-    warm_start.check(settings, models, own_digests)
+    warm_start.check(settings, [model.kind for model in models if model.starts_warm], own_digests)
 
     with open_run(workdir, experiment, settings, digests, parallel.describe_devices()) as run:
         log.info("%s", dataset.describe())
