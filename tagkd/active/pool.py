@@ -14,6 +14,7 @@ from tagkd.core.errors import require, some
 from tagkd.data.cleaning import clean_tag, clean_tags
 from tagkd.data.resources.feature_files import check_features
 from tagkd.features.tags import TagVectors
+from tagkd.features.texts import TextVectors
 
 
 def id_as_text(identifier: object) -> str:
@@ -34,6 +35,7 @@ class Pool:
     columns: np.ndarray
     starts: np.ndarray
     vectors: TagVectors | None = None  # For the names of classes; a pool without tags needs none.
+    texts: TextVectors | None = None  # With it, the names are compared with the pictures too.
 
     @classmethod
     def create(
@@ -43,6 +45,7 @@ class Pool:
         tags: Iterable[Iterable[str] | None] | None = None,
         vectors: TagVectors | None = None,
         min_count: int = 0,
+        texts: TextVectors | None = None,
     ) -> "Pool":
         """Checks and indexes photos.
 
@@ -53,6 +56,7 @@ class Pool:
             vectors: Gives the vectors of tags and class names. Tags that have none are dropped.
             min_count: Tags of fewer photos are dropped too. 0 means 1, and 1 more for each 1,200
                 photos, which is about the paper's 50 at its size.
+            texts: The text tower of the network that made the features, if it has one.
         """
         ids = tuple(map(id_as_text, ids))
         require(ids, "the pool has no photos")
@@ -79,6 +83,7 @@ class Pool:
             columns=np.array([column for row in rows for column in row], np.int32),
             starts=np.cumsum([0, *map(len, rows)]),
             vectors=vectors,
+            texts=texts,
         )
 
     def __len__(self) -> int:

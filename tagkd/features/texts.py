@@ -1,13 +1,24 @@
 """Vectors of texts, in the space that SigLIP shares with photos. Each text is computed once."""
 
+import functools
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from tagkd.core.console import progress
 from tagkd.features.cache import FeatureCache
 from tagkd.models import hub
+
+# From texts to their vectors [texts, width], in the space of the photos' features.
+TextVectors = Callable[[Sequence[str]], np.ndarray]
+
+
+def load_text_vectors(backbone: str) -> TextVectors | None:
+    """The text tower of an image network, if it has one."""
+    if hub.read_json(backbone, "config.json").get("model_type") != "siglip":
+        return None
+    return functools.partial(embed_texts, backbone=backbone)
 
 
 def embed_texts(texts: Sequence[str], backbone: str) -> np.ndarray:

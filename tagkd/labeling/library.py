@@ -3,10 +3,11 @@
 import collections
 import dataclasses
 import pathlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from tagkd.active.pool import Pool
 from tagkd.core.console import log, report_count
 from tagkd.data import albums, tfds_source
 from tagkd.data.library import paths
@@ -15,6 +16,7 @@ from tagkd.data.reading import Reading
 from tagkd.data.records import Photo
 from tagkd.features.images import extract_features
 from tagkd.features.tags import TagVectors, load_vectors
+from tagkd.features.texts import TextVectors, load_text_vectors
 from tagkd.models import hub
 from tagkd.models.backbones import load_backbone
 from tagkd.training import parallel
@@ -33,6 +35,18 @@ class Library:
     vectors: TagVectors | None = None
     backbone: str = ""
     image_size: int = 0
+    texts: TextVectors | None = None  # The backbone's text tower, if it has one.
+
+    def pool(self, places: Mapping[int, int]) -> Pool:
+        """The photos that an `Advisor` may learn from: their places here, by the store's ids."""
+        tags = self.telling_tags()
+        return Pool.create(
+            ids=map(str, places),
+            features=self.features[list(places.values())],
+            tags=[tags[place] for place in places.values()],
+            vectors=self.vectors,
+            texts=self.texts,
+        )
 
     def telling_tags(self) -> list[list[str]]:
         """Each photo's tags, without those that nearly all have, such as a search's keyword."""
@@ -62,5 +76,13 @@ def load_library(
     network = load_backbone(backbone, image_size, parallel.compute_dtype("auto"))
     found = extract_features(photos, network)
     kept = [photos[index] for index in found.kept]
-    source = (hub.portable_name(backbone), image_size)
-    return Library(root, kept, found.digests, found.features, vectors, *source)
+    return Library(
+        root=root,
+        photos=kept,
+        digests=found.digests,
+        features=found.features,
+        vectors=vectors,
+        backbone=hub.portable_name(backbone),
+        image_size=image_size,
+        texts=load_text_vectors(backbone),
+    )

@@ -85,14 +85,7 @@ class Project:
         self._rebuild()
 
     def _pool_of(self, photos: Sequence[int]) -> Pool:
-        places = [self.places[photo] for photo in photos]
-        tags = self.library.telling_tags()
-        return Pool.create(
-            ids=map(str, photos),
-            features=self.library.features[places],
-            tags=[tags[place] for place in places],
-            vectors=self.library.vectors,
-        )
+        return self.library.pool({photo: self.places[photo] for photo in photos})
 
     def _wanted_classes(self) -> dict[int, str]:
         """The classes, with `NONE_OF_THESE` once a label teaches it, or beside a single class."""
@@ -147,7 +140,7 @@ class Project:
         if is_due and check is not None:
             return check
         chosen = self.advisor.ask()
-        return check if chosen is None else chosen
+        return chosen[0] if chosen else check
 
     def recent_change(self) -> Change | None:
         """What the latest labels have changed, once there are any."""
