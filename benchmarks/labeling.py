@@ -31,10 +31,10 @@ _OUTPUT = flags.DEFINE_string("output", "", "A JSON file for the measurements.")
 
 def _measure(count: int, answers: int, folder: pathlib.Path) -> dict[str, Any]:
     from tagkd.data.albums import Photo
-    from tagkd.labeling.guards import Access
+    from tagkd.labeling.app import create_app
     from tagkd.labeling.library import Library
     from tagkd.labeling.project import Project
-    from tagkd.labeling.server import create_server
+    from tagkd.labeling.serving import create_server
     from tagkd.labeling.store import Store
     from tagkd.training import runtime
 
@@ -46,7 +46,7 @@ def _measure(count: int, answers: int, folder: pathlib.Path) -> dict[str, Any]:
     library = Library(folder, photos, [photo.id for photo in photos], features, class_vectors)
     project = Project(library, Store(folder / f"{count}.sqlite"), CLASSES)
     listener = socket.create_server(("127.0.0.1", 0))
-    server = create_server(project, Access(), listener)
+    server = create_server(create_app(project), listener)
     threading.Thread(target=server.run, daemon=True).start()
     with contextlib.closing(http.client.HTTPConnection(*listener.getsockname())) as client:
 

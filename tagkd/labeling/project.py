@@ -11,11 +11,12 @@ import numpy as np
 
 from tagkd.active.pool import Pool
 from tagkd.core.console import printable
-from tagkd.core.errors import UserError, require
+from tagkd.core.errors import require
 from tagkd.data.labels import name_key
 from tagkd.data.library.paths import as_text
 from tagkd.labeling import identity
 from tagkd.labeling.advisor import Advisor
+from tagkd.labeling.database import ConflictError
 from tagkd.labeling.discovery import Discovery
 from tagkd.labeling.library import Library
 from tagkd.labeling.store import NONE_OF_THESE, SKIP, Entry, Store
@@ -25,10 +26,6 @@ MAX_CLASSES = 500
 MAX_NAME = 100  # Characters.
 CHECK_EVERY = 5  # Questions.
 CHANGE_WINDOW = 10  # Answers.
-
-
-class ConflictError(UserError):
-    """The page's view is out of date, because another tab has changed the project."""
 
 
 class Change(NamedTuple):
@@ -182,7 +179,7 @@ class Project:
     def undo(self, action: int) -> str:
         """Takes an action back, and says what it was. A question that it answered comes again."""
         was = self.store.sources()
-        photos = self.store.undo(action)
+        photos = [] if self.store.undo(action) is None else self.store.photos_of(action)
         self.answers = self.store.answers()
         open_again = [x for x in photos if x in self.places and x not in self.answers]
         self.drawn -= set(open_again)

@@ -1,30 +1,21 @@
 """Opens a project's folder, and serves its page or writes its exports."""
 
 import contextlib
-import logging
-import os
 import pathlib
-import secrets
-import signal
-import socket
 from collections.abc import Iterator
-from typing import Any
 
-import threadpoolctl
-import waitress
+import flask
 
 from tagkd.core import files, runs
 from tagkd.core.console import log
-from tagkd.core.errors import UserError, require
+from tagkd.core.errors import require
 from tagkd.data import streams
 from tagkd.data.library.walk import LABEL_STORE
-from tagkd.labeling import app, exchange, guards
+from tagkd.labeling import app, exchange, guards, serving
 from tagkd.labeling.library import load_library
 from tagkd.labeling.project import Project, clean_name
 from tagkd.labeling.settings import Settings
 from tagkd.labeling.store import Store
-
-_SHORTEST_TOKEN = 16
 
 
 @contextlib.contextmanager
@@ -61,51 +52,16 @@ def export(settings: Settings) -> None:
         log.info("the classifier is %s, and the tables are beside it", exchange.save(project))
 
 
-def access_for(settings: Settings) -> guards.Access:
-    """A token is needed unless only this machine can reach the page, by its own name."""
-    token = os.environ.get("TAGKD_TOKEN", "")
-    strong = len(token) >= _SHORTEST_TOKEN and token.isascii() and token.replace("-", "").isalnum()
-    require(not token or strong, f"$TAGKD_TOKEN needs {_SHORTEST_TOKEN} or more letters and digits")
-    if not token and (settings.allow_hosts or not guards.is_loopback(settings.host)):
-        token = secrets.token_hex(16)
-    names = (settings.host, socket.gethostname(), *settings.allow_hosts)
-    return guards.Access(token, tuple(name.lower() for name in names))
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    require(0 <= port < 2**16, f"--port must be from 0 to 65535, not {port}")
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, port), family=family)
-    except OSError as error:
-        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
-        raise UserError(f"cannot listen on {host}, port {port} ({cause}); see --port") from error
-
-
-def create_server(project: Project, access: guards.Access, listener: socket.socket) -> Any:
-    """A server that is ready to `run`. It changes settings of the whole process."""
-    # After each small product, BLAS's idle threads spin on the cores that XLA needs next.
-    threadpoolctl.threadpool_limits(1, "blas")
-    logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # A grid asks for many photos.
-    application = app.create_app(project, access)
-    return waitress.create_server(
-        application, sockets=[listener], max_request_body_size=app.MAX_UPLOAD
-    )
-
-
 def serve(settings: Settings) -> None:
     """Serves the page until Ctrl-C or SIGTERM. Its address goes to standard output."""
-    access = access_for(settings)
-    with _listen(settings.host, settings.port) as listener, open_project(settings) as project:
-        if not project.classes:
-            log.info("looking for concepts")
-            project.discovery.concepts(project.discovery.default_count)
-        server = create_server(project, access, listener)
-        host = socket.gethostname() if settings.host in ("0.0.0.0", "::") else settings.host
-        address = f"[{host}]" if ":" in host else host
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
-        log.info("open this address in a browser; Ctrl-C stops the page")
-        query = f"?token={access.token}" if access.token else ""
-        print(f"http://{address}:{listener.getsockname()[1]}/{query}", flush=True)
-        server.run()
-        log.info("stopped; your labels are in %s", project.store.path)
+
+    @contextlib.contextmanager
+    def open_app(access: guards.Access) -> Iterator[flask.Flask]:
+        with open_project(settings) as project:
+            if not project.classes:
+                log.info("looking for concepts")
+                project.discovery.concepts(project.discovery.default_count)
+            yield app.create_app(project, access)
+            log.info("stopped; your labels are in %s", project.store.path)
+
+    serving.serve(settings, open_app)

@@ -1,4 +1,4 @@
-"""The settings of `tagkd label`. Imports no JAX."""
+"""The settings of the pages. Imports no JAX."""
 
 import dataclasses
 
@@ -7,8 +7,17 @@ from tagkd.data.options import TableOptions
 
 
 @dataclasses.dataclass(frozen=True)
-class Settings(TableOptions):
-    """Each is a flag of the same name."""
+class Address:
+    """Where a page listens. Each is a flag of the same name."""
+
+    host: str = "127.0.0.1"
+    port: int = 8765
+    allow_hosts: tuple[str, ...] = ()
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings(TableOptions, Address):
+    """Those of `tagkd label`. Each is a flag of the same name."""
 
     data: str = ""
     workdir: str = ""
@@ -17,6 +26,3 @@ class Settings(TableOptions):
     backbone: str = Active.backbone
     image_size: int = 0
     encoder: str = Active.encoder
-    host: str = "127.0.0.1"
-    port: int = 8765
-    allow_hosts: tuple[str, ...] = ()

@@ -1,28 +1,22 @@
 """The labels of a project, in one SQLite file. A method returns once its change is on disk."""
 
-import contextlib
 import hashlib
 import pathlib
-import secrets
-import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tagkd.core.console import report_count
-from tagkd.core.errors import UserError, require
+from tagkd.core.errors import require
+from tagkd.labeling.database import Database, Format
 from tagkd.labeling.identity import File, match
-
-FORMAT = 1
 
 # The answers that are not the id of a class.
 NONE_OF_THESE = 0
 SKIP = -1
 
-_APPLICATION = int.from_bytes(b"tgkd")
 _CHECK_SHARE = 0.1
 _MOST_CHECKS = 200
 _SCHEMA = (
-    "CREATE TABLE facts (name TEXT PRIMARY KEY, value NOT NULL)",
     # A photo's look is some of its features, its draw is uniform from 0 to 1, and its hint is
     # the class of its concept.
     "CREATE TABLE photos (id INTEGER PRIMARY KEY, path TEXT NOT NULL, digest TEXT NOT NULL,"
@@ -30,17 +24,15 @@ _SCHEMA = (
     "CREATE TABLE classes (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE,"
     " first_name TEXT NOT NULL)",
     # No answer is deleted. A photo's answer is that of its last action that is not undone.
-    "CREATE TABLE actions (id INTEGER PRIMARY KEY, source TEXT NOT NULL,"
-    " undone INTEGER NOT NULL DEFAULT 0, made TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP)",
     "CREATE TABLE answers (action INTEGER REFERENCES actions, photo INTEGER REFERENCES photos,"
     " answer INTEGER NOT NULL, PRIMARY KEY (action, photo))",
-    f"PRAGMA application_id = {_APPLICATION}",
-    f"PRAGMA user_version = {FORMAT}",
 )
-
-
-class StorageError(UserError):
-    """The store could not be read or written. A change that raises it has not been made."""
+_TO_FORMAT_2 = (
+    "ALTER TABLE actions ADD COLUMN tab TEXT",
+    "ALTER TABLE actions ADD COLUMN about TEXT NOT NULL DEFAULT ''",
+    "ALTER TABLE actions ADD COLUMN undoable INTEGER NOT NULL DEFAULT 1",
+)
+FORMAT = Format("label store", b"tgkd", _SCHEMA, upgrades=[_TO_FORMAT_2])
 
 
 class Entry(NamedTuple):
@@ -56,64 +48,11 @@ def _draw(file: File) -> float:
     return int.from_bytes(digest[:6]) / 2**48
 
 
-class Store:
+class Store(Database):
     """Photos, classes and answers. Callers take turns; it has no lock of its own."""
 
     def __init__(self, path: pathlib.Path):
-        self.path = path
-        with self._errors():
-            self._database = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
-            # The default journal leaves one whole file at rest, which is safe to copy.
-            self._database.execute("PRAGMA synchronous = EXTRA")
-            self._database.execute("PRAGMA foreign_keys = ON")
-        if not self._rows("SELECT 1 FROM sqlite_master"):
-            with self.transaction():
-                for statement in _SCHEMA:
-                    self._database.execute(statement)
-        ours = self._rows("PRAGMA application_id") == [(_APPLICATION,)]
-        require(ours, f"{path} is not a tagkd label store")
-        [(version,)] = self._rows("PRAGMA user_version")
-        require(
-            version <= FORMAT,
-            f"{path} has format {version}, and this tagkd reads up to {FORMAT}: upgrade tagkd",
-        )
-
-    def close(self) -> None:
-        """Closes the file."""
-        self._database.close()
-
-    @contextlib.contextmanager
-    def _errors(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.Error as error:
-            raise StorageError(f"cannot use {self.path}: {error}") from error
-
-    def _rows(self, query: str, *values: Any) -> list[Any]:
-        with self._errors():
-            return self._database.execute(query, values).fetchall()
-
-    @contextlib.contextmanager
-    def transaction(self) -> Iterator[None]:
-        """Makes all the changes in the block, or none. Blocks may be nested."""
-        if self._database.in_transaction:
-            yield
-            return
-        with self._errors(), self._database:
-            self._database.execute("BEGIN IMMEDIATE")
-            yield
-
-    def _fact(self, name: str) -> Any:
-        found = self._rows("SELECT value FROM facts WHERE name = ?", name)
-        return found[0][0] if found else None
-
-    def _set_fact(self, name: str, value: Any) -> None:
-        if self._fact(name) != value:
-            self._rows("INSERT OR REPLACE INTO facts VALUES (?, ?)", name, value)
-
-    def identity(self) -> str:
-        """A random text that tells this project from any other."""
-        return self._fact("identity")
+        super().__init__(path, FORMAT)
 
     def register(self, root: str, files: Sequence[File]) -> list[Entry]:
         """The entry of each file. New photos join; those that are gone stay stored."""
@@ -121,16 +60,15 @@ class Store:
             stored = self._rows("SELECT id, path, digest, look FROM photos")
             known = {number: File(*fields) for number, *fields in stored}
             ids = match(known, files)
-            before = self._fact("root") or root
+            before = self.fact("root") or root
             require(
                 ids or before == root,
                 f"{self.path} holds labels of other photos, in {before}; choose another --workdir",
             )
             # The share never grows, so no photo that has been learnt from becomes a check photo.
-            share = min(self._fact("check_share") or _CHECK_SHARE, _MOST_CHECKS / len(files))
-            self._set_fact("check_share", share)
-            self._set_fact("root", root)
-            self._set_fact("identity", self.identity() or secrets.token_hex(8))
+            share = min(self.fact("check_share") or _CHECK_SHARE, _MOST_CHECKS / len(files))
+            self.set_fact("check_share", share)
+            self.set_fact("root", root)
             found = {number: files[place] for place, number in ids.items()}
             for number, file in found.items():
                 if file != known[number]:
@@ -146,9 +84,8 @@ class Store:
         self._rows("UPDATE photos SET path = ?, digest = ?, look = ? WHERE id = ?", *file, number)
 
     def _add_photo(self, file: File) -> int:
-        insert = "INSERT INTO photos (path, digest, look, draw) VALUES (?, ?, ?, ?) RETURNING id"
-        [(number,)] = self._rows(insert, *file, _draw(file))
-        return number
+        insert = "INSERT INTO photos (path, digest, look, draw) VALUES (?, ?, ?, ?)"
+        return self._insert(insert, *file, _draw(file))
 
     def _report_changes(self, known: Mapping[int, File], found: Mapping[int, File]) -> None:
         """Says what has become of the labelled photos since the last start."""
@@ -177,8 +114,8 @@ class Store:
     def add_class(self, name: str) -> int:
         """Adds a class, and returns its id."""
         with self.transaction():
-            insert = "INSERT INTO classes (name, first_name) VALUES (?, ?) RETURNING id"
-            return self._rows(insert, name, name)[0][0]
+            insert = "INSERT INTO classes (name, first_name) VALUES (?, ?)"
+            return self._insert(insert, name, name)
 
     def rename_class(self, number: int, name: str) -> None:
         """Changes a name. The class keeps its id and its photos."""
@@ -199,7 +136,7 @@ class Store:
     def set_hints(self, hints: Mapping[int, int]) -> None:
         """Stores such classes, by photo."""
         with self.transaction():
-            self._database.executemany(
+            self._write_all(
                 "UPDATE photos SET hint = ? WHERE id = ?",
                 ((hint, photo) for photo, hint in hints.items()),
             )
@@ -221,25 +158,14 @@ class Store:
 
     def record(self, source: str, answers: Mapping[int, int]) -> None:
         """Stores answers as one action."""
-        with self.transaction():
-            [(action,)] = self._rows("INSERT INTO actions (source) VALUES (?) RETURNING id", source)
+        with self.action(source, "answers") as action:
             rows = ((action, photo, answer) for photo, answer in answers.items())
-            self._database.executemany("INSERT INTO answers VALUES (?, ?, ?)", rows)
+            self._write_all("INSERT INTO answers VALUES (?, ?, ?)", rows)
 
-    def last_action(self, photo: int | None = None) -> int | None:
-        """The id of the newest action that is not undone, of all or of one photo."""
-        newest = "SELECT id FROM actions WHERE NOT undone {} ORDER BY id DESC LIMIT 1"
-        if photo is None:
-            found = self._rows(newest.format(""))
-        else:
-            own = "AND EXISTS (SELECT 1 FROM answers WHERE action = id AND photo = ?)"
-            found = self._rows(newest.format(own), photo)
-        return found[0][0] if found else None
+    def last_action_of(self, photo: int) -> int | None:
+        """The newest action that has answered a photo, and is not undone."""
+        return dict(self._standing("photo, action")).get(photo)
 
-    def undo(self, action: int) -> list[int]:
-        """Takes an action back, and returns its photos. A second call changes nothing."""
-        with self.transaction():
-            update = "UPDATE actions SET undone = 1 WHERE id = ? AND NOT undone RETURNING id"
-            if not self._rows(update, action):
-                return []
-            return [x for (x,) in self._rows("SELECT photo FROM answers WHERE action = ?", action)]
+    def photos_of(self, action: int) -> list[int]:
+        """The photos that an action answered."""
+        return [x for (x,) in self._rows("SELECT photo FROM answers WHERE action = ?", action)]

@@ -13,7 +13,7 @@ from absl import flags
 
 from tagkd.core.errors import require
 from tagkd.labeling.settings import Settings
-from tagkd.launch import common, parsing, shared_flags
+from tagkd.launch import common, page_flags, parsing, shared_flags
 
 
 def _define_flags() -> flags.FlagValues:
@@ -29,11 +29,7 @@ def _define_flags() -> flags.FlagValues:
     text("backbone", Settings.backbone, "The image network: a hub name or a folder.")
     number("image_size", Settings.image_size, "The size at which it sees photos; 0 is its own.")
     text("encoder", Settings.encoder, "The BERT that compares tags with the names of classes.")
-    text(
-        "host", Settings.host, "The address to listen on. Any but loopback needs the printed token."
-    )
-    number("port", Settings.port, "The port to listen on; 0 takes any that is free.")
-    names("allow_hosts", [], "Further host names by which the page is reached, with the token.")
+    page_flags.define_address(values)
     switch("export", False, "Write the classifier and the CSV files into --workdir, and stop.")
     shared_flags.define_table_options(values)
     return values
@@ -52,9 +48,7 @@ def main(arguments: Sequence[str]) -> None:
         backbone=values.backbone,
         image_size=values.image_size,
         encoder=values.encoder,
-        host=values.host,
-        port=values.port,
-        allow_hosts=tuple(values.allow_hosts),
+        **page_flags.address(values),
         **shared_flags.table_options(values),
     )
 

@@ -11,7 +11,7 @@ import scipy.stats
 from tagkd.__main__ import main
 from tagkd.core.errors import UserError
 from tagkd.data.albums import read_album
-from tagkd.labeling import server
+from tagkd.labeling import server, serving
 from tagkd.labeling.app import create_app
 from tagkd.labeling.guards import Access
 from tagkd.labeling.identity import File
@@ -272,7 +272,7 @@ def test_an_import_replaces_nothing_and_accounts_for_every_row(page):
 
 
 def test_a_full_disk_is_an_error_and_changes_nothing(page):
-    database, before = page.project.store._database, page.state
+    database, before = page.project.store._connection, page.state
     database.execute("CREATE TABLE ballast (x)")
     # Each new answer then needs a page that SQLite is not allowed to have.
     grow = "INSERT INTO ballast VALUES (zeroblob(9999))"
@@ -325,8 +325,8 @@ def test_only_the_page_itself_is_served_and_only_the_pools_photos(page):
 
 def test_any_other_address_needs_the_token(page, monkeypatch):
     monkeypatch.delenv("TAGKD_TOKEN", raising=False)
-    assert not any(server.access_for(Settings(host=x)).token for x in (Settings.host, "::1"))
-    assert all(server.access_for(Settings(host=x)).token for x in ("0.0.0.0", "", "nas.example"))
+    assert not any(serving.access_for(Settings(host=x)).token for x in (Settings.host, "::1"))
+    assert all(serving.access_for(Settings(host=x)).token for x in ("0.0.0.0", "", "nas.example"))
     client = create_app(page.project, Access("secret", ("nas.example",))).test_client()
     home = "http://nas.example"
     for path in ("/", "/?token=é", "/api/state?token=secret", "/photo/1", "/export/labels.csv"):
@@ -352,7 +352,7 @@ def test_a_folder_that_is_in_use_or_is_anothers_or_is_newer_is_refused(folder, t
         pass
     assert store.read_bytes() == content
     with contextlib.closing(sqlite3.connect(store)) as database:
-        database.execute("PRAGMA user_version = 2")
+        database.execute("PRAGMA user_version = 3")
     with pytest.raises(UserError, match="upgrade tagkd"), opened(folder):
         pass
     store.write_bytes(b"not a database" * 99)

@@ -1,22 +1,14 @@
 // The labelling page. Users' text goes into the page only as text nodes, never as markup.
 
+import {$, element, inTurn, notify, number, once, percent, request} from "./shared.js";
+
 const NONE = 0, SKIP = -1;
 const KEYS = "123456789abcdefghijklmopqrtvwxyz";  // Without n, s and u.
-const $ = (id) => document.getElementById(id);
-const number = (count) => count.toLocaleString("en");
-const percent = (share) => `${Math.round(100 * share)}%`;
 
 let state = null;  // What the server last said.
-let busy = false;  // Input is ignored meanwhile, so no answer lands on a photo that was not seen.
 let conceptCount = null;
 let shownClass = null;
 const upcoming = new Image();
-
-function element(tag, properties = {}, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-}
 
 function thumbnail(photo) {
   const title = [photo.name, photo.tags.join(", ")].join("\n");
@@ -26,51 +18,10 @@ function thumbnail(photo) {
 const answers = () => [...state.classes, state.none];
 const nameOf = (id) => answers().find((entry) => entry.id === id).name;
 
-async function request(path, body) {
-  const isFile = body instanceof File;
-  const options = body && {
-    method: "POST",
-    headers: {"Content-Type": isFile ? "application/octet-stream" : "application/json", "X-Project": state.project},
-    body: isFile ? body : JSON.stringify(body),
-  };
-  const response = await fetch(`api/${path}`, options).catch(() => {
-    throw new Error("the server does not answer, so this is not confirmed. Start it and try again.");
-  });
-  const content = await response.json().catch(() => ({error: response.statusText}));
-  if (!response.ok) throw Object.assign(new Error(content.error), {status: response.status});
-  return content;
-}
-
-// Runs one piece of work at a time, and shows its failure. Resolves to whether it succeeded.
-async function attempt(work) {
-  if (busy) return false;
-  busy = true;
-  document.body.classList.add("busy");
-  try {
-    await work();
-    $("error").hidden = true;
-    return true;
-  } catch (error) {
-    $("status").textContent = "";
-    $("error").textContent = error.message;
-    $("error").hidden = false;
-    return false;
-  } finally {
-    busy = false;
-    document.body.classList.remove("busy");
-  }
-}
-
-// The same, for work that must not be dropped: it waits for its turn.
-async function attemptNext(work) {
-  while (busy) await new Promise((resolve) => setTimeout(resolve, 20));
-  return attempt(work);
-}
-
 // The note appears only once the server has said that the change is on disk.
 async function change(path, body, note = "") {
   state = await request(path, body);
-  $("status").textContent = state.note || note;
+  notify(state.note || note);
   render();
 }
 
@@ -87,19 +38,11 @@ async function label(photo, answer) {
 }
 
 function answer(value) {
-  if (state.queue.length) attempt(() => label(state.queue[0], value));
+  if (state.queue.length) inTurn(() => label(state.queue[0], value));
 }
 
 function undo() {
-  if (state.undo) attempt(() => change("undo", {action: state.undo}));
-}
-
-// The second click of a double click would otherwise act on the next photo.
-function once(action) {
-  return (event) => {
-    if (event.detail) event.currentTarget.blur();  // So that Enter still takes the suggestion.
-    if (event.detail < 2) action();
-  };
+  if (state.undo) inTurn(() => change("undo", {action: state.undo}));
 }
 
 function renderQuestion() {
@@ -149,7 +92,7 @@ function renderProgress() {
   $("remove").hidden = answers().find((entry) => entry.id === shownClass).labelled > 0;
   $("counts").replaceChildren(...answers().map((entry) => element(
     "tr", {ariaCurrent: entry.id === shownClass ? "true" : null},
-    element("th", {scope: "row"}, element("button", {onclick: () => attemptNext(() => showClass(entry.id, true))}, entry.name)),
+    element("th", {scope: "row"}, element("button", {onclick: () => inTurn(() => showClass(entry.id, true))}, entry.name)),
     element("td", {}, number(entry.labelled)),
     element("td", {}, number(entry.predicted)),
   )));
@@ -170,7 +113,7 @@ function tile(photo, predicted) {
   };
   select.onchange = () => {
     const chosen = Number(select.value);
-    attemptNext(() => label(photo, chosen)).then(show);
+    inTurn(() => label(photo, chosen)).then(show);
   };
   show();
   return figure;
@@ -242,22 +185,22 @@ async function refresh() {
 function onSubmit(id, work) {
   $(id).onsubmit = (event) => {
     event.preventDefault();
-    attempt(work);
+    inTurn(work);
   };
 }
 
 $("none").onclick = once(() => answer(NONE));
 $("skip").onclick = once(() => answer(SKIP));
 $("undo").onclick = once(undo);
-$("grid-more").onclick = () => attempt(extendGrid);
-$("fewer").onclick = () => attempt(() => showConcepts(Math.max(2, Math.floor(conceptCount / 1.5))));
-$("more").onclick = () => attempt(() => showConcepts(Math.min(60, Math.ceil(conceptCount * 1.5))));
-$("remove").onclick = once(() => attempt(() => change("remove_class", {id: shownClass}, "removed").then(refresh)));
-$("save").onclick = () => attempt(() => change("save", {}));
+$("grid-more").onclick = () => inTurn(extendGrid);
+$("fewer").onclick = () => inTurn(() => showConcepts(Math.max(2, Math.floor(conceptCount / 1.5))));
+$("more").onclick = () => inTurn(() => showConcepts(Math.min(60, Math.ceil(conceptCount * 1.5))));
+$("remove").onclick = once(() => inTurn(() => change("remove_class", {id: shownClass}, "removed").then(refresh)));
+$("save").onclick = () => inTurn(() => change("save", {}));
 for (const button of document.querySelectorAll("[data-import]")) button.onclick = () => $("file").click();
 $("file").onchange = async () => {
   const [file] = $("file").files;
-  if (file) await attemptNext(() => change(`import?name=${encodeURIComponent(file.name)}`, file));
+  if (file) await inTurn(() => change(`import?name=${encodeURIComponent(file.name)}`, file));
   $("file").value = "";
 };
 onSubmit("concepts-form", () => {
@@ -289,6 +232,6 @@ document.addEventListener("keydown", (event) => {
 window.addEventListener("hashchange", () => {
   document.activeElement.blur();
   if (state) render();
-  attemptNext(refresh);
+  inTurn(refresh);
 });
-attempt(refresh);
+inTurn(refresh);

@@ -1,0 +1,31 @@
+"""The flags of every command that serves a page."""
+
+from typing import Any
+
+from absl import flags
+
+from tagkd.labeling.settings import Address
+
+
+def define_address(values: flags.FlagValues) -> None:
+    """Adds `--host`, `--port` and `--allow_hosts`."""
+    flags.DEFINE_string(
+        "host",
+        Address.host,
+        "The address to listen on. Any but loopback needs the printed token.",
+        flag_values=values,
+    )
+    flags.DEFINE_integer(
+        "port", Address.port, "The port to listen on; 0 takes any that is free.", flag_values=values
+    )
+    flags.DEFINE_list(
+        "allow_hosts",
+        [],
+        "Further host names by which the page is reached, with the token.",
+        flag_values=values,
+    )
+
+
+def address(values: flags.FlagValues) -> dict[str, Any]:
+    """The values of those flags, by the names that `Address` gives them."""
+    return {"host": values.host, "port": values.port, "allow_hosts": tuple(values.allow_hosts)}
