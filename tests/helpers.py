@@ -5,13 +5,18 @@ import dataclasses
 import functools
 import html
 import http.server
+import io
 import pathlib
+import shutil
 import socket
+import struct
+import subprocess
 import threading
 
 import jax
 import numpy as np
-from PIL import Image
+import pytest
+from PIL import Image, TiffImagePlugin
 
 from tagkd.core.settings import from_config
 from tagkd.data import catalogue
@@ -120,6 +125,46 @@ def xmp(subjects, paths=()):
         f"<lr:hierarchicalSubject>{bag(paths)}</lr:hierarchicalSubject>"
         "</rdf:Description></rdf:RDF></x:xmpmeta>"
     ).encode()
+
+
+needs_exiftool = pytest.mark.skipif(not shutil.which("exiftool"), reason="needs exiftool")
+
+
+def exiftool(*arguments, cwd=None):
+    command = ["exiftool", "-q", "-q", "-m", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, cwd=cwd).stdout
+
+
+def exiftool_jobs(jobs):
+    """Has one ExifTool write each file of `jobs`, a mapping from its path to its arguments."""
+    lines = []
+    for path, arguments in jobs.items():
+        lines += ["-m", "-overwrite_original", *arguments, str(path), "-execute"]
+    done = subprocess.run(
+        ["exiftool", "-@", "-"], input="\n".join(lines[:-1]).encode(), capture_output=True
+    )
+    assert b"rror" not in done.stderr and b"unchanged" not in done.stdout, done.stderr
+
+
+def raw_file(path, image):
+    """Writes a small DNG, whose sensor saw `image`."""
+    rgb = np.asarray(image.resize((256, 256)), np.uint16) * 16
+    mosaic = rgb[..., 1].copy()
+    mosaic[::2, ::2], mosaic[1::2, 1::2] = rgb[::2, ::2, 0], rgb[1::2, 1::2, 2]
+    tags = TiffImagePlugin.ImageFileDirectory_v2()
+    for tag, kind, value in [
+        (50706, 1, b"\1\4\0\0"),  # DNG's version.
+        (33421, 3, (2, 2)),
+        (33422, 1, b"\0\1\1\2"),  # Red, green, green, blue.
+        (50717, 4, 4095),
+        (50728, 5, (1, 1, 1)),
+    ]:
+        tags.tagtype[tag], tags[tag] = kind, value
+    content = io.BytesIO()
+    Image.fromarray(mosaic).save(content, "TIFF", tiffinfo=tags)
+    grey, filtered = (struct.pack("<HHIH", 262, 3, 1, value) for value in (1, 32803))
+    path.write_bytes(content.getvalue().replace(grey, filtered))
+    return path
 
 
 def photo_with(path, words=(), image=None):

@@ -39,7 +39,8 @@ EXPOSED_BY = {name: exposure for exposure, names in _NAMES.items() for name in n
 # What cameras and programs write by themselves: no position, a file's name, their own.
 _SAYS_NOTHING = re.compile(
     r"[\W_0]*|0([\W0NSEW]|deg)*|default|unknown|none|nan|screenshot|sony dsc"
-    r"|\w+ digital camera|(created with gimp|creator: gd-jpeg|lavc\d|file written by adobe).*"
+    r"|\w+ digital camera|(created with gimp|created by openjpeg|creator: gd-jpeg|lavc\d"
+    r"|file written by adobe).*"
     r"|[^\n]+\.(jpe?g|png|hei[cf]|gif|webp|avif|tiff?|bmp|dng|mp4|mov)",
     re.IGNORECASE | re.DOTALL,
 )

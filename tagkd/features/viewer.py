@@ -83,16 +83,11 @@ class Viewer:
         self._loading, self._computing = threading.Lock(), threading.Lock()
         self._decoding_an_image = threading.Lock()  # Pillow's images load themselves when used.
         self._at_once = _PICTURES_AT_ONCE
+        self._params: dict[Any, Any] = {}  # By the devices that hold them.
 
     def _backbone(self) -> "Backbone":
         with self._loading:
             return self._load()
-
-    @functools.cached_property
-    def _params(self) -> Any:
-        from tagkd.training import parallel
-
-        return parallel.replicate(self._backbone().params)
 
     def look(self, pictures: Iterable[Picture]) -> Iterator[Sight]:
         """What is seen of each picture, in order and in bounded memory."""
@@ -187,7 +182,10 @@ class Viewer:
         for row, (_, decoded) in enumerate(batch):
             pixels[row] = decoded.pixels
         with self._computing:
-            vectors = parallel.map_rows(backbone.network, self._params, pixels)
+            devices = parallel.devices()
+            if devices not in self._params:
+                self._params[devices] = parallel.replicate(backbone.params)
+            vectors = parallel.map_rows(backbone.network, self._params[devices], pixels)
         fresh = {}
         for (picture, decoded), vector in zip(batch, vectors, strict=False):
             decoded.sight.features = vector

@@ -4,8 +4,6 @@ import bz2
 import csv
 import io
 import json
-import shutil
-import subprocess
 
 import hypothesis
 import pytest
@@ -17,15 +15,9 @@ from tagkd.data import streams
 from tagkd.data.albums import read_album
 from tagkd.data.reader import read_records
 from tagkd.data.reading import Reading
-from tests.helpers import photo_with, read_examples, xmp
+from tests.helpers import exiftool, needs_exiftool, photo_with, read_examples, xmp
 
 WORDS = ["Café", "new york", "2019", "True", "日本"]
-needs_exiftool = pytest.mark.skipif(not shutil.which("exiftool"), reason="needs exiftool")
-
-
-def exiftool(*arguments, cwd=None):
-    command = ["exiftool", "-q", "-q", "-m", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, cwd=cwd).stdout
 
 
 def tags_in(path, options=None):

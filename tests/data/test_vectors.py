@@ -48,3 +48,11 @@ def test_real_glove(real_data):
     found = read_word_vectors(str(path), {"cat", "dog", "bridge"})
     assert found["cat"].shape == (50,)
     assert found["cat"] @ found["dog"] > found["cat"] @ found["bridge"]
+
+
+@pytest.mark.parametrize("vector", [b" 1 2\n", b" " + np.float32([1, 2]).tobytes()])
+def test_a_word_that_is_cut_within_a_character_costs_only_itself(tmp_path, caplog, vector):
+    (tmp_path / "v").write_bytes(b"2 2\ncaf\xc3" + vector + b"sea" + vector)
+    found = read_word_vectors(str(tmp_path / "v"), {"sea", "caf"})
+    assert {word: own.tolist() for word, own in found.items()} == {"sea": [1, 2]}
+    assert "not UTF-8: 1 ('caf" in caplog.text

@@ -111,11 +111,16 @@ def test_the_command_the_api_and_the_run_agree(trained, run, model):
     assert own.predict_one(["ภาษาไทย"]).decision == "unknown"
 
 
+@pytest.mark.parametrize("model", MODELS)
+def test_no_kind_of_model_judges_nonsense(trained, model):
+    assert Predictor(trained[1] / model).predict_one(["xqzv", "wkjh"]).decision == "unknown"
+
+
 def test_the_first_reason_is_the_tag_whose_absence_matters_most(trained):
     own = Predictor(trained[1] / "ngram")
     for record in list(read_records(str(trained[0])))[:20]:
         found, tags = own.predict_one(record.tags), record.tags
-        if len(tags) > 1:
+        if len(tags) > 1 and not found.unfamiliar:
             rest = own.model.probabilities([tags[:i] + tags[i + 1 :] for i in range(len(tags))])
             weightiest = tags[rest.argmax() if found.decision == "public" else rest.argmin()]
             assert found.because[0] == own.predict_one([weightiest]).because[0]
@@ -155,7 +160,8 @@ def test_a_library_before_an_upload(tmp_path, run):
     assert "corrupt.jpg" in notes and "1 private, 0 review, 1 public, 1 unknown, 1 skipped" in notes
     page = report.read_text()
     assert page.count("data:image/jpeg") == 3 and "<b>.jpg" not in page
-    assert page.index("&lt;b&gt;.jpg") < page.index("/a.jpg") < page.index("untagged.jpg")
+    assert page.index("untagged.jpg") < page.index("&lt;b&gt;.jpg") < page.index("/a.jpg")
+    assert "corrupt.jpg: it is not an image" in page and "`tagkd scan`" in notes
     (photos / "film.mp4").write_bytes(bytes(range(256)))
     status, output, notes = run(*photos.iterdir())
     assert (status, len(output.splitlines())) == (0, 4) and "2 skipped" in notes

@@ -8,6 +8,7 @@ from typing import IO
 
 import numpy as np
 
+from tagkd.core.console import report_count
 from tagkd.core.errors import UserError, first_line, require
 from tagkd.data import streams
 from tagkd.data.cleaning import clean_tag
@@ -78,11 +79,15 @@ def read_word_vectors(path: str, words: Collection[str]) -> dict[str, np.ndarray
     """
     found: dict[str, np.ndarray] = {}
     exact: set[str] = set()
+    damaged: list[str] = []
     try:
         with streams.open_file(path) as file:
             entries, binary = _open_entries(streams.decompressed(file), path)
             for number, raw_word, raw in entries:
                 spelling = raw_word.decode(errors="replace").replace("_", " ")
+                if "\ufffd" in spelling:  # word2vec cuts long words, even within a character.
+                    damaged.append(spelling)
+                    continue
                 word = spelling if spelling in words else clean_tag(spelling)
                 if word not in words or word in exact or (word in found and word != spelling):
                     continue
@@ -94,4 +99,5 @@ def read_word_vectors(path: str, words: Collection[str]) -> dict[str, np.ndarray
                     exact.add(word)
     except (OSError, EOFError, zlib.error) as error:
         raise UserError(f"cannot read {path}: {first_line(error)}") from error
+    report_count(f"words of {path} that are passed over, because they are not UTF-8", damaged)
     return found

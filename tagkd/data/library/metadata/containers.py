@@ -189,7 +189,7 @@ def search(file: IO[bytes], found: Found) -> None:
         found.add_xmp(packet[0])
     found.add("IPTC", iptc.photoshop_fields(content))
     # Canon's CR3 has a box for each directory, of which the fourth is the position.
-    for mark in re.finditer(rb"(?:Exif\0\0|CMT[124])(?=II\*\0|MM\0\*)", content):
+    for mark in re.finditer(rb"(?:Exif\0\0|Exif->JP2|CMT[124])(?=II\*\0|MM\0\*)", content):
         block = io.BytesIO(content[mark.end() : mark.end() + (1 << 20)])
         found.add("EXIF", exif.file_fields(block, pages=1, is_gps=mark[0] == b"CMT4"))
 
