@@ -56,6 +56,10 @@ def test_the_commands_work_with_what_is_packaged(program, tmp_path, monkeypatch)
     assert "--config.rounds=3" in call(program, "semi", "--help")
     assert os.path.getsize("runs/active/report.html")
 
+    scanned = call(program, "scan", "--format=jsonl", "--report=scan.html", FIXTURES / "red.heic")
+    assert json.loads(scanned)["p_private"] is not None
+    assert "data:image/jpeg" in (tmp_path / "scan.html").read_text()
+
     for name in "abc":
         photo_with(tmp_path / f"photos/{name}.jpg", [name])
     flags = ["--data=photos", "--classes=a,b", "--workdir=labels", "--port=0"]

@@ -6,6 +6,7 @@ import pytest
 
 import tagkd
 from tests.helpers import FIXTURES, ROOT, TINY_BERT
+from tests.pixel_helpers import tiny_pixel_model
 
 SMALL = {
     "distillation": {
@@ -47,7 +48,10 @@ def execute(path, changes, folder):
 @pytest.mark.parametrize("is_small", [True, pytest.param(False, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("path", sorted(ROOT.glob("colabs/*.ipynb")), ids=lambda path: path.stem)
 def test_a_notebook_runs_on_the_public_api_and_plots(path, is_small, tmp_path):
-    shown = execute(path, SMALL[path.stem] if is_small else {}, tmp_path)
+    changes = dict(SMALL[path.stem]) if is_small else {}
+    if is_small and "PIXEL_MODEL" in path.read_text():
+        changes["PIXEL_MODEL"] = str(tiny_pixel_model(tmp_path / "pixel_model"))
+    shown = execute(path, changes, tmp_path)
     assert any("image/png" in output for output in shown)
     reports = [x["text/html"] for x in shown if "srcdoc" in x.get("text/html", "")]
     assert len(reports) == path.read_text().count("show_report(")
