@@ -10,11 +10,14 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import matplotlib
-from PIL import Image, ImageDraw, ImageFilter, ImageFont
+from PIL import Image, ImageDraw, ImageFilter, ImageFont, ImageOps
 
 WORDS = tomllib.loads(pathlib.Path(__file__).with_name("drawn_words.toml").read_text("utf-8"))
 # The prompts were written with the first part in view. Only the second is reported.
-LANGUAGES = {"tuning": ("english", "spanish"), "reported": ("german", "french", "russian")}
+LANGUAGES = {
+    "tuning": ("english", "spanish", "german", "french", "russian"),
+    "reported": ("italian", "polish", "greek"),
+}
 LOOKS = ("phone", "dark phone", "flat", "photographed")
 
 _FONTS = pathlib.Path(matplotlib.get_data_path(), "fonts", "ttf")
@@ -206,21 +209,32 @@ class Drawn(NamedTuple):
 
     path: pathlib.Path
     kind: str
-    look: str
+
+
+def draw(kind: str, look: str, language: str, folder: pathlib.Path) -> Drawn:
+    """Writes one screenshot or paper, which is the same each time."""
+    path = folder / f"{kind} {look} {language}.png"
+    page = Page(look, KINDS[kind].proportion, random.Random(path.name))
+    KINDS[kind].draw(page, WORDS[language][kind])
+    image = _photographed(page.image, page.rng) if look == "photographed" else page.image
+    image.save(path, compress_level=1)
+    return Drawn(path, kind)
 
 
 def draw_all(part: str, folder: pathlib.Path) -> list[Drawn]:
-    """Writes each kind, in each look and each language of `part`. They are the same each time."""
+    """Writes each kind, in each look and each language of `part`."""
     folder.mkdir(parents=True, exist_ok=True)
-    drawn = []
-    for name, look, language in itertools.product(KINDS, LOOKS, LANGUAGES[part]):
-        path = folder / f"{name} {look} {language}.png"
-        page = Page(look, KINDS[name].proportion, random.Random(path.name))
-        KINDS[name].draw(page, WORDS[language][name])
-        image = _photographed(page.image, page.rng) if look == "photographed" else page.image
-        image.save(path, compress_level=1)
-        drawn.append(Drawn(path, name, look))
-    return drawn
+    choices = itertools.product(KINDS, LOOKS, LANGUAGES[part])
+    return [draw(kind, look, language, folder) for kind, look, language in choices]
+
+
+def laid_on(photo: pathlib.Path, paper: pathlib.Path, share: float) -> Image.Image:
+    """A photo with a paper at its lower left, whose width is that `share` of the photo's."""
+    with Image.open(photo) as scene, Image.open(paper) as sheet:
+        image = ImageOps.contain(scene.convert("RGB"), (960, 960))
+        small = ImageOps.scale(sheet, share * image.width / sheet.width)
+    image.paste(small, (40, image.height - small.height - 40))
+    return image
 
 
 if __name__ == "__main__":

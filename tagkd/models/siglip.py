@@ -159,7 +159,7 @@ class TextReader(NamedTuple):
 def tokenize(name: str, texts: Sequence[str], length: int) -> np.ndarray:
     """Token ids [texts, length], of texts in lower case and padded, as the tower saw them."""
     path = hub.fetch(name, ["tokenizer.json"]) / "tokenizer.json"
-    padding = hub.read_json(name, "tokenizer_config.json").get("pad_token")
+    padding = hub.read_json(name, "tokenizer_config.json").get("pad_token", "<pad>")
     try:
         tokenizer = tokenizers.Tokenizer.from_file(str(path))
         tokenizer.enable_padding(pad_id=tokenizer.token_to_id(padding), length=length)

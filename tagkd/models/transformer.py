@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import flax.linen as nn
@@ -13,7 +14,10 @@ from tagkd.core.errors import require, require_choice
 from tagkd.models.hub import Checkpoint
 from tagkd.models.layers import Dense, LayerNorm, attend, gelu
 
-ACTIVATIONS = {"gelu": gelu, "gelu_pytorch_tanh": functools.partial(nn.gelu, approximate=True)}
+ACTIVATIONS: dict[str, Callable[[jax.Array], jax.Array]] = {
+    "gelu": gelu,
+    "gelu_pytorch_tanh": functools.partial(nn.gelu, approximate=True),
+}
 
 
 @dataclasses.dataclass(frozen=True)

@@ -183,3 +183,29 @@ def test_a_faulty_table_of_concepts_names_its_fault(tmp_path, text, cause):
     (tmp_path / "concepts.toml").write_text(text, encoding="utf-8-sig")
     with pytest.raises(UserError, match=cause):
         concepts.read_table(tmp_path / "concepts.toml")
+
+
+@pytest.mark.slow
+def test_the_bundled_vectors_are_those_of_the_tables_prompts():
+    model = PixelModel.load()
+    fresh = concepts.embed_table(concepts.read_table(), model.backbone, model.prompts.sharpness)
+    np.testing.assert_allclose(model.prompts.harmless, fresh.harmless, atol=1e-4)
+    for name, vectors in fresh.concepts.items():
+        np.testing.assert_allclose(model.prompts.concepts[name], vectors, atol=1e-4)
+
+
+@pytest.mark.slow
+def test_the_bundled_model_names_drawn_papers_and_a_users_concept(tmp_path):
+    from benchmarks import drawn
+
+    choices = itertools.product(drawn.KINDS, drawn.LOOKS)
+    papers = [drawn.draw(kind, look, "english", tmp_path) for kind, look in choices]
+    model = PixelModel.load()
+    backbone = load_backbone(model.backbone, model.image_size)
+    features = extract_features([paper.path for paper in papers], backbone).features
+    model = model.with_concepts(concepts.concept_vectors(model, ["Bordkarte", "giraffe"]))
+    for paper, verdict in zip(papers, model.assess(features), strict=True):
+        assert verdict.decision == "private"
+        assert drawn.KINDS[paper.kind].reason in verdict.because
+        assert "giraffe" not in verdict.because
+        assert "Bordkarte" in verdict.because or paper.kind != "ticket"

@@ -39,7 +39,7 @@ def objective(
     """`share · CE(head on tags) + (1 - share) · CE(head on pixels) + CE(concepts) + penalty`.
 
     The head and the concepts each predict the votes alone, and are added only afterwards. Fitted as
-    a sum, the head would take over, and would fail on whatever the voted photos do not show.
+    a sum, the head would weigh more, and it knows little of what the voted photos do not show.
     """
     del progress
     head, width = params["head"], batch.tags.shape[1]
