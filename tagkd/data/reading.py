@@ -10,8 +10,6 @@ from tagkd.data.options import TableOptions
 
 ROLES = ("id", "tags", "label", "split")
 
-Inspect = Callable[[pathlib.Path], Facts]
-
 
 @dataclasses.dataclass(frozen=True)
 class Reading:
@@ -25,7 +23,7 @@ class Reading:
     ids_are_files: bool = False  # Prefer a column of file names to one named `id`.
     finds_flickr_ids: bool = False  # Search a table's folder for the files that Flickr ids name.
     enters: Callable[[pathlib.Path], bool] = lambda folder: True
-    recall: Callable[[pathlib.Path, Inspect], Facts] = lambda path, inspect: inspect(path)
+    inspect: Callable[[pathlib.Path], Facts] | None = None  # One with a memory, for a file's facts.
 
     @classmethod
     def of(cls, options: "TableOptions | Reading | None") -> "Reading":

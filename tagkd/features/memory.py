@@ -9,7 +9,7 @@ import time
 from typing import Any
 
 from tagkd.data.fields import Facts
-from tagkd.data.reading import Inspect
+from tagkd.data.library.metadata import inspection
 from tagkd.features.database import Database
 
 FORMAT = 1  # Raise it when the reading of a file changes: old entries are then never read.
@@ -74,18 +74,18 @@ class FileMemory:
 
 
 class FactsMemory(FileMemory):
-    """The facts of files' metadata. Its `recall` is for a `Reading`."""
+    """The facts of files' metadata. Its `inspect` is for a `Reading`."""
 
     def __init__(self) -> None:
         super().__init__("facts")
 
-    def recall(self, path: pathlib.Path, inspect: Inspect) -> Facts:
-        """`inspect(path)`, unless that is known."""
+    def inspect(self, path: pathlib.Path) -> Facts:
+        """What a file says. It is opened only if that is not known."""
         current = signature(path)
         if (noted := self.get(path, current)) is not None:
             kind, keywords, exposes, orientation = noted
             return Facts(kind, tuple(keywords), tuple(exposes), orientation)
-        facts = inspect(path)
+        facts = inspection.inspect(path)
         if not facts.faults:  # One may pass, as that of a network's disk does.
             self.put(path, current, [facts.kind, facts.keywords, facts.exposes, facts.orientation])
         return facts

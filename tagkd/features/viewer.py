@@ -66,6 +66,11 @@ def cache_key(digest: str, orientation: int) -> str:
     return f"{digest}-{orientation}" if orientation else digest
 
 
+def _sight_of(content: bytes) -> Sight:
+    digest = hashlib.sha256(content).hexdigest()
+    return Sight(digest, images.frames(content), images.has_video(content))
+
+
 class Viewer:
     """One image network with its cache. It is safe under threads.
 
@@ -156,14 +161,14 @@ class Viewer:
                 return Sight(frames=images.frames_of(source)), images.shown(source, orientation)
         if isinstance(source, bytes):
             image_files.check_bytes(len(source))
-            content, sight = source, Sight("", images.frames(source), images.has_video(source))
+            content = source
+            sight = _sight_of(content)
         else:
             before = memory.signature(source)
             content = image_files.read_bytes(source)
-            digest = hashlib.sha256(content).hexdigest()
-            sight = Sight(digest, images.frames(content), images.has_video(content))
+            sight = _sight_of(content)
             self._memory.put(source, before, [sight.digest, sight.frames, sight.has_video])
-            key = cache_key(digest, orientation)
+            key = cache_key(sight.digest, orientation)
             sight.features = self._cache.get([key]).get(key)  # A copy, or a file that has moved.
         if sight.features is not None:
             return sight, None
@@ -189,7 +194,7 @@ class Viewer:
         fresh = {}
         for (picture, decoded), vector in zip(batch, vectors, strict=False):
             decoded.sight.features = vector
-            if decoded.sight.digest:
+            if isinstance(picture.source, pathlib.Path):
                 fresh[cache_key(decoded.sight.digest, picture.orientation)] = vector
         if fresh:
             self._cache.put(fresh)

@@ -25,6 +25,7 @@ class Request:
     model: str | None = None
     also: Sequence[str] = ()
     tag_model: str | None = None
+    workdir: str | None = None
     format: str = "table"
     report: str | None = None
     options: TableOptions = TableOptions()
@@ -35,7 +36,7 @@ def scan(request: Request, output: IO[str]) -> Outcome:
     write = look_up("format", request.format, outputs.FORMATS)
     inputs.check_paths(request.paths)
     gallery = None if request.report is None else Gallery(request.report, sees_pixels=True)
-    scanner = Scanner(request.model, request.also, request.tag_model)
+    scanner = Scanner(request.model, request.also, request.tag_model, request.workdir)
     reading = dataclasses.replace(scanner.reading(request.options), ids_are_files=True)
     photos = list(inputs.read_sources(request.paths, reading, reader.read_photos))
     require(photos, "no photo could be read")

@@ -1,5 +1,6 @@
 """Says which photos look private, from their pixels and from any tags, and what they expose."""
 
+import contextlib
 import dataclasses
 import functools
 import itertools
@@ -11,7 +12,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tagkd.core import files
+from tagkd.core import files, odds
+from tagkd.core.console import log
 from tagkd.core.errors import UserError, some
 from tagkd.data.library.metadata import inspection
 from tagkd.data.library.photo_files import NOT_A_PHOTO
@@ -20,6 +22,9 @@ from tagkd.data.reading import Reading
 from tagkd.data.records import Photo
 from tagkd.features.memory import FactsMemory
 from tagkd.features.viewer import Picture, Sight, Viewer
+from tagkd.inference import verdicts
+from tagkd.inference.findings import Finding, Look
+from tagkd.inference.owner import Owner
 from tagkd.inference.predictor import Prediction, Predictor
 from tagkd.inference.subjects import Scannable, Subject, subjects_of
 from tagkd.models import hub
@@ -38,24 +43,6 @@ _UNSEEN = {
 }
 
 
-@dataclasses.dataclass(slots=True)
-class Finding:
-    """What a scan says of one photo or video."""
-
-    id: str
-    p_private: float | None  # None if the decision is `unknown`.
-    decision: str  # "private", "review", "public" or "unknown". It is about what is seen.
-    because: list[str]  # Concepts, then tags, the weightiest first; and what could not be read.
-    exposes: list[str]  # Of "location", "people", "caption" and "owner".
-    decided_by: str = "model"
-    doubts: list[str] = dataclasses.field(default_factory=list)  # What else was not judged.
-
-    @property
-    def is_clear(self) -> bool:
-        """Whether it passes `--fail_on_doubt`: it is public, read whole, and exposes nothing."""
-        return self.decision == "public" and not self.exposes and not self.doubts
-
-
 class Scanner:
     """Judges photos by their pixels and their tags. One may serve many threads.
 
@@ -65,6 +52,7 @@ class Scanner:
         model: A model folder from `tagkd pixels`. Without one, the bundled model.
         also: Further things that make a photo private, such as `["whiteboard"]`, in any language.
         tag_model: A model folder from `kd` or `semi`. Without one, the bundled compact model.
+        workdir: That of `tagkd review`. The verdicts that it holds now are used, and their taste.
     """
 
     def __init__(
@@ -72,11 +60,13 @@ class Scanner:
         model: files.PathLike | None = None,
         also: Sequence[str] = (),
         tag_model: files.PathLike | None = None,
+        workdir: files.PathLike | None = None,
     ):
         loaded = pixels.PixelModel.load(pixels.BUNDLED if model is None else model)
         self._predictor = Predictor(tag_model)
         self._tags_flag_from = self._predictor.thresholds["review"] - 1e-9  # For rounding.
         self.model = loaded.with_concepts(concept_vectors(loaded, also))
+        self._owner = Owner({} if workdir is None else _answers_in(workdir), loaded.thresholds)
         self._memory = FactsMemory()
         self._opening = threading.Lock()
         self._viewer: Viewer | None = None
@@ -102,19 +92,24 @@ class Scanner:
 
         The id of a file is its path. That of bytes or of an image is its number, from 1.
         """
+        for look in self.looks(photos):
+            yield from self._owner.findings([look])
+
+    def looks(self, photos: Iterable[Scannable] | Scannable) -> Iterator[Look]:
+        """What the models make of each photo, before its owner has a say."""
         subjects = subjects_of(photos, self.reading())
         try:
             while part := list(itertools.islice(subjects, _PHOTOS_AT_ONCE)):
-                yield from self._findings(part)
+                yield from self._looks(part)
         finally:
             self._memory.flush()
 
     def reading(self, options: TableOptions | None = None) -> Reading:
         """A reading that goes on past faults, and opens no file that is as it was last time."""
         lenient = Reading.lenient(options)
-        return dataclasses.replace(lenient, required=("id",), recall=self._memory.recall)
+        return dataclasses.replace(lenient, required=("id",), inspect=self._memory.inspect)
 
-    def _look(self, pictures: Sequence[Picture]) -> Iterator[Sight]:
+    def _sights(self, pictures: Sequence[Picture]) -> Iterator[Sight]:
         if not pictures:
             return iter(())
         with self._opening:
@@ -124,44 +119,56 @@ class Scanner:
                 self._viewer = Viewer(functools.partial(_load_backbone, name, size), digest, size)
         return self._viewer.look(pictures)
 
-    def _findings(self, subjects: Sequence[Subject]) -> Iterator[Finding]:
-        sights = self._look([subject.picture for subject in subjects if subject.picture])
+    def _looks(self, subjects: Sequence[Subject]) -> Iterator[Look]:
+        sights = self._sights([subject.picture for subject in subjects if subject.picture])
         # Faults count once, below: the tags are asked only for what they say.
         tagged = self._predictor.stream(dataclasses.replace(x.photo, faults=()) for x in subjects)
         for (photo, picture), tags in zip(subjects, tagged, strict=True):
             sight = next(sights) if picture else Sight(fault=_why_unseen(photo))
             twin = _jpeg_twin(photo) if sight.fault else None
             if twin:
-                [sight] = self._look([Picture(twin)])
-            yield self._finding(photo, sight, tags, is_by_twin=bool(twin))
+                [sight] = self._sights([Picture(twin)])
+            yield self._look(photo, sight, tags, is_by_twin=bool(twin))
 
-    def _finding(self, photo: Photo, sight: Sight, tags: Prediction, is_by_twin: bool) -> Finding:
-        unread, doubts = list(photo.faults), []
-        if sight.features is None:
-            seen = pixels.Verdict(None, "unknown", [])
-            unread.insert(0, sight.fault)
-        else:
+    def _look(self, photo: Photo, sight: Sight, tags: Prediction, is_by_twin: bool) -> Look:
+        # Words that the tag model does not know are no reason to flag what the pixels clear.
+        do_tags_flag = tags.decision != "unknown" and (tags.p_private or 0) >= self._tags_flag_from
+        flagging = tags if do_tags_flag else None
+        seen = pixels.Verdict(None, "unknown", [])
+        if sight.features is not None:
             [seen] = self.model.assess(np.asarray(sight.features)[None])
-            if seen.decision == "unknown":
-                unread.append("the image network gave no usable features")
-            if is_by_twin:
-                unread, doubts = [], ["it was judged by its JPEG twin, and is itself unread"]
+        if seen.p_private is None:
+            cause = sight.fault or "the image network gave no usable features"
+            return Look(photo, seen, flagging, unread=(cause, *photo.faults))
+
+        unread = [] if is_by_twin else list(photo.faults)
         if sight.frames > 1:
             unread.append(f"only the first of its {sight.frames} pictures was seen")
+        doubts = ["it was judged by its JPEG twin, and is itself unread"] if is_by_twin else []
         if sight.has_video:
             doubts.append("it holds a video, which was not seen")
-        # Words that the tag model does not know are no reason to flag what the pixels clear.
-        is_flagged_by_tags = (
-            tags.decision != "unknown" and (tags.p_private or 0) >= self._tags_flag_from
-        )
         if tags.unfamiliar:
             doubts.append(f"the tag model does not know {some(tags.unfamiliar)}")
-        verdict = pixels.join(seen, tags if is_flagged_by_tags else None)
-        decision = "review" if unread and verdict.decision == "public" else verdict.decision
-        because = list(dict.fromkeys([*verdict.because, *unread]))
-        return Finding(
-            photo.id, verdict.p_private, decision, because, list(photo.exposes), doubts=doubts
+        return Look(
+            photo,
+            seen,
+            flagging,
+            digest=sight.digest,
+            features=sight.features,
+            network=self.model.backbone,
+            margin=odds.log_odds(seen.p_private) - odds.log_odds(self.model.thresholds.review),
+            unread=tuple(unread),
+            doubts=tuple(doubts),
         )
+
+
+def _answers_in(workdir: files.PathLike) -> dict[str, verdicts.Answer]:
+    path = verdicts.store_path(workdir)
+    if not path.exists():
+        log.warning("%s holds no verdicts, so the model alone decides; see `tagkd review`", workdir)
+        return {}
+    with contextlib.closing(verdicts.VerdictStore(path)) as store:
+        return store.answers()
 
 
 def _load_backbone(name: str, size: int) -> "Backbone":

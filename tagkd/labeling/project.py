@@ -11,12 +11,12 @@ import numpy as np
 
 from tagkd.active.pool import Pool
 from tagkd.core.console import printable
+from tagkd.core.database import ConflictError
 from tagkd.core.errors import require
 from tagkd.data.labels import name_key
 from tagkd.data.library.paths import as_text
 from tagkd.labeling import identity
 from tagkd.labeling.advisor import Advisor
-from tagkd.labeling.database import ConflictError
 from tagkd.labeling.discovery import Discovery
 from tagkd.labeling.library import Library
 from tagkd.labeling.store import NONE_OF_THESE, SKIP, Entry, Store

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tagkd.core.console import report_count
+from tagkd.core.database import Database, Format
 from tagkd.core.errors import require
-from tagkd.labeling.database import Database, Format
 from tagkd.labeling.identity import File, match
 
 # The answers that are not the id of a class.

@@ -6,10 +6,10 @@ from typing import Any
 import flask
 import werkzeug.exceptions
 
+from tagkd.core.database import ConflictError, StorageError
 from tagkd.core.errors import UserError, require
 from tagkd.data.library import images
 from tagkd.labeling import guards
-from tagkd.labeling.database import ConflictError, StorageError
 
 View = dict[str, Any]
 

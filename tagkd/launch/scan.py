@@ -32,6 +32,9 @@ def _define_flags() -> flags.FlagValues:
         "A model folder from kd or semi; by default, the bundled.",
         flag_values=values,
     )
+    flags.DEFINE_string(
+        "workdir", None, "That of `tagkd review`, to use its owner's verdicts.", flag_values=values
+    )
     shared_flags.define_outputs(values)
     shared_flags.define_gates(values)
     shared_flags.define_table_options(values)
@@ -54,6 +57,7 @@ def main(arguments: Sequence[str]) -> int:
         model=values.model,
         also=values.also,
         tag_model=values.tag_model,
+        workdir=values.workdir,
         format=values.format,
         report=values.report,
         options=TableOptions(**shared_flags.table_options(values)),

@@ -20,11 +20,12 @@ class PhotoFiles:
 
     def __init__(self, reading: Reading):
         self._reading = reading
+        self._inspect = reading.inspect or inspection.inspect
         self._sidecars_in = functools.lru_cache(maxsize=256)(Sidecars)
 
     def read(self, path: pathlib.Path, identifier: str) -> Photo:
         """What a file and its sidecars say. If it is no photo, its `kind` is empty."""
-        own = self._reading.recall(path, inspection.inspect)
+        own = self._inspect(path)
         photo = Photo(identifier, path, own.keywords, place=paths.as_text(path), kind=own.kind)
         photo.exposes, photo.faults = own.exposes, own.faults
         if own.kind not in inspection.MEDIA:
@@ -33,7 +34,7 @@ class PhotoFiles:
         photo.faults += sidecars.faults
         groups = [own.keywords]
         for sidecar in filter(pathlib.Path.is_file, sidecars.of(path)):
-            facts = self._reading.recall(sidecar, inspection.inspect)
+            facts = self._inspect(sidecar)
             if facts.kind == "sidecar":
                 self._reading.ledger.harmless[sidecar] = "a sidecar"
                 photo.tags = tuple(fields.without_cut_copies(photo.tags + facts.keywords))

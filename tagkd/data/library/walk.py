@@ -8,7 +8,9 @@ from collections.abc import Callable, Iterator
 from tagkd.data.ledger import Ledger
 from tagkd.data.library.metadata import inspection
 
-LABEL_STORE = "labels.sqlite"  # It marks a workdir, whose exports describe no photo within it.
+# Each marks a workdir, whose exports describe no photo within it.
+LABEL_STORE = "labels.sqlite"
+VERDICT_STORE = "verdicts.sqlite"
 
 _CLUTTER_FOLDERS = {
     "a bin": r"\.trash(es|-\d+)?|\$recycle\.bin|recycler|[#@]recycle|\.recycle|\.dtrash",
@@ -22,7 +24,7 @@ _CLUTTER_FILES = re.compile(
     re.IGNORECASE,
 )
 _OF_A_WORKDIR = re.compile(
-    r"labels\.sqlite(-journal)?|\.lock|classifier/(model\.json|weights\.safetensors)"
+    r"(labels|verdicts)\.sqlite(-journal)?|\.lock|classifier/(model\.json|weights\.safetensors)"
     r"|export/(labels|predictions|metadata)\.(csv|jsonl)"
 )
 
@@ -54,7 +56,7 @@ def files_under(
             continue
         seen.add(os.path.realpath(folder))
         files, subfolders = _listing(folder, ledger)
-        if folder / LABEL_STORE in files:
+        if folder / LABEL_STORE in files or folder / VERDICT_STORE in files:
             workdir = f"{folder}{os.sep}"
         for path in files:
             is_ours = workdir and _OF_A_WORKDIR.fullmatch(str(path).removeprefix(workdir))
