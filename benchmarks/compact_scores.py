@@ -13,6 +13,7 @@ from benchmarks import harness
 from tagkd.core import calibration, metrics
 from tagkd.data import catalogue
 from tagkd.data.cleaning import Tags
+from tagkd.data.datasets.dataset import make_split
 from tagkd.inference.predictor import BUNDLED, Predictor
 from tagkd.reports.tables import Table
 
@@ -49,7 +50,7 @@ def main(_: Sequence[str]) -> None:
     """Measures, prints and saves."""
     settings = catalogue.DataSettings(name="picalert")
     dataset = catalogue.load_dataset(settings)
-    test = dataset.photos.take(catalogue.make_split(dataset, 1, settings, seed=0).test)
+    test = dataset.photos.take(make_split(dataset, 1, settings, seed=0).test)
     fewer = [tuple(tag for tag in tags if tag not in _ADDED_BY_FLICKR) for tags in test.tags]
     folders = {"bundled": str(BUNDLED)} | {
         x: f"{_RUN.value}/split1/{x}" for x in ("ensemble", "ngram")

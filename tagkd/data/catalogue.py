@@ -9,7 +9,6 @@ import numpy as np
 from tagkd.core.errors import look_up, require, some
 from tagkd.data.datasets import picalert
 from tagkd.data.datasets.dataset import Dataset, DataSettings
-from tagkd.data.datasets.dataset import make_split as make_split
 from tagkd.data.datasets.examples import Examples
 from tagkd.data.datasets.joining import Sources, join
 from tagkd.data.datasets.splits import PARTS

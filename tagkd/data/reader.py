@@ -8,7 +8,7 @@ from typing import IO, NamedTuple
 from tagkd.core.errors import require
 from tagkd.core.files import PathLike, is_tfds, local
 from tagkd.data import streams, tfds_source
-from tagkd.data.library import folders, paths
+from tagkd.data.library import folders, listings, paths
 from tagkd.data.library.metadata import inspection
 from tagkd.data.library.photo_files import PhotoFiles, with_file
 from tagkd.data.options import TableOptions
@@ -19,8 +19,11 @@ from tagkd.data.tables.formats import read_table
 _SHORTEST_FLICKR_ID = 7  # A shorter number beside other files is a row's.
 
 
-class Source(NamedTuple):
-    """A kind of thing that holds photos."""
+class SourceKind(NamedTuple):
+    """A kind of thing that holds photos.
+
+    Where `read` gives a photo only a `path`, that file's own evidence is added for it.
+    """
 
     recognises: Callable[[str], bool]  # From the path that the user gave.
     read: Callable[[str, Reading], Iterator[Photo]]
@@ -32,16 +35,21 @@ def _read_photo_file(path: str, reading: Reading) -> Iterator[Photo]:
 
 
 def _read_table_and_files(path: str, reading: Reading) -> Iterator[Photo]:
-    """A table's rows. Where one names a file beside the table, that file's evidence is added."""
+    """A table's rows, each with the file beside the table that it names."""
     table = local(path)
-    find, files = paths.Finder(table.parent), PhotoFiles(reading)
+    find = paths.Finder(table.parent)
+    # Any other table may well be far from its photos.
+    needs_files = table.name.lower() in listings.METADATA and find.has_photos()
     for row in read_table(path, reading):
-        if reading.ids_are_files or "." in row.id:
+        name = row.file_name or row.id
+        if reading.ids_are_files or needs_files or row.file_name or "." in name:
             row.listed_in = table
-            if file := find(row.id):
-                row = with_file(row, files.read(file, row.id))
-        elif reading.finds_flickr_ids and len(row.id) >= _SHORTEST_FLICKR_ID:
-            row.path = find.by_flickr_id.get(row.id)
+            row.path = find(name)
+            if needs_files and not row.path:
+                row.faults += listings.absence(row, name)
+        elif reading.finds_flickr_ids and len(name) >= _SHORTEST_FLICKR_ID:
+            row.path = find.by_flickr_id.get(name)
+            row.kind = "image" if row.path else ""  # Only to be shown: a report changes no answer.
         yield row
 
 
@@ -53,26 +61,33 @@ def _read_folder(path: str, reading: Reading) -> Iterator[Photo]:
     return folders.read_folder(local(path), reading)
 
 
-# The first that recognises a path reads it.
+# The first that recognises a path reads it, so `table` stays last.
 SOURCES = {
-    "tfds": Source(is_tfds, _read_tfds),
-    "folder": Source(lambda path: path != "-" and local(path).is_dir(), _read_folder),
-    "photo": Source(lambda path: inspection.is_photo_file(local(path)), _read_photo_file),
-    "table": Source(lambda path: True, _read_table_and_files),
+    "tfds": SourceKind(is_tfds, _read_tfds),
+    "folder": SourceKind(lambda path: path != "-" and local(path).is_dir(), _read_folder),
+    "photo": SourceKind(lambda path: inspection.is_photo_file(local(path)), _read_photo_file),
+    "table": SourceKind(lambda path: True, _read_table_and_files),
 }
+
+
+def kind_of(path: str) -> str:
+    """Which of `SOURCES` reads a path."""
+    require(path, "a path is empty")
+    return next(name for name, kind in SOURCES.items() if kind.recognises(path))
 
 
 def read_photos(source: streams.Source, reading: Reading) -> Iterator[Photo]:
     """Every photo and video of a source, also those that could not be read: see their `faults`."""
     if isinstance(source, str):
-        require(source, "a path is empty")
-        kind = next(kind for kind in SOURCES.values() if kind.recognises(source))
-        photos = kind.read(source, reading)
+        photos = SOURCES[kind_of(source)].read(source, reading)
     else:
         photos = read_table(source, reading)
+    files = PhotoFiles(reading)
     is_empty = True
     for photo in photos:
         is_empty = False
+        if photo.path and not photo.kind:
+            photo = with_file(photo, files.read(photo.path, photo.id))
         if within_limit(photo, reading):
             yield photo
     name = streams.display_name(source)

@@ -23,6 +23,7 @@ class Photo:
     split: str = ""  # As its source spells it.
     place: str = ""  # The file and line, for messages.
     label_column: str = ""  # The simplified name of the column that gave `label`.
+    file_name: str = ""  # From a table's column of files, if the id is another column.
     listed_in: pathlib.Path | None = None  # The table or the export that names its file.
     kind: str = ""  # Of its file: "image", "raw", "video", or "sidecar" for one that is alone.
     exposes: tuple[str, ...] = ()  # Of "location", "people", "caption" and "owner".

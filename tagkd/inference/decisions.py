@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence, Set
+from collections.abc import Iterable, Sequence, Set
 from typing import NamedTuple
 
 from tagkd.data.cleaning import Tags
@@ -47,6 +47,13 @@ class Outcome(NamedTuple):
 
     private: int
     doubtful: int  # Photos that are not clear, and whatever else was not read.
+
+
+def gravest_of(together: Evidence, apart: Iterable[Evidence]) -> Evidence:
+    """Of a photo's tags together and each source's apart, those that look most private."""
+    readable = [group for group in apart if len(group.unread) < len(group.tags)]
+    gravest = max([together, *readable], key=lambda evidence: evidence.log_odds)
+    return dataclasses.replace(gravest, unfamiliar=together.unfamiliar)
 
 
 def decide(evidence: Evidence, thresholds: Thresholds) -> Verdict:

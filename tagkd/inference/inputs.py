@@ -15,6 +15,8 @@ from tagkd.core.errors import UserError, require
 from tagkd.core.files import is_tfds, local
 from tagkd.data import reader, streams
 from tagkd.data.library import paths, walk
+from tagkd.data.library.metadata import inspection
+from tagkd.data.library.metadata.inspection import SIDECAR_SUFFIXES
 from tagkd.data.library.photo_files import joined
 from tagkd.data.reading import Reading
 from tagkd.data.records import MAX_TAGS, Photo
@@ -38,7 +40,7 @@ def read_sources(sources: Sequence[str], reading: Reading, read: Read) -> Iterat
     `photos/*` brings along files of every kind. So among several sources, one that is not meant as
     a table is left out if it cannot be read, and a sidecar is not read a second time.
     """
-    for source in sources:
+    for source in _sidecars_last(sources):
         path = local(source)
         if len(sources) > 1 and (path in reading.ledger.harmless or walk.is_clutter(path)):
             continue
@@ -48,6 +50,14 @@ def read_sources(sources: Sequence[str], reading: Reading, read: Read) -> Iterat
             if len(sources) == 1 or source == "-" or _is_meant_as_table(path):
                 raise
             reading.ledger.leave_out(path, str(error))
+
+
+def _sidecars_last(sources: Sequence[str]) -> list[str]:
+    """By their turn, those that have a photo among the sources have been read with it."""
+    others = [local(x) for x in sources if local(x).suffix.lower() not in SIDECAR_SUFFIXES]
+    if not any(map(inspection.is_photo_file, others)):
+        return list(sources)
+    return sorted(sources, key=lambda source: local(source).suffix.lower() in SIDECAR_SUFFIXES)
 
 
 def _is_meant_as_table(path: pathlib.Path) -> bool:

@@ -1,4 +1,4 @@
-"""The job of `tagkd predict`: from sources, through a model of either kind, to an output."""
+"""The job of `tagkd predict`: from sources, through a privacy model, to an output."""
 
 import dataclasses
 import itertools
@@ -9,9 +9,7 @@ from typing import IO, Any
 from tagkd.core import model_files
 from tagkd.core.console import log
 from tagkd.core.errors import look_up, require, some
-from tagkd.data import albums, reader, tfds_source
-from tagkd.data.library import paths
-from tagkd.data.library.metadata import inspection
+from tagkd.data import reader
 from tagkd.data.options import TableOptions
 from tagkd.data.reading import Reading
 from tagkd.data.records import Photo
@@ -81,11 +79,14 @@ class _Notices:
     public_with_unfamiliar: int = 0
 
     def add(self, found: Prediction, photo: Photo) -> None:
-        self.exposing += bool(photo.exposes)
-        self.untagged_files += found.decision == "unknown" and photo.path is not None
+        if photo.exposes:
+            self.exposing += 1
+        if found.decision == "unknown" and photo.path:
+            self.untagged_files += 1
         if found.unfamiliar:
             self.with_unfamiliar += 1
-            self.public_with_unfamiliar += found.decision == "public"
+            if found.decision == "public":
+                self.public_with_unfamiliar += 1
             if len(self.unfamiliar) <= _NAMED_WORDS:
                 self.unfamiliar |= dict.fromkeys(found.unfamiliar)
 
@@ -120,7 +121,8 @@ def score_tags(request: Request, output: IO[str]) -> Outcome:
     for path in request.more_tags:
         photos = _with_more_tags(photos, path, reading)
     photos, to_score = itertools.tee(photos)
-    counts, notices = dict.fromkeys(DECISIONS, 0), _Notices()
+    counts = dict.fromkeys(DECISIONS, 0)
+    notices = _Notices()
 
     def rows() -> Iterator[Sequence[Any]]:
         for found, photo in zip(predictor.stream(to_score), photos, strict=True):
@@ -141,44 +143,5 @@ def score_tags(request: Request, output: IO[str]) -> Outcome:
     if gallery:
         gallery.write(predictor.thresholds, reading.ledger)
         log.info("the report is %s", request.report)
-    doubtful = sum(totals.values()) - counts["public"] + notices.public_with_unfamiliar
-    return Outcome(counts["private"], doubtful)
-
-
-def classify_images(request: Request, output: IO[str]) -> None:
-    """Writes the likeliest class of each photo file. This needs JAX, and the image network."""
-    write = look_up("format", request.format, outputs.FORMATS)
-    require(request.paths, "an image classifier takes photos and folders of photos, not --tags")
-    inputs.check_paths(request.paths)
-    reading = Reading.lenient(request.options)
-    photos = []
-    for path in map(tfds_source.local_path, request.paths):
-        is_photos = path.is_dir() or inspection.is_photo_file(path)
-        require(is_photos, f"{path} is not a photo or a folder")
-        photos += albums.photos_with_pixels(path, reading)
-    require(photos, f"{request.paths[0]} has no photos")
-    files = [photo.path for photo in photos if photo.path]
-
-    from tagkd.active.classifier import ImageClassifier
-    from tagkd.features.images import extract_features
-    from tagkd.models.backbones import load_backbone
-    from tagkd.training import parallel, runtime
-
-    classifier = ImageClassifier.load(request.model or "")
-    require(
-        classifier.backbone,
-        f"{request.model} learnt from features in a file, so it cannot read photos; "
-        "pass such features to ImageClassifier.predict",
-    )
-    runtime.prepare()
-    dtype = parallel.compute_dtype("auto")
-    found = extract_features(
-        photos, load_backbone(classifier.backbone, classifier.image_size, dtype)
-    )
-    rows = [
-        (paths.as_text(files[index]), classifier.classes[p.argmax()], round(float(p.max()), 6))
-        for index, p in zip(found.kept, classifier.probabilities(found.features), strict=True)
-    ]
-    write(("id", "label", "probability"), rows, output)
-    skipped = len(found.skipped) + len(reading.ledger.left_out)
-    log.info("%s classified, %s skipped", f"{len(rows):,}", f"{skipped:,}")
+    clear = counts["public"] - notices.public_with_unfamiliar
+    return Outcome(counts["private"], doubtful=sum(totals.values()) - clear)

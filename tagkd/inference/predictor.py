@@ -15,7 +15,7 @@ from tagkd.core.errors import require
 from tagkd.data.cleaning import Tags, clean_tags
 from tagkd.data.inputs import Inputs
 from tagkd.data.records import Photo
-from tagkd.inference.decisions import Evidence, Thresholds, decide
+from tagkd.inference.decisions import Evidence, Thresholds, decide, gravest_of
 from tagkd.privacy.families import require_inputs
 from tagkd.privacy.model import PrivacyModel
 
@@ -109,20 +109,19 @@ class Predictor:
             size += 1 + len(waiting[-1].tags)
             if size >= _TAGS_AT_ONCE:
                 yield from self._predictions(waiting)
-                waiting, size = [], 0
+                waiting = []
+                size = 0
         if waiting:
             yield from self._predictions(waiting)
 
     def _predictions(self, questions: Sequence[_Question]) -> Iterator[Prediction]:
-        whole = self._evidence([question.tags for question in questions])
-        groups = iter(self._evidence([tags for question in questions for tags in question.groups]))
+        together = self._evidence([question.tags for question in questions])
+        apart = iter(self._evidence([tags for question in questions for tags in question.groups]))
         gravest = []
-        for question, evidence in zip(questions, whole, strict=True):
-            unfamiliar = evidence.unfamiliar
-            for group in itertools.islice(groups, len(question.groups)):
-                if group.log_odds > evidence.log_odds and len(group.unread) < len(group.tags):
-                    evidence = group
-            evidence.unfamiliar, evidence.is_whole = unfamiliar, question.is_whole
+        for question, evidence in zip(questions, together, strict=True):
+            if question.groups:
+                evidence = gravest_of(evidence, itertools.islice(apart, len(question.groups)))
+            evidence.is_whole = question.is_whole
             gravest.append(evidence)
         self._score_familiar_tags(gravest)
         log_odds = np.array([evidence.log_odds for evidence in gravest])
@@ -150,7 +149,8 @@ class Predictor:
     def _evidence(self, tag_lists: Sequence[Tags]) -> list[Evidence]:
         if not tag_lists:
             return []
-        classifier, scores = self.model.classifier, self._score(Inputs(tag_lists))
+        classifier = self.model.classifier
+        scores = self._score(Inputs(tag_lists))
         strange = {}  # For each tag with an unfamiliar word, those that are not numbers.
         for tag in set().union(*tag_lists):
             if words := classifier.unfamiliar_words(tag):

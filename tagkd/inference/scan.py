@@ -50,7 +50,8 @@ def scan(request: Request, output: IO[str]) -> Outcome:
             for found, photo in zip(scanner.stream(photos), photos, strict=True):
                 counts[found.decision] += 1
                 exposed.update(found.exposes)
-                unclear += not found.is_clear
+                if not found.is_clear:
+                    unclear += 1
                 for doubt in found.doubts:
                     reading.ledger.doubt(f"{found.id}: {doubt}")
                 if gallery:

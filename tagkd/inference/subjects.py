@@ -49,12 +49,11 @@ def subjects_of(items: Iterable[Scannable] | Scannable, reading: Reading) -> Ite
 
 
 def _read_path(given: files.PathLike, reading: Reading, photo_files: PhotoFiles) -> Iterator[Photo]:
-    require(os.fspath(given), "a path is empty")
     path = files.local(given)
-    if not path.is_dir():
+    if reader.kind_of(os.fspath(given)) in ("photo", "table"):  # The last takes any other file.
         yield photo_files.read(path, paths.as_text(path))
         return
-    for photo in reader.read_photos(str(path), reading):
+    for photo in reader.read_photos(os.fspath(given), reading):
         yield dataclasses.replace(photo, id=paths.as_text(photo.path or path / photo.id))
 
 

@@ -23,7 +23,7 @@ class Cluster(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Job:
+class Launch:
     """What the command line asks of an experiment."""
 
     config: Any
@@ -54,7 +54,7 @@ class Job:
 
 def parse_job(
     name: str, usage: str, arguments: Sequence[str], values: flags.FlagValues | None = None
-) -> Job:
+) -> Launch:
     """The job that `tagkd NAME ARGUMENTS` asks for. Answers `--help`.
 
     Args:
@@ -73,7 +73,7 @@ def parse_job(
         print(usage, parsing.describe(values), "\nConfig keys and their values:", keys, sep="\n")
         raise parsing.HelpShown
     parsing.require_values(values)
-    return Job(
+    return Launch(
         config=configs.load_with_overrides(name, values.config, overrides, beside=values),
         workdir=values.workdir or configs.default_workdir(name, values.config),
         cluster=_cluster(values),

@@ -31,11 +31,11 @@ def main(arguments: Sequence[str]) -> None:
         "active": Division(ActiveSettings, key="seeds", unit="seed"),
     }
     merged = gather_runs(sources, values.workdir, divisions)
-    job = experiments.Job(merged["config"], values.workdir)
+    job = experiments.Launch(merged["config"], values.workdir)
     job.show(_finish(merged["experiment"], job))
 
 
-def _finish(name: str, job: experiments.Job) -> str:
+def _finish(name: str, job: experiments.Launch) -> str:
     """Resumes the merged run, which has only its results left to write. Returns their summary."""
     from tagkd.active.simulation import experiment as active
     from tagkd.privacy.experiments import kd, semi

@@ -68,7 +68,7 @@ def main(arguments: Sequence[str]) -> int:
     require(not (values.tags and paths), "give --tags or inputs, not both; put quotes around tags")
 
     from tagkd.data.options import TableOptions
-    from tagkd.inference import predict
+    from tagkd.inference import classify, predict
 
     request = predict.Request(
         paths=paths,
@@ -86,7 +86,7 @@ def main(arguments: Sequence[str]) -> int:
             require(
                 not values[name].present, f"--{name} is for privacy models, not image classifiers"
             )
-        predict.classify_images(request, sys.stdout)
+        classify.classify_images(request, sys.stdout)
         return 0
     outcome = predict.score_tags(request, sys.stdout)
     return shared_flags.gate_status(values, private=outcome.private, doubtful=outcome.doubtful)

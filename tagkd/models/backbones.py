@@ -43,7 +43,7 @@ class Backbone:
     network: ImageNetwork
     params: Any
     preprocessing: Preprocessing
-    digest: str  # Changes with anything that changes the features.
+    digest: str  # Of the weights, the preprocessing and the precision.
 
     @property
     def size(self) -> int:

@@ -8,6 +8,7 @@ from tagkd.core.errors import UserError
 from tagkd.data import catalogue, cleaning
 from tagkd.data.catalogue import DataSettings
 from tagkd.data.datasets import picalert
+from tagkd.data.datasets.dataset import make_split
 from tagkd.data.options import TableOptions
 from tests.helpers import dead_address, read_examples, serve
 from tools import gather_deep_tags
@@ -95,7 +96,7 @@ def test_drawn_splits_are_stratified_disjoint_and_seeded():
     settings = DataSettings()
     dataset = catalogue.load_dataset(settings)
     labels = dataset.photos.labels
-    split, again, other = (catalogue.make_split(dataset, k, settings, 0) for k in (1, 1, 2))
+    split, again, other = (make_split(dataset, k, settings, 0) for k in (1, 1, 2))
     parts = [split.train, split.validation, split.test]
     assert [len(part) for part in parts] == [1400, 300, 300]
     assert sorted(np.concatenate(parts)) == list(range(2000))
@@ -107,7 +108,7 @@ def test_a_split_column_is_split_one(file):
     parts = ["Train"] * 20 + ["test"] * 4
     rows = "".join(f"a,{['public', 'private'][i % 2]},{part}\n" for i, part in enumerate(parts))
     settings = DataSettings(path=file("tags,label,split\n" + rows))
-    split = catalogue.make_split(catalogue.load_dataset(settings), 1, settings, 0)
+    split = make_split(catalogue.load_dataset(settings), 1, settings, 0)
     assert split.test.tolist() == [20, 21, 22, 23]
     assert sorted([*split.train, *split.validation]) == list(range(20))
 
@@ -169,7 +170,7 @@ def test_real_picalert(real_data):
     dataset = catalogue.load_dataset(settings)
     assert len(dataset.photos) == pytest.approx(32_012, abs=20)
     assert any("null" in tags for tags in dataset.photos.tags)
-    split = catalogue.make_split(dataset, 3, settings, 0)
+    split = make_split(dataset, 3, settings, 0)
     listed = {line.split(",")[0] for line in (folder / "db-test-3.csv").read_text().splitlines()}
     assert set(dataset.photos.take(split.test).ids) == listed & set(dataset.photos.ids)
     assert len(split.validation) == 5000

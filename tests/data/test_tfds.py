@@ -12,6 +12,7 @@ from tagkd.core import hosts
 from tagkd.core.errors import UserError
 from tagkd.data import catalogue
 from tagkd.data.albums import read_album
+from tagkd.data.datasets.dataset import make_split
 from tagkd.data.library import images
 from tagkd.data.options import TableOptions
 from tagkd.labeling import library
@@ -157,7 +158,7 @@ def test_picalerts_builder_gives_the_published_split(root, real_data):
     real_data("picalert")
     settings = catalogue.DataSettings(name="picalert")
     published = catalogue.load_dataset(settings)
-    split = catalogue.make_split(published, 2, settings, seed=0)
+    split = make_split(published, 2, settings, seed=0)
     photos = read_examples("tfds:picalert/split2")
     for part in ("train", "validation", "test"):
         ours = photos.take(i for i, own in enumerate(photos.parts) if own == part)

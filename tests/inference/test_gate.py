@@ -175,3 +175,33 @@ def test_a_whole_number_is_a_tag_and_other_things_are_refused():
 
 def test_csv_hides_no_formula_behind_a_semicolon_and_keeps_no_escape():
     assert spreadsheets.csv_text([["x;=6+1", 0.5], ["\x1b[2J", 1]]) == '"x;=6+1",0.5\r\n [2J,1\r\n'
+
+
+@pytest.mark.parametrize("name", ["metadata.csv", "list.csv"])
+def test_an_id_column_does_not_hide_the_file_that_a_row_names(tmp_path, capsys, name):
+    photo_with(tmp_path / "a.jpg", PRIVATE)
+    (tmp_path / name).write_text(f"id,file_name,tags\n1,a.jpg,{HARMLESS}\n")
+    status, [row], _ = predict(capsys, tmp_path / name)
+    assert (status, row["id"], row["decision"]) == (1, "1", "private")
+
+
+@pytest.mark.parametrize("source", ["", "metadata.csv"])
+def test_a_listed_photo_that_is_missing_is_a_doubt(tmp_path, capsys, source):
+    photo_with(tmp_path / "a.jpg", PUBLIC)
+    (tmp_path / "metadata.csv").write_text(f"file_name,tags\na.jpg,\ngone.jpg,{HARMLESS}\n")
+    status, rows, _ = predict(capsys, tmp_path / source)
+    assert (status, [row["decision"] for row in rows]) == (1, ["public", "review"])
+
+
+def test_a_sidecar_may_come_before_its_photo(tmp_path, capsys):
+    photo_with(tmp_path / "a.png", PUBLIC)
+    (tmp_path / "a.json").write_text(json.dumps([{"SourceFile": "a.png", "Subject": PRIVATE}]))
+    status, [row], _ = predict(capsys, tmp_path / "a.json", tmp_path / "a.png")
+    assert (status, row["decision"]) == (1, "private")
+
+
+def test_a_table_of_tags_keeps_the_folders_labels(tmp_path):
+    photo_with(tmp_path / "private/a.jpg")
+    photo_with(tmp_path / "public/b.jpg")
+    (tmp_path / "metadata.csv").write_text("file_name,tags\nprivate/a.jpg,x\npublic/b.jpg,y\n")
+    assert [photo.label for photo in tagkd.read_records(tmp_path)] == ["private", "public"]

@@ -15,6 +15,7 @@ from tagkd.__main__ import main
 from tagkd.core import calibration, metrics
 from tagkd.core.errors import UserError
 from tagkd.data import catalogue
+from tagkd.data.datasets.dataset import make_split
 from tagkd.data.inputs import Inputs
 from tagkd.data.reader import read_records
 from tagkd.inference import export, predictor
@@ -76,7 +77,7 @@ def test_the_bundled_model_on_the_test_photos_of_its_split(real_data):
     real_data("picalert")
     settings = catalogue.DataSettings(name="picalert")
     dataset = catalogue.load_dataset(settings)
-    test = dataset.photos.take(catalogue.make_split(dataset, 1, settings, 0).test)
+    test = dataset.photos.take(make_split(dataset, 1, settings, 0).test)
     found = Predictor(recall=0.9).predict(test.tags)
     flagged = np.array([x.decision in ("private", "review") for x in found])
     assert 0.87 <= flagged[test.labels == 1].mean() <= 0.93

@@ -4,6 +4,7 @@ import pytest
 from tagkd.core.errors import UserError
 from tagkd.core.settings import from_config
 from tagkd.data import catalogue
+from tagkd.data.datasets.dataset import make_split
 from tagkd.launch import configs
 from tagkd.privacy.experiments import semi
 from tagkd.privacy.families import ngram
@@ -28,7 +29,7 @@ def config(path, relabel=None, **more):
 def divided(config):
     settings = from_config(SemiSettings, config)
     dataset = catalogue.load_dataset(settings.data)
-    split = catalogue.make_split(dataset, 1, settings.data, settings.seed)
+    split = make_split(dataset, 1, settings.data, settings.seed)
     return semi.divide(settings, dataset.photos, split, 1)
 
 

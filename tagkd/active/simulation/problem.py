@@ -19,6 +19,7 @@ from tagkd.data import albums
 from tagkd.data.albums import Photo
 from tagkd.data.cleaning import clean_tag
 from tagkd.data.resources.feature_files import read_features
+from tagkd.data.yfcc_album import read_yfcc_album
 from tagkd.features.images import extract_features
 from tagkd.features.tags import TagVectors, load_vectors
 from tagkd.models.backbones import Backbone, load_backbone
@@ -119,7 +120,7 @@ def _read(settings: AlbumSettings) -> tuple[list[Photo], np.ndarray | None]:
         )
         photos, features = _digits()
     elif settings.yfcc_metadata:
-        photos = albums.read_yfcc_album(_folder(settings), settings.yfcc_metadata, settings.keyword)
+        photos = read_yfcc_album(_folder(settings), settings.yfcc_metadata, settings.keyword)
     else:
         only = () if settings.features else settings.classes  # A feature file has every class.
         photos = albums.read_album(

@@ -3,6 +3,7 @@
 import os
 import pathlib
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from tagkd.core.console import log, progress
 from tagkd.core.errors import require, some
@@ -16,7 +17,8 @@ from tagkd.data.records import SPLIT_NAMES, Photo
 
 def read_folder(root: pathlib.Path, reading: Reading) -> Iterator[Photo]:
     """The photos that any listing names, in its order, and then the others by their paths."""
-    ledger, known = reading.ledger, set(reading.ledger.harmless)
+    ledger = reading.ledger
+    known = set(ledger.harmless)
     files: list[pathlib.Path] = []
     tables: list[pathlib.Path] = []
     for path in walk.files_under(root, ledger, reading.enters):
@@ -33,14 +35,15 @@ def read_folder(root: pathlib.Path, reading: Reading) -> Iterator[Photo]:
     for path, cause in strangers.items():
         ledger.leave_out(path, cause)
     has_photos = bool(photos)
-    for row in _one_for_each_photo(listings.rows(tables, root, reading)):
+    rows = _one_for_each_photo(listings.rows(tables, root, reading))
+    has_labels = any(row.label for row in rows)
+    for row in rows:
         if row.path:
             own = photos.pop(_normal(row.path), None) or reader.read(row.path, row.id)
-            yield with_file(row, own)
-            continue
-        if has_photos and not row.id.isdigit():  # Without any, the listing is just a table.
-            row.faults += (f"{row.place}: there is no file {row.id}",)
-        yield row
+            row = with_file(row, own)
+        elif has_photos:  # Without any, the listing is just a table.
+            row.faults += listings.absence(row, row.id)
+        yield row if has_labels else _with_folder_label(row)
     yield from map(_with_folder_label, photos.values())
 
 
@@ -48,11 +51,16 @@ def _normal(path: pathlib.Path) -> str:
     return os.path.abspath(path)
 
 
+class _Files(NamedTuple):
+    photos: dict[str, Photo]  # By their normal paths.
+    strangers: dict[pathlib.Path, str]  # Why each file that describes no photo is left out.
+
+
 def _read_files(
     files: Sequence[pathlib.Path], root: pathlib.Path, reader: PhotoFiles, reading: Reading
-) -> tuple[dict[str, Photo], dict[pathlib.Path, str]]:
-    """The photos by their paths, and why each other file that describes none is left out."""
-    photos, strangers = {}, {}
+) -> _Files:
+    photos = {}
+    strangers = {}
     # Sidecars come last: by then, those that have a photo have been read with it.
     ordered = sorted(files, key=lambda path: path.suffix.lower() in SIDECAR_SUFFIXES)
     with progress("reading keywords", len(files), "files") as bar:
@@ -67,7 +75,7 @@ def _read_files(
                 strangers[path] = (
                     photo.faults[0] if photo.faults and not photo.kind else NOT_A_PHOTO
                 )
-    return photos, strangers
+    return _Files(photos, strangers)
 
 
 def _one_for_each_photo(rows: Iterable[Photo]) -> list[Photo]:
@@ -90,6 +98,6 @@ def _with_folder_label(photo: Photo) -> Photo:
     """Folders named `private` and `public` give labels, and `train` and the like give splits."""
     above = photo.id.casefold().split("/")[:-1]
     photo.label = next((name for name in reversed(above) if name in LABEL_NAMES), "")
-    if photo.label and above[0] in SPLIT_NAMES:
+    if photo.label and not photo.split and above[0] in SPLIT_NAMES:
         photo.split = above[0]
     return photo

@@ -43,6 +43,11 @@ def rows(listings: Sequence[pathlib.Path], root: pathlib.Path, reading: Reading)
         )
 
 
+def absence(row: Photo, name: str) -> tuple[str, ...]:
+    """The fault of a row whose file is not there. A number may be the id of a photo on Flickr."""
+    return () if name.isdigit() else (f"{row.place}: there is no file {name}",)
+
+
 def _read(listing: pathlib.Path, reading: Reading) -> list[Photo]:
     try:
         found = list(read_table(str(listing), reading))

@@ -47,6 +47,11 @@ class Finder:
                 found |= {word: path for word in (*words[-2:-1], words[0]) if word.isdigit()}
         return found
 
+    def has_photos(self) -> bool:
+        """Whether any file under `root` is named like a photo."""
+        files = walk.files_under(self._root, Ledger(quiet=True))
+        return any(path.suffix.lower() in image_files.SUFFIXES for path in files)
+
     def __call__(self, name: str) -> pathlib.Path | None:
         path = named_file(self._root, name)
         if os.path.isfile(path):

@@ -30,7 +30,8 @@ def photos(table: Table, reading: Reading) -> Iterator[Photo]:
 def _ragged_photos(table: Table, reading: Reading) -> Iterator[Photo]:
     joined = 0
     for number, row in table.rows():
-        joined += ";" in "".join(row)
+        if ";" in "".join(row):
+            joined += 1
         if row[0]:
             yield Photo(row[0], tags=tuple(filter(None, row[1:])), place=table.place(number))
         else:
@@ -50,10 +51,14 @@ class _Layout:
     """What each column of a table with a header is for."""
 
     def __init__(self, table: Table, header: list[str], reading: Reading):
-        self._table, self._header, self._reading = table, header, reading
+        self._table = table
+        self._header = header
+        self._reading = reading
         self._names = [columns.simplify(name) for name in header]
         self._from_exiftool = "sourcefile" in self._names
         self._roles = {role: self._find(role) for role in ROLES}
+        file_column = columns.file_column(header)
+        self._roles["file"] = [header.index(file_column)] if file_column else []
         tag_columns = self._roles["tags"]
         # Where tags come last and are not quoted together, they may run on past the header.
         self._may_run_on = tag_columns[-1:] == [len(header) - 1] and not table.has_lists
@@ -153,6 +158,7 @@ class _Layout:
             split=self._scalar(row, "split"),
             place=place,
             label_column=self._names[self._roles["label"][0]] if self._roles["label"] else "",
+            file_name=self._scalar(row, "file") if self._roles["file"] != self._roles["id"] else "",
             exposes=exposes,
             faults=self._faults(row) if self._unread or self._other_columns else (),
         )
@@ -171,7 +177,8 @@ class _Layout:
             except UserError as error:
                 self._reading.ledger.reject(f"{table.place(number)}: {error}")
             else:
-                run_on += len(row) > len(self._header)
+                if len(row) > len(self._header):
+                    run_on += 1
                 yield photo
         if repeated_headers:
             log.warning("%s: passed over %d repeats of the header", table.name, repeated_headers)

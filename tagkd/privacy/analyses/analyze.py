@@ -12,6 +12,7 @@ from tagkd.core.errors import require
 from tagkd.core.runs import Row, Run, finished_run, open_run
 from tagkd.core.settings import from_config
 from tagkd.data import catalogue
+from tagkd.data.datasets.dataset import make_split
 from tagkd.data.resources import nrc, wordnet
 from tagkd.privacy.analyses import attacks, calibration, emotions
 from tagkd.privacy.experiments.split_run import SplitRun
@@ -75,7 +76,7 @@ def _reopen(source: Run, settings: Settings) -> list[SplitRun]:
     pretrained = Pretrained(settings, dataset.photos)
     split_runs = []
     for number in settings.splits:
-        split = catalogue.make_split(dataset, number, settings.data, settings.seed)
+        split = make_split(dataset, number, settings.data, settings.seed)
         split_runs.append(SplitRun(source, number, dataset.photos, split, pretrained))
     return split_runs
 

@@ -64,7 +64,7 @@ class SplitRun:
 
     def _train(self, step: Train) -> Row:
         job = self._job(step)
-        family = step.model.family
+        family = step.model.family  # For `bert`, the `FAMILY` of `privacy/families/bert.py`.
         trained = family.train(job)
 
         # Thresholds are fitted to the model as it will be loaded, which is in float32.

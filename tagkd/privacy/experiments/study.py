@@ -8,6 +8,7 @@ from tagkd.core import files
 from tagkd.core.console import log
 from tagkd.core.runs import Run, open_run
 from tagkd.data import catalogue
+from tagkd.data.datasets.dataset import make_split
 from tagkd.data.datasets.examples import Examples
 from tagkd.data.datasets.splits import Split
 from tagkd.privacy import warm_start
@@ -59,7 +60,7 @@ def open_study(
     )
     splits = {}
     for number in settings.splits:
-        splits[number] = catalogue.make_split(dataset, number, settings.data, settings.seed)
+        splits[number] = make_split(dataset, number, settings.data, settings.seed)
         check_split(photos, splits[number], number)
     pretrained = Pretrained(settings, photos)
     own_digests = _prepare(models, pretrained)
