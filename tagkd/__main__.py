@@ -18,6 +18,7 @@ from tagkd.launch import (
     predict,
     scan,
     semi,
+    share,
 )
 
 
@@ -30,6 +31,7 @@ class Command(NamedTuple):
 
 COMMANDS = {
     "scan": Command(scan.main, "say which photos look private, from their pixels and tags"),
+    "share": Command(share.main, "copy the photos that are public, without their metadata"),
     "predict": Command(predict.main, "say it from their tags alone, or apply any saved model"),
     "kd": Command(kd.main, "train privacy classifiers on tags, with knowledge distillation"),
     "semi": Command(semi.main, "train them from few labels, by self-training"),

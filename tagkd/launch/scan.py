@@ -17,21 +17,7 @@ from tagkd.launch import common, parsing, shared_flags
 
 def _define_flags() -> flags.FlagValues:
     values = flags.FlagValues()
-    flags.DEFINE_multi_string(
-        "also",
-        [],
-        "One more thing that makes a photo private, in any language.",
-        flag_values=values,
-    )
-    flags.DEFINE_string(
-        "model", None, "A model folder from pixels; by default, the bundled.", flag_values=values
-    )
-    flags.DEFINE_string(
-        "tag_model",
-        None,
-        "A model folder from kd or semi; by default, the bundled.",
-        flag_values=values,
-    )
+    shared_flags.define_scanner(values)
     flags.DEFINE_string(
         "workdir", None, "That of `tagkd review`, to use its owner's verdicts.", flag_values=values
     )

@@ -27,6 +27,25 @@ def table_options(values: flags.FlagValues) -> dict[str, Any]:
     return {name: values[name].value for name in (*_TABLE_OPTIONS, "headerless")}
 
 
+def define_scanner(values: flags.FlagValues) -> None:
+    """Adds `--also`, `--model` and `--tag_model`, which say how photos are judged."""
+    flags.DEFINE_multi_string(
+        "also",
+        [],
+        "One more thing that makes a photo private, in any language.",
+        flag_values=values,
+    )
+    flags.DEFINE_string(
+        "model", None, "A model folder from pixels; by default, the bundled.", flag_values=values
+    )
+    flags.DEFINE_string(
+        "tag_model",
+        None,
+        "A model folder from kd or semi; by default, the bundled.",
+        flag_values=values,
+    )
+
+
 def define_outputs(values: flags.FlagValues) -> None:
     """Adds `--format` and `--report`, which say how decisions are shown."""
     flags.DEFINE_string("format", "table", f"One of {', '.join(FORMATS)}.", flag_values=values)

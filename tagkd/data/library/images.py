@@ -19,7 +19,7 @@ from tagkd.data.library.image_files import (
     read_bytes,
 )
 
-_TURNS = {  # What sets a photo upright, by EXIF's number for its orientation.
+TURNS = {  # What sets a photo upright, by EXIF's number for its orientation.
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
     4: Image.Transpose.FLIP_TOP_BOTTOM,
@@ -91,7 +91,7 @@ def _decode(content: bytes, least_side: int, orientation: int) -> Image.Image:
             if least_side:
                 image.draft(None, (least_side, least_side))
             image.load()
-            orientation = orientation or _own_orientation(image)
+            orientation = orientation or own_orientation(image)
             is_deep = getattr(image, "tag_v2", {}).get(ExifTags.Base.BitsPerSample) == (16, 16, 16)
             # What is left is at least twice the size that is wanted, so that it resizes well.
             factor = min(image.size) // (2 * least_side) if least_side else 1
@@ -105,7 +105,8 @@ def _decode(content: bytes, least_side: int, orientation: int) -> Image.Image:
             return shown(image, orientation, is_deep)
 
 
-def _own_orientation(image: Image.Image) -> int:
+def own_orientation(image: Image.Image) -> int:
+    """EXIF's number for the rotation that an image states."""
     try:
         stated = image.getexif().get(ExifTags.Base.Orientation, 1)
         if isinstance(stated, tuple | bytes):
@@ -127,7 +128,7 @@ def _eight_bits(values: np.ndarray) -> np.ndarray:
 
 def shown(image: Image.Image, orientation: int = 0, is_deep: bool = False) -> Image.Image:
     """`image` as `decode` gives it. `is_deep` says that its file has 16 bits to a sample."""
-    orientation = orientation or _own_orientation(image)
+    orientation = orientation or own_orientation(image)
     if image.mode.startswith(("I", "F")):
         image = Image.fromarray(_eight_bits(np.asarray(image)))
     if image.has_transparency_data:
@@ -136,7 +137,7 @@ def shown(image: Image.Image, orientation: int = 0, is_deep: bool = False) -> Im
     image = image.convert("RGB")
     if is_deep and np.asarray(image).max() < 16:  # 12 bits in 16, of which Pillow kept the top 8.
         image = image.point(lambda value: 17 * value)
-    return image.transpose(_TURNS[orientation]) if orientation in _TURNS else image
+    return image.transpose(TURNS[orientation]) if orientation in TURNS else image
 
 
 def frames_of(image: Image.Image) -> int:

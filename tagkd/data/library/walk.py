@@ -24,8 +24,8 @@ _CLUTTER_FILES = re.compile(
     re.IGNORECASE,
 )
 _OF_A_WORKDIR = re.compile(
-    r"(labels|verdicts)\.sqlite(-journal)?|\.lock|classifier/(model\.json|weights\.safetensors)"
-    r"|export/(labels|predictions|metadata)\.(csv|jsonl)"
+    r"(labels|verdicts|shares)\.sqlite(-journal)?|(\.share)?\.lock|left-out\.csv"
+    r"|classifier/(model\.json|weights\.safetensors)|export/(labels|predictions|metadata)\.(csv|jsonl)"
 )
 
 

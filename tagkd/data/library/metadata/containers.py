@@ -46,7 +46,7 @@ class Found:
         self.add("XMP", xmp.fields(packet.decode(errors="replace")))
 
 
-def _jpeg_segments(file: IO[bytes]) -> Iterator[tuple[int, bytes]]:
+def jpeg_segments(file: IO[bytes]) -> Iterator[tuple[int, bytes]]:
     """Each marker before the pixels, with its content. Like a viewer, it skips stray bytes."""
     file.seek(2)
     while byte := file.read(1):
@@ -61,7 +61,7 @@ def read_jpeg(file: IO[bytes], found: Found) -> None:
     """Reads the segments of a JPEG."""
     extended: dict[bytes, bytes] = {}  # Parts of XMP that is too long for a segment, by position.
     photoshop, pixels, has_scan = b"", 0, False
-    for marker, content in _jpeg_segments(file):
+    for marker, content in jpeg_segments(file):
         if marker == _SCAN:
             has_scan = bool(file.read(1))
             break

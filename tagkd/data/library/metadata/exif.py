@@ -17,6 +17,7 @@ _TEXTS = {
     0x010E: "imagedescription",
     0x013B: "artist",
     0x8298: "copyright",
+    0x9003: "datetimeoriginal",
     0x9286: "usercomment",
     0x9C9B: "xptitle",
     0x9C9C: "xpcomment",

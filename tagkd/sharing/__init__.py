@@ -1,0 +1,1 @@
+"""Copies the photos that may be shared, without what their files say about their owner."""
