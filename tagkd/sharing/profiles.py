@@ -23,6 +23,7 @@ _STOCK_TEXT = re.compile(
     r"|No copyright, use freely|Copyright Apple Inc\., \d{4}|Google Inc\. \d{4}"
     r"|Copyright \(c\) 1998 Hewlett-Packard Company|Copyright \d{4} Adobe Systems Incorporated"
     r"|IEC http://www\.iec\.ch|IEC 61966-2\.1 Default RGB colour space - sRGB"
+    r"|Reference Viewing Condition in IEC61966-2\.1"
 )
 _DAMAGED = "its colour profile is damaged"
 
@@ -62,9 +63,13 @@ def _is_allowed(name: bytes, value: bytes) -> bool:
         return True
     if value.startswith(b"mluc"):  # With several languages, it matches nothing.
         text = value[28:].decode("utf-16-be", errors="replace")
-    else:
-        text = value[12 if value.startswith(b"desc") else 8 :].decode("latin-1")
-    return bool(_STOCK_TEXT.fullmatch(text.rstrip("\0")))
+        return bool(_STOCK_TEXT.fullmatch(text.rstrip("\0")))
+    ascii_text, _, rest = value[12 if value.startswith(b"desc") else 8 :].partition(b"\0")
+    if not _STOCK_TEXT.fullmatch(ascii_text.decode("latin-1")):
+        return False
+    # It may be repeated in Unicode and in a Macintosh script, each after its length.
+    repeat = bytes([len(ascii_text) + 1]) + ascii_text
+    return rest.replace(b"\0", b"") in (b"", repeat, 2 * repeat)
 
 
 def _text_tag(text: str, version: int, older_type: bytes) -> bytes:

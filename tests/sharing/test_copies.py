@@ -202,6 +202,14 @@ def test_a_profile_keeps_its_colours_and_names_nobody(kind, version):
     assert before == after != NOISE.tobytes()
 
 
+@pytest.mark.parametrize(("script", "is_kept"), [(b"Display P3", True), (b"Secret's P", False)])
+def test_a_stock_name_is_kept_only_if_every_script_agrees(script, is_kept):
+    text = b"desc" + bytes(7) + b"\x0bDisplay P3\0" + bytes(10) + b"\x0b" + script.ljust(67, b"\0")
+    profile = SRGB[:128] + struct.pack(">I4sII", 1, b"desc", 144, len(text)) + text
+    cleaned = copied(saved(NOISE, "JPEG", icc_profile=profile)).info["icc_profile"]
+    assert (script in cleaned) == is_kept
+
+
 def test_colours_that_are_stated_without_a_profile_are_kept():
     chunks = PngImagePlugin.PngInfo()
     chunks.add(b"gAMA", struct.pack(">I", 55_556))
