@@ -8,6 +8,7 @@ from typing import IO
 
 from tagkd.core.console import printable
 
+_OPERATOR = re.compile(r"[=+@-]")
 _INNER_FORMULA = re.compile(r";\s*[=+@-]")
 _FORMULA = re.compile(r"\s*[=+@-]|[\t\r]|'+\s*[=+@-]")
 
@@ -27,6 +28,10 @@ def write_rows(output: IO[str], rows: Iterable[Sequence[object]], line_end: str 
     plain = csv.writer(output, lineterminator=line_end)
     quoted = csv.writer(output, lineterminator=line_end, quoting=csv.QUOTE_NONNUMERIC)
     for row in rows:
+        text = " ".join([x for x in row if isinstance(x, str)])
+        if text.isprintable() and not _OPERATOR.search(text):  # Most rows are, and this is quick.
+            plain.writerow(row)
+            continue
         cells = [csv_cell(printable(x)) if isinstance(x, str) else x for x in row]
         # In much of the world a spreadsheet parts cells at semicolons, unless they are in quotes.
         hides_formula = any(isinstance(x, str) and _INNER_FORMULA.search(x) for x in cells)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from tagkd.data.cleaning import Tags
@@ -27,7 +27,7 @@ class Evidence:
 
     log_odds: float  # Uncalibrated.
     tags: Tags  # Cleaned, and so distinct.
-    unread: Set[str]  # Those of them that the model cannot read.
+    unread: Collection[str]  # Those of them that the model cannot read.
     pulls: Sequence[float] = ()  # What each tag adds to the log-odds. Without them, no reasons.
     unfamiliar: Sequence[str] = ()  # The words that the model hardly met, numbers apart.
     familiar_log_odds: float = math.inf  # Without the unread tags, if that was asked.
@@ -73,8 +73,8 @@ def _hides_much(evidence: Evidence) -> bool:
     """Whether the unfamiliar words are many, or not English by their letters."""
     if not evidence.unfamiliar:
         return False
-    words = sum(len(tag.split()) for tag in evidence.tags)
-    is_foreign = not all(map(str.isascii, evidence.unfamiliar))
+    words = " ".join(evidence.tags).count(" ") + 1
+    is_foreign = not "".join(evidence.unfamiliar).isascii()
     return is_foreign or len(evidence.unfamiliar) >= _UNFAMILIAR_SHARE * words
 
 

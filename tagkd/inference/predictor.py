@@ -155,15 +155,16 @@ class Predictor:
         for tag in set().union(*tag_lists):
             if words := classifier.unfamiliar_words(tag):
                 strange[tag] = [word for word in words if not word.isdigit()]
-        unread = set(itertools.filterfalse(classifier.reads, strange))
+        all_unread = set(itertools.filterfalse(classifier.reads, strange))
         found = []
         for tags, log_odds, pulls in zip(
             tag_lists, scores.log_odds.tolist(), scores.pulls, strict=True
         ):
-            unfamiliar = [
-                word for tag in filter(strange.__contains__, tags) for word in strange[tag]
-            ]
-            found.append(Evidence(log_odds, tags, unread.intersection(tags), pulls, unfamiliar))
+            evidence = Evidence(log_odds, tags, (), pulls)
+            if own := list(filter(strange.__contains__, tags)):
+                evidence.unread = all_unread.intersection(own)
+                evidence.unfamiliar = [word for tag in own for word in strange[tag]]
+            found.append(evidence)
         return found
 
     def _score_familiar_tags(self, found: Sequence[Evidence]) -> None:
