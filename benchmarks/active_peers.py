@@ -138,7 +138,7 @@ def main(_: Sequence[str]) -> None:
         "sizes": problem.sizes(),
         "table_points": table_points(settings),
     }
-    print(report.accuracy_table(results).text())
+    print(report.score_table(results).text())
     harness.save(
         _OUTPUT.value,
         batch_size=settings.batch_size,

@@ -6,6 +6,12 @@ python -m tagkd.launch.active --config.data.path=PHOTOS
     Your own folder, with its own tags.
 python -m tagkd.launch.active --config=configs/active.py:flickr25
     Flickr photos with their owners' tags, from $TAGKD_DATA_DIR/flickr25.
+python -m tagkd.launch.active --config=configs/active.py:flickr25_siglip
+    The same on SigLIP 2, which compares the names of the classes with the pictures too.
+python -m tagkd.launch.active --config=configs/active.py:flickr25_names
+python -m tagkd.launch.active --config=configs/active.py:flickr25_outside
+python -m tagkd.launch.active --config=configs/active.py:cifar10_rare
+    Harder tasks: eight personal names; five classes among twenty others; a class of 1%.
 python -m tagkd.launch.active --config=configs/active.py:flickr25_sweep
     The paper's Table 1 on those photos: the VAE at each d, beside ridge regression.
 python -m tagkd.launch.active --config=configs/active.py:cifar10
@@ -24,6 +30,21 @@ from ml_collections import ConfigDict
 from tagkd.active.settings import Settings
 from tagkd.core.errors import look_up
 
+_FLICKR25 = (
+    "bear", "birds", "boats", "cars", "cat", "computer", "coral", "dog", "fish", "flags", "flowers",
+    "horses", "leaf", "plane", "rainbow", "rocks", "sign", "snow", "tiger", "tower", "train",
+    "tree", "whales", "window", "zebra",
+)  # fmt: skip
+PERSONAL_NAMES = {
+    "boats": "Holiday",
+    "cat": "Luna",
+    "computer": "Work",
+    "dog": "Max",
+    "flowers": "For Oma",
+    "horses": "Bruno",
+    "tower": "Trip 2019",
+    "train": "Commute",
+}
 _BREEDS = {
     "n02085936": "Maltese dog",
     "n02110341": "Dalmatian",
@@ -50,6 +71,24 @@ def _flickr25(config: ConfigDict) -> None:
     config.data.name = "flickr25"
 
 
+def _flickr25_siglip(config: ConfigDict) -> None:
+    _flickr25(config)
+    config.backbone = "google/siglip2-base-patch16-224"
+    config.methods = ("default", "uherding", "entropy", "zero_shot", "trust_tags", "full")
+
+
+def _flickr25_names(config: ConfigDict) -> None:
+    _flickr25(config)
+    config.data.classes = _FLICKR25
+    config.data.class_names = tuple(PERSONAL_NAMES.get(name, name) for name in _FLICKR25)
+
+
+def _flickr25_outside(config: ConfigDict) -> None:
+    _flickr25(config)
+    config.data.classes = _FLICKR25[::5]
+    config.data.keep_others = True
+
+
 def _flickr25_sweep(config: ConfigDict) -> None:
     _flickr25(config)
     config.methods = ("full",)
@@ -67,6 +106,14 @@ def _cifar10(config: ConfigDict) -> None:
     config.report_at = (150, 600)
     config.budget = 900
     config.batch_size = 25
+
+
+def _cifar10_rare(config: ConfigDict) -> None:
+    _cifar10(config)
+    config.data.tags = "none"  # Tags made from the labels would point the rare photos out.
+    config.data.rare_class = "horse"
+    config.report_at = ()
+    config.budget = 200
 
 
 def _caltech101(config: ConfigDict) -> None:
@@ -101,8 +148,12 @@ def _tank(config: ConfigDict) -> None:
 VARIANTS = {
     "digits": lambda config: None,
     "flickr25": _flickr25,
+    "flickr25_siglip": _flickr25_siglip,
+    "flickr25_names": _flickr25_names,
+    "flickr25_outside": _flickr25_outside,
     "flickr25_sweep": _flickr25_sweep,
     "cifar10": _cifar10,
+    "cifar10_rare": _cifar10_rare,
     "caltech101": _caltech101,
     "dogs": _dogs,
     "dogs5": lambda config: _dogs(config, breeds=5),

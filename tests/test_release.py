@@ -65,9 +65,26 @@ def test_a_saved_learner_and_its_classifier(copy):
     pool = tagkd.Pool.create(ids, found.features, tags, tagkd.load_vectors(ENCODER))
     learner = tagkd.Learner.load(RELEASE / "learner.json", pool)
     assert (learner.labels, learner.pending) == (expected["labels"], expected["pending"])
-    for classifier in (tagkd.ImageClassifier.load(RELEASE / "classifier"), learner.classifier()):
-        ours = classifier.probabilities(found.features)
-        np.testing.assert_allclose(ours, expected["probabilities"], atol=1e-3)
+    ours = tagkd.ImageClassifier.load(RELEASE / "classifier").probabilities(found.features)
+    np.testing.assert_allclose(ours, expected["probabilities"], atol=1e-3)
+    # A learner stores answers and no weights, so today's method learns from them.
+    assert learner.predict(found.features) == [learner.classes[x] for x in ours.argmax(axis=1)]
+
+
+def test_a_stopped_active_run_never_mixes_two_versions_of_the_default(copy, caplog):
+    folder = copy("active")
+    description = stored(folder, "config")
+    description["config"] |= {"seeds": [0, 1], "methods": ["default", "trust_tags"]}
+    (folder / "config.json").write_text(json.dumps(description))  # It stopped after seed 0.
+    (folder / "results.json").unlink()
+    kept = snapshot(folder / "seed0/entropy"), stored(folder, "stages/seed0/trust_tags")
+    rows = tagkd.run_active(description["config"], folder)["rows"]
+    assert "measuring again" in caplog.text and "'seed0/default'" in caplog.text
+    fresh = tagkd.run_active(description["config"], folder.parent / "fresh")["rows"]
+    assert [x for x in rows if x["method"] == "default"] == [
+        x for x in fresh if x["method"] == "default"
+    ]
+    assert (snapshot(folder / "seed0/entropy"), stored(folder, "stages/seed0/trust_tags")) == kept
 
 
 def test_a_label_store_keeps_every_label(copy):

@@ -22,7 +22,7 @@ class ImageClassifier:
     image_size: int = 0
 
     def probabilities(self, features: np.ndarray) -> np.ndarray:
-        """[photos, classes]. They rank the classes, and are not calibrated."""
+        """[photos, classes]. The default method calibrates them, and the paper's do not."""
         features = check_features(features, None, "the feature array")
         width = len(self.embedding.centre)
         require(

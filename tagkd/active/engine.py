@@ -15,7 +15,6 @@ from tagkd.active.rounds import (
     Simulate,
     State,
     Tell,
-    Withhold,
     batch_capacity,
 )
 from tagkd.training import parallel
@@ -75,11 +74,34 @@ class Engine:
 
     def withhold(self, indices: Sequence[int]) -> None:
         """Treats photos as asked about and not yet answered."""
-        if not indices:  # Spares a compilation.
-            return
-        step = parallel.pmap(Withhold(self.method.strategy))
-        for photos in _batches(indices, NO_PHOTO):
-            self._state = step(self._state, self._data, photos)
+        self._set_available(indices, False)
+
+    def release(self, indices: Sequence[int]) -> None:
+        """Lets photos that have no label be asked about again."""
+        self._set_available(indices, True)
+
+    def _set_available(self, indices: Sequence[int], value: bool) -> None:
+        available = parallel.unreplicate(self._state.available)
+        available[list(indices)] = value
+        self._state = self._state._replace(available=parallel.replicate(available))
+
+    def relabel(self, labels: np.ndarray, fixed: parallel.Tree | None = None) -> None:
+        """Replaces all the labels [photos], and perhaps the method's fixed arrays, in one fit.
+
+        It is for a strategy that fits to all the labels each time. Equal shapes compile nothing.
+        """
+        if fixed is not None:
+            self._data = self._data._replace(fixed=parallel.replicate(fixed))
+        self._state = self._state._replace(labels=parallel.replicate(labels.astype(np.int32)))
+        self.tell([], [])
+
+    def weights_if(self, labels: np.ndarray) -> np.ndarray:
+        """The weights that `relabel` would give. Nothing changes."""
+        before = self._state
+        self.relabel(labels)
+        weights = self.weights()
+        self._state = before
+        return weights
 
     def simulate(self, oracle: np.ndarray, target: int, batch_size: int) -> None:
         """Asks `oracle` [photos], a batch at a time, until there are `target` labels."""

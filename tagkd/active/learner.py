@@ -27,7 +27,8 @@ class Learner:
 
     Args:
         pool: The photos.
-        classes: Their names, which tags are compared with. More can be added later.
+        classes: Their names, which tags and pictures are compared with. More can be added later.
+            For `default`, one named "none of these" takes the photos that no other name fits.
         method: A name in `catalog.METHODS`, or a builder such as `catalog.with_criterion(f)`.
         settings: A `MethodSettings`, or a mapping with any of its keys.
         seed: Fixes every random choice.
@@ -102,7 +103,7 @@ class Learner:
         )
 
     def add_class(self, name: str) -> None:
-        """Adds a class. Photos whose tags resemble its name count towards it at once."""
+        """Adds a class. Photos that resemble its name count towards it at once."""
         classes = (*self.classes, name)
         _check_classes(classes)
         context = dataclasses.replace(self._context, classes=classes)

@@ -16,6 +16,8 @@ from tagkd.data.resources.feature_files import check_features
 from tagkd.features.tags import TagVectors
 from tagkd.features.texts import TextVectors
 
+_PROMPTS = ("{}", "a photo of a {}.")
+
 
 def id_as_text(identifier: object) -> str:
     """A whole number stands for its digits."""
@@ -109,8 +111,8 @@ class Pool:
         best = np.zeros((len(self), len(classes)), np.float32)
         if self.vectors is None or not self.tag_names:
             return best
-        name_vectors = self.vectors([clean_tag(name) for name in classes])
-        cosines = unit(self.tag_vectors) @ unit(name_vectors).T
+        names = self.vectors([clean_tag(name) for name in classes])
+        cosines = unit(self.tag_vectors) @ unit(names).T
         tagged = np.flatnonzero(self.tagged)
         for chunk in chunks(len(tagged)):
             photos = tagged[chunk]
@@ -119,6 +121,25 @@ class Pool:
             of_tags = cosines[self.columns[first:last]]
             best[photos] = np.maximum.reduceat(of_tags, self.starts[photos] - first)
         return best
+
+    def class_likeness(self, classes: Sequence[str]) -> np.ndarray:
+        """[photos, classes]: the cosine of each picture with each name; 0 without a text tower."""
+        if self.texts is None:
+            return np.zeros((len(self), len(classes)), np.float32)
+        names = name_vectors(classes, self.texts)
+        width = self.features.shape[1]
+        require(
+            names.shape[1] == width,
+            f"the text vectors have {names.shape[1]} entries and the features {width}: "
+            "both must come from one network",
+        )
+        return np.concatenate([unit(self.features[chunk]) @ names.T for chunk in chunks(len(self))])
+
+
+def name_vectors(names: Sequence[str], texts: TextVectors) -> np.ndarray:
+    """Unit vectors [names, width], each from a name alone and from the name in a caption."""
+    vectors = unit(texts([prompt.format(name) for name in names for prompt in _PROMPTS]))
+    return unit(vectors.reshape(len(names), len(_PROMPTS), -1).sum(axis=1))
 
 
 def _frequent_tags(lists: Iterable[Iterable[str]], least: int) -> list[str]:

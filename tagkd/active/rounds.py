@@ -35,9 +35,6 @@ class Strategy(Protocol):
     def select(self, state: State, data: Data, count: jax.Array, size: int) -> jax.Array:
         """[size] indices: up to `count` distinct available photos, best first, then padding."""
 
-    def note(self, state: State, data: Data, indices: jax.Array) -> Tree:
-        """The model once the photos at `indices` are out with a person, who has yet to answer."""
-
     def learn(self, state: State, data: Data, indices: jax.Array) -> Tree:
         """The model after the photos at `indices` got the labels that `state` now has for them.
 
@@ -66,17 +63,6 @@ def _set(values: jax.Array, indices: jax.Array, new: Any) -> jax.Array:
 
 
 @dataclasses.dataclass(frozen=True)
-class Withhold:
-    """Marks photos as asked about."""
-
-    strategy: Strategy
-
-    def __call__(self, state: State, data: Data, indices: jax.Array) -> State:
-        model = self.strategy.note(state, data, indices)
-        return State(model, state.labels, _set(state.available, indices, False))
-
-
-@dataclasses.dataclass(frozen=True)
 class Ask:
     """Chooses photos, and marks them as asked about."""
 
@@ -85,7 +71,7 @@ class Ask:
 
     def __call__(self, state: State, data: Data, count: jax.Array) -> tuple[jax.Array, State]:
         indices = self.strategy.select(state, data, count, self.size)
-        return indices, Withhold(self.strategy)(state, data, indices)
+        return indices, state._replace(available=_set(state.available, indices, False))
 
 
 @dataclasses.dataclass(frozen=True)

@@ -9,24 +9,34 @@ from tagkd.training.settings import TrainSettings
 
 
 @dataclasses.dataclass(frozen=True)
-class TagPriorSettings:
+class DefaultSettings:
     """The method `default`. The same values serve every data set."""
 
-    tag_temperature: float = 0.05  # Of the softmax from tag similarity to a soft label.
+    tag_temperature: float = 0.05  # Of the softmax from the tags' likeness to a name to their vote.
+    picture_temperature: float = 0.01  # The same, for the picture's likeness.
+    abstain_level: float = 0.6  # From an ordinary likeness, at 0, to a good name's best, at 1.
+    first_trust: float = 0.8  # How often a source is right about a name that fits some photos.
+    trust_labels: float = 2.0  # How many labels that guess counts as, for each class.
+    belief_labels: float = 3.0  # How many the classifier's beliefs about a class count as.
     pseudo_weight: float = 0.3  # Of a photo without a label, where a labelled one has 1.
-    first_ridge: float = 1.0  # The penalty of the fit to the tags.
-    ridge: float = 0.5  # That of each refit to the classifier's own beliefs.
-    refits: int = 2
-    sharpness: float = 6.0  # The mean top logit.
-    query_sharpness: float = 4.0  # The same, for measuring uncertainty.
+    first_ridge: float = 1.0  # The less, the more the features are whitened for the prototypes.
+    refits: int = 2  # Of the prototypes, to their own beliefs and the sources'.
+    sharpness: float = 6.0  # The mean top logit of those beliefs.
+    ridge: float = 0.5  # The penalty that holds logistic regression near the prototypes.
+    logistic_steps: int = 6
+    first_gap: float = 4.7  # The mean gap between the top two logits, until labels calibrate it.
+    query_sharpness: float = 4.0  # The mean top logit, for measuring doubt.
+    disagreement_weight: float = 0.5  # In a query, of the sources' disagreement; doubt has 1.
     kernel_gamma: float = 0.75  # The Gaussian kernel is exp(-gamma · distance²), on unit vectors.
     sample_size: int = 1024  # Photos that a query considers, as candidates and as points to cover.
     max_width: int = 512  # Wider features are cut to this many principal components.
 
     def __post_init__(self) -> None:
-        positive = [field.name for field in dataclasses.fields(self) if field.name != "refits"]
+        optional = ("refits", "logistic_steps", "belief_labels", "disagreement_weight")
+        positive = [field.name for field in dataclasses.fields(self) if field.name not in optional]
         check_range(self, *positive, above=True)
-        check_range(self, "refits")
+        check_range(self, *optional)
+        check_range(self, "first_trust", "abstain_level", above=True, below=1)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,7 +83,7 @@ class PaperSettings:
 class MethodSettings:
     """What a learner needs."""
 
-    default: TagPriorSettings = TagPriorSettings()
+    default: DefaultSettings = DefaultSettings()
     semantic: SemanticSettings = SemanticSettings()
     paper: PaperSettings = PaperSettings()
 
@@ -89,6 +99,9 @@ class AlbumSettings(TableOptions):
     keyword: str = ""  # Keep the YFCC100M photos that have this word in a tag.
     classes: tuple[str, ...] = ()  # Keep just these.
     class_names: tuple[str, ...] = ()  # What to call them, or the oracle's classes.
+    keep_others: bool = False  # The photos outside `classes` stay, as the class "none of these".
+    rare_class: str = ""  # The pool keeps so few photos of it that they are its `rare_share`.
+    rare_share: float = 0.01
     test_fraction: float = 0.2  # Where the data has no test part.
     tags: str = "own"  # Or "class_names", "shuffled" or "none".
     wrong_tags: float = 0.0  # The share of photos that get the tags of another class.
@@ -98,7 +111,8 @@ class AlbumSettings(TableOptions):
 
     def __post_init__(self) -> None:
         require_choice("data.tags", self.tags, ("own", "class_names", "shuffled", "none"))
-        check_range(self, "test_fraction", above=True, below=1)
+        check_range(self, "test_fraction", "rare_share", above=True, below=1)
+        require(self.classes or not self.keep_others, "data.keep_others needs data.classes")
         check_range(self, "min_count")
         for name in ("wrong_tags", "missing_tags", "noisy_vectors"):
             require(0 <= getattr(self, name) <= 1, f"config key {name!r} must be from 0 to 1")

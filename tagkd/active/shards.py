@@ -3,6 +3,8 @@
 The functions run inside `parallel.pmap`. `local` is this device's rows, padded with zeros.
 """
 
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -35,6 +37,38 @@ def take(local: jax.Array, indices: jax.Array) -> jax.Array:
     at = indices - jax.lax.axis_index(AXIS) * len(local)
     here = (at >= 0) & (at < len(local))
     return jax.lax.psum(jnp.where(here[:, None], local[jnp.where(here, at, 0)], 0), AXIS)
+
+
+def _fold(
+    local: jax.Array, chosen: jax.Array, add: Callable[..., jax.Array], start: jax.Array
+) -> jax.Array:
+    """Folds `add(total, rows, real)` over blocks of the rows that are `chosen` [photos].
+
+    The time grows with those rows, and not with the pool. Padding is zeros, and is not `real`.
+    """
+    block = min(len(chosen), 256)
+    (indices,) = jnp.nonzero(chosen, size=len(chosen) + block, fill_value=-1)
+
+    def add_block(turn: jax.Array, total: jax.Array) -> jax.Array:
+        some = jax.lax.dynamic_slice_in_dim(indices, turn * block, block)
+        return add(total, take(local, some), some >= 0)
+
+    return jax.lax.fori_loop(0, (chosen.sum() + block - 1) // block, add_block, start)
+
+
+def nearest(local: jax.Array, points: jax.Array, chosen: jax.Array) -> jax.Array:
+    """Each of `points`' largest product with a row that is `chosen`; -inf if none is."""
+
+    def add(best: jax.Array, rows: jax.Array, real: jax.Array) -> jax.Array:
+        return jnp.maximum(best, jnp.where(real, points @ rows.T, -jnp.inf).max(axis=1))
+
+    return _fold(local, chosen, add, jnp.full(len(points), -jnp.inf))
+
+
+def gram(local: jax.Array, chosen: jax.Array) -> jax.Array:
+    """`X.T @ X` of the rows that are `chosen`."""
+    zeros = jnp.zeros((local.shape[1], local.shape[1]))
+    return _fold(local, chosen, lambda total, rows, _: total + rows.T @ rows, zeros)
 
 
 def correlate(local: jax.Array, values: jax.Array) -> jax.Array:

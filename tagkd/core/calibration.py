@@ -20,13 +20,17 @@ class Reliability:
     @classmethod
     def of(cls, labels: np.ndarray, p_private: np.ndarray) -> "Reliability":
         """A bin includes its lower edge, and the last includes 1.0 too. At 0.5 we say private."""
-        confidence = np.maximum(p_private, 1 - p_private)
+        return cls.of_confidence(np.maximum(p_private, 1 - p_private), (p_private >= 0.5) == labels)
+
+    @classmethod
+    def of_confidence(cls, confidence: np.ndarray, right: np.ndarray) -> "Reliability":
+        """The same for any classes, from the top probability and whether its class is right."""
         # The rounding keeps 1 - 0.3 in the bin that 0.7 starts.
         bins = np.minimum(np.round(confidence * BINS, 9).astype(int), BINS - 1)
         return cls(
             counts=np.bincount(bins, np.ones(len(bins)), minlength=BINS),
             confidence=np.bincount(bins, confidence, minlength=BINS),
-            correct=np.bincount(bins, (p_private >= 0.5) == labels, minlength=BINS),
+            correct=np.bincount(bins, right, minlength=BINS),
         )
 
     @property

@@ -98,6 +98,11 @@ class Run:
         """Writes a stage's marker."""
         self.write(f"stages/{name}.json", files.json_text({"format": FORMAT, "result": result}))
 
+    @hosts.by_leader
+    def reopen_stage(self, name: str) -> None:
+        """Removes a stage's marker, so that it is computed again."""
+        (self.path / f"stages/{name}.json").unlink()
+
     def stage_result(self, name: str) -> Row:
         """The result of a finished stage."""
         return self._read_json(f"stages/{name}.json")["result"]

@@ -40,12 +40,13 @@ def embed_texts(texts: Sequence[str], backbone: str) -> np.ndarray:
 
 
 def _computed_batches(texts: list[str], backbone: str) -> Iterator[dict[str, np.ndarray]]:
+    from tagkd.features.viewer import batch_size
     from tagkd.models.siglip import load_text_tower
     from tagkd.training import parallel
 
     network, params, tokens = load_text_tower(backbone, texts)
     params = parallel.replicate(params)
-    size = min(len(texts), 16 * len(parallel.devices()))
+    size = batch_size()  # Whatever the number of texts, so that one more compiles nothing.
     with progress("text vectors", len(texts), "texts") as bar:
         for start in range(0, len(texts), size):
             batch = texts[start : start + size]

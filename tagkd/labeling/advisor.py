@@ -1,22 +1,38 @@
 """The active learner behind the page, in the store's terms: ids of photos and of classes."""
 
-import dataclasses
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import scipy.special
 
 from tagkd.active.classifier import ImageClassifier
-from tagkd.active.learner import Learner
-from tagkd.active.methods import catalog, tag_prior
+from tagkd.active.engine import Engine
+from tagkd.active.methods import default, evidence
 from tagkd.active.pool import Pool
-from tagkd.active.rounds import Method
-from tagkd.labeling.store import NONE_OF_THESE, SKIP
+from tagkd.active.rounds import NO_LABEL
+from tagkd.active.settings import DefaultSettings
+from tagkd.labeling.store import NONE_OF_THESE
 
-# Both are in units of the cosine between a photo's tags and the name of a class. They were
-# checked on the training photos of flickr25.
-HINT = 0.15  # What being in a named concept adds.
-NONE_LEVEL = 0.6  # Where no class is this near to a photo's tags, they say "none of these".
+_SETTINGS = DefaultSettings()
+_LOOKS_LIKE = 0.6  # Above a half, which two classes that nothing tells apart would each have.
+_CLASS_BLOCK = 32  # Classes are padded to a multiple of it, so that few new ones compile.
+
+
+class _Given(NamedTuple):
+    """All that the evidence depends on."""
+
+    numbers: list[int]
+    names: list[str]
+    groups: dict[int, int]
+
+    @classmethod
+    def of(
+        cls, classes: Mapping[int, str], groups: Mapping[int, int], names: Mapping[int, str] | None
+    ) -> "_Given":
+        chosen = {**classes, **(names or {}), NONE_OF_THESE: evidence.NONE_NAME}
+        return cls(list(classes), [chosen[number] for number in classes], dict(groups))
 
 
 class Advisor:
@@ -42,10 +58,16 @@ class Advisor:
         names: Mapping[int, str] | None = None,
     ):
         self._pool = pool
-        self._members = frozenset(pool.ids)
+        self._photos = [int(photo) for photo in pool.ids]
+        self._places = {photo: place for place, photo in enumerate(self._photos)}
         self._answers: dict[int, int] = {}
-        self.set_classes(classes, groups, names)
-        self._embedded = self._learner.classifier().embedding(features)
+        self.classes = dict(classes)
+        self._given = _Given.of(classes, groups, names)
+        self._sources = self._gather(self._given)
+        method = default.from_evidence(pool, self._sources, _SETTINGS)
+        self._engine = Engine(method, pool.features, seed=0)
+        self._embedded = self._engine.method.embedding(features)
+        self._logits: np.ndarray | None = None
 
     def set_classes(
         self,
@@ -64,28 +86,46 @@ class Advisor:
                 classes were created with, and a rename changes no prediction. A class that has
                 none here goes by the name that is shown.
         """
-        pool = self._pool
+        given = _Given.of(classes, groups, names)
+        is_new = given != self._given
+        if is_new:
+            self._sources = self._gather(given)
         self.classes = dict(classes)
-        evidence = [(names or {}).get(number, name) for number, name in classes.items()]
+        self._given = given
+        if is_new:
+            self._refit(self._engine.method.fixed._replace(evidence=self._sources))
 
-        def build(context: catalog.Context) -> Method:
-            similarity = pool.class_similarity(evidence)
-            numbers = np.array(list(classes))
-            similarity[:, numbers == NONE_OF_THESE] = NONE_LEVEL * pool.tagged[:, None]
-            hinted = np.array([groups.get(int(photo), SKIP) for photo in pool.ids])
-            similarity += np.where(hinted[:, None] == numbers, HINT, 0)
-            return tag_prior.from_similarity(pool, similarity, context.settings.default)
+    def _gather(self, given: _Given) -> evidence.Evidence:
+        return evidence.gather(
+            self._pool,
+            given.names,
+            _SETTINGS,
+            groups=self._columns(given.groups, given.numbers),
+            capacity=math.ceil(len(given.names) / _CLASS_BLOCK) * _CLASS_BLOCK,
+        )
 
-        self._learner = Learner(pool, [str(number) for number in classes], build)
-        self._logits: np.ndarray | None = None
-        self.learn(dict(self._answers))
+    def _columns(self, of_photos: Mapping[int, int], classes: Iterable[int]) -> np.ndarray:
+        """For each photo of the pool, the place among `classes` of its class, or `NO_LABEL`."""
+        column_of = {number: column for column, number in enumerate(classes)}
+        columns = np.full(len(self._photos), NO_LABEL)
+        for photo, number in of_photos.items():
+            if photo in self._places:
+                columns[self._places[photo]] = column_of.get(number, NO_LABEL)
+        return columns
+
+    def _refit(self, fixed: default.Fixed | None = None) -> None:
+        self._engine.relabel(self._columns(self._answers, self.classes), fixed)
+        self._logits = None
+
+    def _weights(self) -> np.ndarray:
+        return self._engine.weights()[:, : len(self.classes)]
 
     def ask(self, count: int = 1) -> list[int]:
         """Up to `count` photos, the most useful first, that are unlike each other.
 
         None has an answer, and none is given again unless `learn` gets `None` for it.
         """
-        return [int(photo) for photo in self._learner.ask(count)]
+        return [self._photos[place] for place in self._engine.ask(count)]
 
     def learn(self, answers: Mapping[int, int | None]) -> None:
         """Learns answers, new or corrected, in one refit. Check photos are passed over.
@@ -93,17 +133,17 @@ class Advisor:
         `SKIP` leaves a photo without a label for good. `None` makes it as if it had never been
         asked about: that is for an undo, a cleared label, or a question that was never shown.
         """
-        own = {photo: answer for photo, answer in answers.items() if str(photo) in self._members}
+        own = {photo: answer for photo, answer in answers.items() if photo in self._places}
+        before = self._columns(self._answers, self.classes)
         for photo, answer in own.items():
             if answer is None:
                 self._answers.pop(photo, None)
             else:
                 self._answers[photo] = answer
-        if labels := {str(x): str(answer) for x, answer in own.items() if answer in self.classes}:
-            self._learner.tell(labels)
-        self._learner.skip([str(x) for x, answer in own.items() if answer not in self.classes])
-        if own:
-            self._logits = None
+        self._engine.release([self._places[photo] for photo in own if photo not in self._answers])
+        self._engine.withhold([self._places[photo] for photo in own if photo in self._answers])
+        if (self._columns(self._answers, self.classes) != before).any():
+            self._refit()
 
     def lookalikes(self, number: int) -> list[int]:
         """The photos answered `NONE_OF_THESE` that look like class `number`, the likest first.
@@ -113,19 +153,22 @@ class Advisor:
         to ask about again, and remembers which it has.
         """
         rejected = [photo for photo, answer in self._answers.items() if answer == NONE_OF_THESE]
-        if not rejected:
+        column = list(self.classes).index(number)
+        is_known = number in self._answers.values() or self._sources.points_to(column)
+        if not rejected or not is_known:
             return []
-        self.learn(dict.fromkeys(rejected, SKIP))
-        probabilities = self._learner.pool_probabilities()
-        self.learn(dict.fromkeys(rejected, NONE_OF_THESE))
-        column = probabilities[:, list(self.classes).index(number)]
-        chances = {photo: column[self._pool.ids.index(str(photo))] for photo in rejected}
-        return sorted((x for x in rejected if chances[x] > 0.5), key=lambda x: -chances[x])
+        others = {photo: own for photo, own in self._answers.items() if own != NONE_OF_THESE}
+        # With their answers in the fit, the rejected photos would vouch for each other.
+        weights = self._engine.weights_if(self._columns(others, self.classes))
+        features = self._pool.features[[self._places[photo] for photo in rejected]]
+        logits = self._engine.method.embedding(features) @ weights[:, : len(self.classes)]
+        chances = scipy.special.softmax(logits, axis=1)[:, column]
+        return [rejected[at] for at in np.argsort(-chances) if chances[at] > _LOOKS_LIKE]
 
     def logits(self) -> np.ndarray:
         """[photos, classes], from the image alone."""
         if self._logits is None:
-            self._logits = self._embedded @ self._learner.classifier().weights
+            self._logits = self._embedded @ self._weights()
         return self._logits
 
     def predictions(self, places: Sequence[int] | slice = slice(None)) -> np.ndarray:
@@ -133,10 +176,11 @@ class Advisor:
         return np.array(list(self.classes))[self.logits()[places].argmax(axis=1)]
 
     def confidence(self) -> np.ndarray:
-        """The probability of each photo's likeliest class. It is not calibrated."""
+        """The probability of each photo's likeliest class."""
         return scipy.special.softmax(self.logits(), axis=1).max(axis=1)
 
     def classifier(self, backbone: str, image_size: int) -> ImageClassifier:
         """The classifier as it is now, under the names of the classes."""
-        numbered = self._learner.classifier(backbone, image_size)
-        return dataclasses.replace(numbered, classes=tuple(self.classes.values()))
+        names = tuple(self.classes.values())
+        embedding = self._engine.method.embedding
+        return ImageClassifier(names, embedding, self._weights(), backbone, image_size)

@@ -179,6 +179,7 @@ def load_text_tower(name: str, texts: Sequence[str], dtype: Any = jnp.float32) -
     tower = hub.read_config(name, ["siglip"]).get("text_config", {})
     tokens = tokenize(name, texts, tower.get("max_position_embeddings", 64))
     words, places = np.unique(tokens, return_inverse=True)
+    words = np.pad(words, (0, -len(words) % 256), mode="edge")  # Few sizes, few compilations.
     shape = _shape(tower)
     module = TextTower(shape, len(words), tower.get("projection_size") or shape.width, dtype)
     weights = hub.Checkpoint(name, prefix="siglip.")

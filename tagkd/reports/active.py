@@ -7,6 +7,11 @@ from tagkd.core.runs import Row, Run
 from tagkd.reports import active_plots, page, published
 from tagkd.reports.tables import Table, mean_and_spread, summary_text
 
+SCORES = {
+    "accuracy": "Accuracy",
+    "balanced_accuracy": "Mean accuracy of the classes",
+    "ece": "Expected calibration error",
+}
 _SPACE_SCORES = {
     "accuracy_all_labels": "all labels",
     "accuracy_no_labels": "no labels",
@@ -34,6 +39,10 @@ def notes(config: Row) -> list[str]:
         facts.append(f"{data['wrong_tags']:.0%} of the photos have another class's tags.")
     if data["missing_tags"]:
         facts.append(f"{data['missing_tags']:.0%} of the photos have lost their tags.")
+    if data.get("rare_class"):
+        facts.append(f"The class {data['rare_class']} is {data['rare_share']:.1%} of the pool.")
+    if data.get("keep_others"):
+        facts.append("The photos outside the chosen classes are one more class: none of these.")
     if oracle["error_rate"]:
         facts.append(f"{oracle['error_rate']:.0%} of the oracle's answers are wrong.")
     if oracle["kind"] == "imagenet":
@@ -47,11 +56,11 @@ def _percent(fractions: Iterable[float]) -> str:
     return mean_and_spread([100 * value for value in fractions], 1, standard_error=True)
 
 
-def _curves(results: Row) -> active_plots.Curves:
+def _curves(results: Row, score: str = "accuracy") -> active_plots.Curves:
     curves: active_plots.Curves = {}
     for row in results["rows"]:
         curve = curves.setdefault(row["method"], {})
-        curve.setdefault(row["labels"], []).append(row["accuracy"])
+        curve.setdefault(row["labels"], []).append(row[score])
     return curves
 
 
@@ -63,9 +72,9 @@ def _label_counts(curves: active_plots.Curves, wanted: Iterable[int]) -> list[in
     return counts + [count for count in curves.get("full", ()) if count not in counts]
 
 
-def accuracy_table(results: Row) -> Table:
-    """Each method's accuracy at the counts of labels in `table_points`."""
-    curves = _curves(results)
+def score_table(results: Row, score: str = "accuracy") -> Table:
+    """Each method's `score`, a key of `SCORES`, at the counts of labels in `table_points`."""
+    curves = _curves(results, score)
     counts = _label_counts(curves, results["table_points"])
     lines = []
     for name, curve in curves.items():
@@ -75,7 +84,7 @@ def accuracy_table(results: Row) -> Table:
     spread = f"Mean ± standard error of {seeds} seeds" if seeds > 1 else "One seed"
     sizes = results["sizes"]
     return Table(
-        f"Accuracy in % on {results['dataset']}, by the number of labels",
+        f"{SCORES[score]} in % on {results['dataset']}, by the number of labels",
         ["method", *map(str, counts)],
         lines,
         f"{spread}; {sizes['pool']:,} photos in the pool, {sizes['held_out']:,} held out, "
@@ -119,7 +128,7 @@ def _spaces_table(results: Row) -> Table:
 
 def tables(results: Row) -> list[Table]:
     """Our accuracies, the paper's if it has the data set, and the sweep's if there was one."""
-    shown = [accuracy_table(results)]
+    shown = [score_table(results)]
     if results["dataset"] in published.ACCURACY:
         shown.append(_published_table(results["dataset"]))
     if results["spaces"]:
@@ -155,6 +164,15 @@ def render(run: Run) -> str:
     exhibits = run.stage_result("exhibits")
     accuracy = active_plots.accuracy_plot(_curves(results))
     sections = [page.Section("Accuracy", tables=tables(results), pictures=[accuracy])]
+    # A run that an earlier version began lacks these scores for some seeds, or for all.
+    learners = [
+        row for row in results["rows"] if row["method"] not in active_plots.REFERENCE_STYLES
+    ]
+    if learners and all("ece" in row for row in learners):
+        others = [
+            score_table(results | {"rows": learners}, x) for x in ("balanced_accuracy", "ece")
+        ]
+        sections.append(page.Section("Small classes and calibration", tables=others))
     if entropies := active_plots.entropy_plots(run.curves()):
         sections.append(page.Section("Entropy as labels arrive", pictures=entropies))
     if counts := dict(exhibits["tags"]):

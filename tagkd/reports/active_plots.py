@@ -12,7 +12,8 @@ from tagkd.reports import page
 # The accuracy of each seed, by method and count of labels.
 Curves = dict[str, dict[int, list[float]]]
 
-REFERENCE_STYLES = {"trust_tags": ":", "full": "--"}  # They ask nothing, so each is a level line.
+# They ask nothing, so each is a level line.
+REFERENCE_STYLES = {"trust_tags": ":", "zero_shot": "-.", "full": "--"}
 _PLOTS_IN_A_ROW = 3
 _LONGEST_TAG = 20
 

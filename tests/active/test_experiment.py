@@ -5,17 +5,19 @@ import jax
 import numpy as np
 import pytest
 from PIL import Image
+from sklearn.metrics.pairwise import cosine_similarity
 
 from tagkd.__main__ import main
 from tagkd.active.classifier import ImageClassifier
 from tagkd.active.methods import semantic
 from tagkd.active.settings import AlbumSettings, Settings
-from tagkd.active.simulation import experiment, noise, oracles
+from tagkd.active.simulation import experiment, noise, oracles, scores
 from tagkd.active.simulation.problem import load_problem
 from tagkd.active.simulation.trial import Trial
 from tagkd.core.errors import UserError
 from tagkd.core.settings import from_config
 from tagkd.features.images import extract_features
+from tagkd.features.texts import embed_texts
 from tagkd.launch import configs
 from tagkd.models.backbones import load_backbone
 from tests.helpers import FIXTURES, TINY_BERT, snapshot
@@ -108,6 +110,38 @@ def test_validation_comes_out_of_the_pool_and_leaves_the_test_photos_alone(album
         for on in ("test", "validation")
     )
     assert sorted([*validation.train, *validation.test]) == test.train.tolist()
+
+
+def test_a_rare_class_and_a_pool_that_is_mostly_outside_the_classes(album):
+    data = {"classes": ("red",), "keep_others": True, "rare_class": "red", "rare_share": 0.1}
+    problem = load_problem(from_config(Settings, config(album, data)))
+    assert problem.classes == ("red", "none of these")
+    assert np.bincount(problem.labels[problem.train]).tolist() == [4, 32]
+    assert np.bincount(problem.labels[problem.test]).tolist() == [4, 8]
+
+
+def test_scores_match_a_hand_calculation():
+    logits = np.log([[0.95, 0.05], [0.05, 0.95], [0.65, 0.35], [0.35, 0.65]])
+    expected = {"accuracy": 0.75, "balanced_accuracy": 5 / 6, "ece": (0.9 + 0.7) / 4}
+    assert scores.of_logits(logits, np.array([0, 0, 0, 1])) == pytest.approx(expected)
+
+
+def test_zero_shot_is_the_likest_name_and_needs_a_text_tower(album):
+    with pytest.raises(UserError, match="zero_shot needs a backbone with a text tower"):
+        load_problem(from_config(Settings, config(album, methods=("zero_shot",))))
+    siglip = str(FIXTURES / "siglip")
+    settings = from_config(Settings, config(album, backbone=siglip, methods=("zero_shot",)))
+    problem = load_problem(settings)
+    trial = Trial(problem, settings, 0)
+    pool = trial.frozen.context.pool
+    cosines = 0
+    for prompt in ("{}", "a photo of a {}."):
+        texts = embed_texts([prompt.format(name) for name in problem.classes], siglip)
+        cosines += texts / np.linalg.norm(texts, axis=1, keepdims=True)
+    expected = cosine_similarity(pool.features, cosines)
+    np.testing.assert_allclose(pool.class_likeness(problem.classes), expected, atol=1e-5)
+    right = cosine_similarity(trial.frozen.held_out, cosines).argmax(axis=1) == trial.truth
+    assert trial.measure("zero_shot")[0]["accuracy"] == right.mean()
 
 
 def test_noise_has_the_stated_rates(world):

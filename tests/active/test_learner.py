@@ -143,7 +143,7 @@ def test_mistakes_are_named_and_change_nothing(world, tmp_path):
         (lambda: learner.add_class("cat"), "named twice"),
         (lambda: learner.predict(np.ones((2, 5))), "takes 12 features, not 5"),
         (lambda: Learner.load(tmp_path / "newer", world.pool()), "upgrade tagkd"),
-        (lambda: Pool.create([1, 2], np.ones((2, 2))), "ids must be text"),
+        (lambda: Pool.create([0.5, 2], np.ones((2, 2))), "text or a whole number"),
         (lambda: Pool.create("ab", np.ones((2, 2)), ["dog, pet", None]), "must be a list"),
         (lambda: Pool.create("aa", np.ones((2, 2))), "distinct"),
         (lambda: Pool.create("ab", [[1, np.nan], [1, 1]]), "NaN"),

@@ -5,10 +5,12 @@ import pytest
 import scipy.optimize
 import scipy.stats
 from scipy.special import softmax
+from sklearn.linear_model import LogisticRegression
 
 from tagkd.active import shards
-from tagkd.active.methods import herding, paper, tag_prior, updates
+from tagkd.active.methods import evidence, herding, linear, paper, updates
 from tagkd.active.methods.criteria import CRITERIA
+from tagkd.active.settings import DefaultSettings
 from tagkd.training import losses, parallel
 
 RNG = np.random.default_rng(0)
@@ -97,13 +99,75 @@ def test_priority_samples_keep_sums_unbiased():
     assert adjusted.sum(axis=1).mean() == pytest.approx(float(weights.sum()), rel=0.02)
 
 
-def test_trust_is_the_share_of_tags_that_are_right():
-    labels = RNG.integers(4, size=3000)
-    tags = np.where(RNG.random(3000) < 0.3, labels, RNG.integers(4, size=3000))
-    assert tag_prior.estimate_trust(jnp.eye(4)[tags], labels) == pytest.approx(0.3, abs=0.03)
-    assert tag_prior.estimate_trust(jnp.eye(4)[tags], labels * 0 - 1) == pytest.approx(
-        2 / 3, abs=1e-3
+def test_each_class_has_its_own_confusion_and_untagged_photos_say_nothing():
+    true = np.array([[0.9, 0.05, 0.05], [0.6, 0.1, 0.3]])
+    labels = RNG.integers(2, size=4000)
+    votes = np.array([RNG.multinomial(1, true[label]) for label in labels], np.float32)
+    votes[:500] = 0
+    present = np.ones(2, bool)
+    source = evidence.Source(votes, evidence.expected_confusion(votes, present, 0.8))
+    labelled = np.eye(2)[labels]
+    matrix = evidence.confusion(source, labelled, 0 * labelled, DefaultSettings())
+    np.testing.assert_allclose(matrix, true, atol=0.03)
+    heard = softmax(evidence.log_likelihood(np.eye(4, 3), true, present), axis=1)
+    np.testing.assert_allclose(heard[:, 0], [0.6, 1 / 3, 1 / 7, 0.5], atol=1e-5)
+
+
+def test_a_name_that_fits_no_photo_expects_no_votes():
+    similarity = 0.3 + np.eye(4, 3, dtype=np.float32)[np.arange(40) % 4] * [0.7, 0.7, 0.05]
+    votes = evidence.vote(similarity, temperature=0.05, level=0.6)
+    assert votes[:4].argmax(axis=1).tolist() == [0, 1, 3, 3]
+    expected = evidence.expected_confusion(votes, np.ones(3, bool), 0.8)
+    np.testing.assert_allclose(expected.sum(axis=1), 1, atol=1e-6)
+    assert expected[0, 0] == pytest.approx(0.8, abs=0.01) and expected[2, 3] > 0.9
+
+
+def on_devices(function, rows, *arguments):
+    return parallel.unreplicate(
+        parallel.pmap(function)(shards.divide(rows), *parallel.replicate(arguments))
     )
+
+
+def test_a_photos_held_out_logits_are_those_of_prototypes_made_without_it():
+    rows, shares = RNG.normal(size=(9, 4)).astype(np.float32), RNG.random((9, 3))
+    metric = linear.whitening(rows.T @ rows, ridge=1.0)
+    fit = on_devices(linear.prototypes, rows, metric, (rows @ metric * rows).sum(axis=1), shares)
+    for photo in range(9):
+        sums = np.delete(rows, photo, 0).T @ np.delete(shares, photo, 0)
+        expected = rows[photo] @ metric @ sums / np.sqrt(np.diag(sums.T @ metric @ sums))
+        np.testing.assert_allclose(fit.held_out[photo], expected, rtol=0.02, atol=1e-3)
+
+
+def test_the_logistic_steps_reach_scikit_learns_optimum():
+    rows, labels = RNG.normal(size=(60, 4)).astype(np.float32), np.arange(60) % 3
+    weights = RNG.random(60)
+
+    def fit(local):
+        arguments = (jnp.eye(3)[labels], weights, np.ones(3, bool), rows.T * weights @ rows)
+        return linear.logistic(local, jnp.zeros((4, 3)), *arguments, penalty=2.0, steps=40)
+
+    theirs = LogisticRegression(C=0.5, fit_intercept=False, tol=1e-8).fit(rows, labels, weights)
+    np.testing.assert_allclose(on_devices(fit, rows), theirs.coef_.T, atol=1e-3)
+
+
+def test_calibration_and_the_rests_offset_recover_what_made_the_labels():
+    logits = 2 * RNG.normal(size=(4000, 3))
+    labels = RNG.multinomial(1, softmax(0.5 * logits, axis=1))
+    factor = jax.jit(linear.calibrating_factor)
+    assert factor(logits, labels, 1.0) == pytest.approx(0.5, abs=0.05)
+    assert factor(logits, 0 * labels, 2.0) == pytest.approx(2, rel=0.05)
+    rest = np.array([False, False, True])
+    told = evidence.ABSENT * (1 - RNG.multinomial(1, softmax(logits + 1.5 * rest, axis=1)))
+    offset = jax.jit(linear.rest_offset)(logits, told, np.ones(4000), rest)
+    assert offset == pytest.approx(1.5, abs=0.2)
+
+
+def test_chosen_rows_are_read_in_blocks():
+    rows, chosen = RNG.normal(size=(700, 4)).astype(np.float32), RNG.random(700) < 0.5
+    nearest = on_devices(shards.nearest, rows, rows[:9], chosen)
+    np.testing.assert_allclose(nearest, (rows[:9] @ rows[chosen].T).max(axis=1), rtol=1e-5)
+    gram = on_devices(shards.gram, rows, chosen)
+    np.testing.assert_allclose(gram, rows[chosen].T @ rows[chosen], atol=1e-3)
 
 
 @pytest.mark.parametrize("shape", [(3, 3), (5, 3), (2, 3)])

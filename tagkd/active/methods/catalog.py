@@ -5,7 +5,7 @@ import functools
 from collections.abc import Callable, Sequence
 
 from tagkd.active.embedding import Embedding
-from tagkd.active.methods import paper, semantic, tag_prior
+from tagkd.active.methods import default, paper, semantic
 from tagkd.active.methods.concepts import Concepts, find_concepts
 from tagkd.active.methods.criteria import CRITERIA, Criterion
 from tagkd.active.pool import Pool
@@ -58,8 +58,8 @@ def check_pool_size(method: str, photos: int) -> None:
     )
 
 
-def _tag_prior(**options: bool) -> Builder:
-    return lambda context: tag_prior.build(
+def _default(**options: bool) -> Builder:
+    return lambda context: default.build(
         context.pool, context.classes, context.settings.default, **options
     )
 
@@ -68,9 +68,9 @@ PAPER_METHODS: dict[str, Builder] = {
     **{name: with_criterion(criterion) for name, criterion in CRITERIA.items()},
     "expected_entropy": with_criterion(None),
 }
-METHODS: dict[str, Builder] = {
-    "default": _tag_prior(),
-    "uherding": _tag_prior(use_tags=False),
-    "max_herding": _tag_prior(use_tags=False, weigh_by_uncertainty=False),
-    **PAPER_METHODS,
+DEFAULT_METHODS: dict[str, Builder] = {
+    "default": _default(),
+    "uherding": _default(use_names=False),
+    "max_herding": _default(use_names=False, weigh_by_need=False),
 }
+METHODS = DEFAULT_METHODS | PAPER_METHODS

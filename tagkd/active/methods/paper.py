@@ -73,10 +73,6 @@ class PassiveAggressive:
         best = jnp.where(state.available[best] & (jnp.arange(len(best)) < count), best, NO_PHOTO)
         return jnp.pad(best, (0, size - len(best)), constant_values=NO_PHOTO)
 
-    def note(self, state: State, data: Data, indices: jax.Array) -> Model:
-        """A question changes nothing until it is answered."""
-        return state.model
-
     def learn(self, state: State, data: Data, indices: jax.Array) -> Model:
         """Matches concepts to classes anew, then updates on each labelled photo in turn."""
         labels = jnp.where(indices == NO_PHOTO, NO_LABEL, state.labels[indices])

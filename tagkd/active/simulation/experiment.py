@@ -4,13 +4,13 @@ import dataclasses
 import functools
 from typing import Any
 
-from tagkd.active.methods import catalog
+from tagkd.active.methods import catalog, default
 from tagkd.active.settings import Settings
 from tagkd.active.simulation.problem import load_problem
 from tagkd.active.simulation.trial import REFERENCES, Trial, table_points
 from tagkd.core import files
 from tagkd.core.console import log
-from tagkd.core.errors import require_choice
+from tagkd.core.errors import require_choice, some
 from tagkd.core.runs import Row, Run, check_run, open_run
 from tagkd.core.settings import from_config
 from tagkd.reports import active as report
@@ -42,6 +42,7 @@ def run(config: Any, workdir: files.PathLike) -> Row:
         log.info(
             "%s: %d photos in the pool, %d held out, %d classes", problem.name, *sizes.values()
         )
+        _forget_outdated(folder, settings)
         rows = []
         spaces = []
         for seed in settings.seeds:
@@ -62,6 +63,21 @@ def run(config: Any, workdir: files.PathLike) -> Row:
         )
         folder.write_report(report.render)
     return results
+
+
+def _forget_outdated(folder: Run, settings: Settings) -> None:
+    """Has an earlier version's stages of the default methods measured again, if any is to come.
+
+    One table must not hold two methods under one name. Where all are finished, they all stand.
+    """
+    names = [name for name in settings.methods if name in catalog.DEFAULT_METHODS]
+    stages = [f"seed{seed}/{name}" for seed in settings.seeds for name in names]
+    finished = [stage for stage in stages if folder.has_finished(stage)]
+    outdated = [x for x in finished if folder.stage_result(x).get("version", 1) != default.VERSION]
+    if outdated and len(outdated) < len(stages):
+        log.warning("measuring again what another version of the method began: %s", some(outdated))
+        for stage in outdated:
+            folder.reopen_stage(stage)
 
 
 def _method_rows(trial: Trial, folder: Run) -> list[Row]:
@@ -93,4 +109,7 @@ def _measure(trial: Trial, name: str, folder: Run) -> Row:
     points = trial.measure(name)
     if name not in REFERENCES:
         folder.write_curve({"method": name, "seed": trial.seed}, points)
-    return {"points": [{k: v for k, v in point.items() if k != "entropies"} for point in points]}
+    result: Row = {"points": [{k: v for k, v in x.items() if k != "entropies"} for x in points]}
+    if name in catalog.DEFAULT_METHODS:
+        result["version"] = default.VERSION
+    return result

@@ -50,6 +50,14 @@ def split_photos(
     return split
 
 
+def make_rare(split: Split, members: np.ndarray, share: float) -> Split:
+    """Drops `members` [photos] from the pool until they are a `share` of it, but keeps one."""
+    own = split.pool[members[split.pool]]
+    kept = max(1, round(share / (1 - share) * (len(split.pool) - len(own))))
+    dropped = np.random.default_rng(0).permutation(own)[kept:]
+    return Split(np.setdiff1d(split.pool, dropped), split.held_out)
+
+
 def _draw(photos: np.ndarray, labels: np.ndarray, share: float, rng: np.random.Generator) -> Split:
     """Holds out a `share` of the labelled `photos` of each class."""
     labelled = photos[labels[photos] != NO_LABEL]

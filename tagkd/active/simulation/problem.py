@@ -8,6 +8,7 @@ import pathlib
 import numpy as np
 import sklearn.datasets
 
+from tagkd.active.methods.evidence import NONE_NAME
 from tagkd.active.pool import Pool
 from tagkd.active.rounds import NO_LABEL
 from tagkd.active.settings import AlbumSettings, Settings
@@ -22,6 +23,7 @@ from tagkd.data.resources.feature_files import read_features
 from tagkd.data.yfcc_album import read_yfcc_album
 from tagkd.features.images import extract_features
 from tagkd.features.tags import TagVectors, load_vectors
+from tagkd.features.texts import TextVectors, load_text_vectors
 from tagkd.models.backbones import Backbone, load_backbone
 from tagkd.training import parallel
 
@@ -42,6 +44,7 @@ class Problem:
     test: np.ndarray  # The indices of the photos on which accuracy is measured.
     backbone: Backbone | None
     vectors: TagVectors | None
+    texts: TextVectors | None = None
 
     def digests(self) -> dict[str, str]:
         """Checksums that do not depend on the devices that computed the features."""
@@ -69,7 +72,8 @@ class Problem:
         own = [photo.tags for photo in photos]
         tags = noise.choose_tags(own, self.labels[self.train], self.classes, settings, rng)
         ids = [photo.id for photo in photos]
-        pool = Pool.create(ids, self.features[self.train], tags, self.vectors, settings.min_count)
+        features = self.features[self.train]
+        pool = Pool.create(ids, features, tags, self.vectors, settings.min_count, self.texts)
         if settings.tags == "class_names":
             return noise.disturb_vectors(pool, settings.noisy_vectors, rng)
         return pool
@@ -122,7 +126,8 @@ def _read(settings: AlbumSettings) -> tuple[list[Photo], np.ndarray | None]:
     elif settings.yfcc_metadata:
         photos = read_yfcc_album(_folder(settings), settings.yfcc_metadata, settings.keyword)
     else:
-        only = () if settings.features else settings.classes  # A feature file has every class.
+        # A feature file has every class.
+        only = () if settings.features or settings.keep_others else settings.classes
         photos = albums.read_album(
             _folder(settings), settings, classes=only, need_files=not settings.features
         )
@@ -132,6 +137,8 @@ def _read(settings: AlbumSettings) -> tuple[list[Photo], np.ndarray | None]:
         return photos, features
     absent = sorted(set(settings.classes) - {photo.label for photo in photos})
     require(not absent, f"no photo has the class {some(absent)}")
+    if settings.keep_others:
+        return photos, features
     kept = [index for index, photo in enumerate(photos) if photo.label in settings.classes]
     others = [photo.id for photo in photos if photo.label not in settings.classes]
     report_count("photos left out because they have none of data.classes", others)
@@ -148,12 +155,18 @@ def _class_names(
     require(
         given, "no photo has a label: put them in class folders, or give metadata a label column"
     )
-    require(len(given) > 1, f"there is one class only: {given[0]!r}")
+    require(len(given) > 1 or settings.data.keep_others, f"there is one class only: {given[0]!r}")
     names = settings.data.class_names or given
     require(
         len(set(names)) == len(names) == len(given),
         f"data.class_names must give a distinct name to each of the {len(given)} classes",
     )
+    rare = settings.data.rare_class
+    require(not rare or rare in given, f"no photo has data.rare_class, {rare!r}")
+    if settings.data.keep_others:
+        require(settings.oracle.kind == "labels", "data.keep_others needs the oracle 'labels'")
+        require(NONE_NAME not in names, f"data.keep_others adds the class {NONE_NAME!r} itself")
+        return given, (*names, NONE_NAME)
     return given, names
 
 
@@ -189,6 +202,11 @@ def load_problem(settings: Settings) -> Problem:
         features is None or not settings.semantic.fine_tune_epochs,
         "semantic.fine_tune_epochs needs an image network, and these features come without one",
     )
+    texts = load_text_vectors(settings.backbone) if features is None else None
+    require(
+        texts or "zero_shot" not in settings.methods,
+        "zero_shot needs a backbone with a text tower, such as google/siglip2-base-patch16-224",
+    )
     backbone = None
     if features is None:
         dtype = parallel.compute_dtype(settings.precision)
@@ -200,9 +218,13 @@ def load_problem(settings: Settings) -> Problem:
         labels = oracle(_paths(photos))
     else:
         numbers = {name: index for index, name in enumerate(given)}
-        labels = np.array([numbers.get(photo.label, NO_LABEL) for photo in photos])
+        other = len(given) if settings.data.keep_others else NO_LABEL
+        labels = np.array([numbers.get(x.label, other if x.label else NO_LABEL) for x in photos])
     ids = [photo.id for photo in photos]
     split = holdout.split_photos(ids, [photo.part for photo in photos], labels, settings)
+    if settings.data.rare_class:
+        rare = labels == given.index(settings.data.rare_class)
+        split = holdout.make_rare(split, rare, settings.data.rare_share)
     return Problem(
         name=settings.data.path or settings.data.name,
         photos=photos,
@@ -213,4 +235,5 @@ def load_problem(settings: Settings) -> Problem:
         test=split.held_out,
         backbone=backbone,
         vectors=vectors,
+        texts=texts,
     )

@@ -1,11 +1,11 @@
-"""Classifiers that ask nothing: one with every label, and one that takes the tags for labels."""
+"""Classifiers that ask nothing: with every label, with tags for labels, or by names alone."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from sklearn import linear_model, model_selection
 
-from tagkd.active.pool import Pool
+from tagkd.active.pool import Pool, name_vectors
 from tagkd.active.rounds import NO_LABEL
 from tagkd.core.logistic import fit_logistic
 
@@ -38,3 +38,9 @@ def logistic_predictions(features: np.ndarray, labels: np.ndarray, new: np.ndarr
 def labels_from_tags(pool: Pool, classes: Sequence[str]) -> np.ndarray:
     """The class whose name is nearest to one of each photo's tags; `NO_LABEL` without tags."""
     return np.where(pool.tagged, pool.class_similarity(classes).argmax(axis=1), NO_LABEL)
+
+
+def zero_shot_predictions(pool: Pool, classes: Sequence[str], new: np.ndarray) -> np.ndarray:
+    """The class whose name is likest to each of the pictures `new`, by the pool's text tower."""
+    assert pool.texts
+    return (new @ name_vectors(classes, pool.texts).T).argmax(axis=1)

@@ -12,7 +12,7 @@ from tagkd.active.engine import Engine
 from tagkd.active.methods import catalog, semantic
 from tagkd.active.rounds import NO_LABEL
 from tagkd.active.settings import Settings
-from tagkd.active.simulation import exhibits, references
+from tagkd.active.simulation import exhibits, references, scores
 from tagkd.active.simulation.problem import Problem
 from tagkd.core.console import log, progress
 from tagkd.core.runs import Row, Run
@@ -20,7 +20,7 @@ from tagkd.features.images import extract_features
 from tagkd.models import hub
 from tagkd.training.journal import Journal
 
-REFERENCES = ("trust_tags", "full")
+REFERENCES = ("trust_tags", "zero_shot", "full")
 
 
 def table_points(settings: Settings) -> list[int]:
@@ -46,6 +46,7 @@ class Curve(NamedTuple):
     """What running a method to the budget gives."""
 
     points: list[Row]  # One for each count of labels.
+    logits: list[np.ndarray]  # Of the held-out photos, at each of them.
     classifier: ImageClassifier  # At the last of them.
 
 
@@ -57,6 +58,7 @@ class Trial:
         self.settings = settings
         self.seed = seed
         self.answers = problem.answers(settings.oracle.error_rate, seed)
+        self.truth = problem.labels[problem.test]
         self._run = run
 
     @functools.cached_property
@@ -113,13 +115,15 @@ class Trial:
         held_out = method.embedding(setup.held_out)
         most = self._answer_count()
         points = []
+        logits = []
         with progress(f"seed {self.seed} {name}", min(settings.budget, most), "labels") as bar:
             for count in sorted({min(point, most) for point in curve_points(settings)}):
                 engine.simulate(self.answers, count, settings.batch_size)
                 model = engine.state().model
+                logits.append(held_out @ model.weights)
                 point = {
                     "labels": count,
-                    "accuracy": self._accuracy((held_out @ model.weights).argmax(axis=1)),
+                    **scores.of_logits(logits[-1], self.truth),
                     "entropies": exhibits.entropy_histogram(engine.pool_logits()),
                 }
                 if name == "default":
@@ -127,7 +131,7 @@ class Trial:
                 points.append(point)
                 bar.update(count - bar.n)
         classifier = ImageClassifier(self.problem.classes, method.embedding, engine.weights())
-        return Curve(points, classifier)
+        return Curve(points, logits, classifier)
 
     def ridge_space(self, penalty: float) -> Row:
         """A row of the paper's Table 1, for its linear baseline."""
@@ -152,6 +156,9 @@ class Trial:
 
     def _reference(self, name: str) -> Row:
         context, held_out = self.frozen
+        if name == "zero_shot":
+            predictions = references.zero_shot_predictions(context.pool, context.classes, held_out)
+            return {"labels": 0, **scores.of_predictions(predictions, self.truth)}
         if name == "full":
             labels = self.answers
             asked = self._answer_count()
@@ -159,7 +166,7 @@ class Trial:
             labels = references.labels_from_tags(context.pool, context.classes)
             asked = 0
         predictions = references.logistic_predictions(context.pool.features, labels, held_out)
-        return {"labels": asked, "accuracy": self._accuracy(predictions)}
+        return {"labels": asked, **scores.of_predictions(predictions, self.truth)}
 
     def _measure_space(self, space: Embedding) -> Row:
         context, held_out = self.frozen
@@ -170,16 +177,13 @@ class Trial:
         points = self.curve("entropy", in_space).points
         return {
             "seed": self.seed,
-            "accuracy_all_labels": self._accuracy(predictions),
+            "accuracy_all_labels": scores.of_predictions(predictions, self.truth)["accuracy"],
             "accuracy_no_labels": points[0]["accuracy"],
             "accuracy_at_budget": points[-1]["accuracy"],
         }
 
     def _answer_count(self) -> int:
         return int((self.answers != NO_LABEL).sum())
-
-    def _accuracy(self, predictions: np.ndarray) -> float:
-        return float(np.mean(predictions == self.problem.labels[self.problem.test]))
 
     def _with_backbone(self, classifier: ImageClassifier) -> ImageClassifier:
         if self.problem.backbone is None:

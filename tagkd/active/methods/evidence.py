@@ -1,0 +1,172 @@
+"""What speaks for a class before any label does, and how far the labels say to believe it.
+
+A source votes on each photo: for a class, or, in one more column, for none. Each source has a
+confusion matrix, as an annotator has with Dawid and Skene. So a name that misleads costs its own
+class's trust alone, and tags that always call Max a tiger become evidence for Max.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import scipy.special
+
+from tagkd.active.pool import Pool
+from tagkd.active.rounds import NO_LABEL
+from tagkd.active.settings import DefaultSettings
+from tagkd.data.labels import name_key
+
+NONE_NAME = "none of these"  # A class of this name is the rest: the photos that no name fits.
+ABSENT = -1e4  # The logit of a column that only pads the classes to their compiled number.
+
+_STRAY_VOTES = 0.1  # Of a class's votes that miss it, the share that is expected to hit another.
+_BEST_MATCHES = 0.005  # The share of the pool by which a name is judged, if that is over three.
+
+
+class Source(NamedTuple):
+    """Rows sum to 1, but those of a photo that the source cannot see, which are 0."""
+
+    votes: Any  # [photos, classes + 1]
+    expected: Any  # [classes, classes + 1]; the confusion matrix before any label.
+
+
+class Evidence(NamedTuple):
+    """All that a list of classes says of a pool. A source that the pool lacks is None."""
+
+    tags: Source | None
+    likeness: Source | None  # Of the picture to the name.
+    groups: Source | None
+    present: Any  # [classes]; False for padding.
+    rest: Any  # [classes]; True for `NONE_NAME`.
+
+    def sources(self) -> list[Source]:
+        """Those that the pool has."""
+        return [own for own in (self.tags, self.likeness, self.groups) if own is not None]
+
+    def points_to(self, column: int) -> bool:
+        """Whether any photo is voted into that class, more than into all else."""
+        return any(source.votes[:, column].max() > 0.5 for source in self.sources())
+
+
+def vote(similarity: np.ndarray, temperature: float, level: float) -> np.ndarray:
+    """[photos, names + 1]: a softmax over the names, and over abstaining.
+
+    Abstaining lies `level` of the way from an ordinary similarity to a good name's best, so it
+    needs no knowledge of the encoder's scale.
+    """
+    ordinary = np.median(similarity)
+    best = np.quantile(similarity.max(axis=0), 0.75)
+    abstain = np.full((len(similarity), 1), ordinary + level * (best - ordinary), np.float32)
+    return scipy.special.softmax(np.hstack([similarity, abstain]) / temperature, axis=1)
+
+
+def expected_confusion(votes: np.ndarray, present: np.ndarray, trust: float) -> np.ndarray:
+    """[classes, classes + 1]: a class is expected to get its own vote, or else none.
+
+    Its own is expected `trust` of the time if some photos match it well. If none does, as with a
+    personal name, it is never expected, and the photos that no name fits may be of that class.
+    """
+    classes = len(present)
+    count = max(3, int(_BEST_MATCHES * len(votes)))
+    own = trust * np.sort(votes[:, :-1], axis=0)[-count:].mean(axis=0)[:, None]
+    outcomes = np.append(present, True)
+    anywhere = (votes.sum(axis=0) / max(votes.sum(), 1) + outcomes / outcomes.sum()) / 2
+    missed = _STRAY_VOTES * anywhere
+    missed[-1] += 1 - _STRAY_VOTES
+    return (own * np.eye(classes, classes + 1) + (1 - own) * missed).astype(np.float32)
+
+
+def gather(
+    pool: Pool,
+    names: Sequence[str],
+    settings: DefaultSettings,
+    groups: np.ndarray | None = None,
+    capacity: int = 0,
+) -> Evidence:
+    """The evidence for the classes `names`, which are padded to `capacity` columns.
+
+    `groups` [photos] has the class of each photo in a group that a person named, or `NO_LABEL`.
+    """
+    size = max(capacity, len(names))
+    present = np.arange(size) < len(names)
+    rest = np.zeros(size, bool)
+    rest[: len(names)] = [name_key(name) == NONE_NAME for name in names]
+    columns = np.flatnonzero(present & ~rest)
+    named = [names[column] for column in columns]
+
+    def source(votes: np.ndarray) -> Source:
+        return Source(votes, expected_confusion(votes, present, settings.first_trust))
+
+    def by_name(similarity: np.ndarray, seen: np.ndarray, temperature: float) -> Source:
+        votes = np.zeros((len(pool), size + 1), np.float32)
+        cast = vote(similarity[seen], temperature, settings.abstain_level)
+        votes[np.ix_(seen, [*columns, size])] = cast
+        return source(votes)
+
+    tags = likeness = grouped = None
+    if named and pool.tagged.any():
+        tags = by_name(pool.class_similarity(named), pool.tagged, settings.tag_temperature)
+    if named and pool.texts:
+        cosines = pool.class_likeness(named)
+        # Some texts are a little like every picture, and personal names most of all.
+        centred = cosines - cosines.mean(axis=0)
+        likeness = by_name(centred, np.ones(len(pool), bool), settings.picture_temperature)
+    if groups is not None:
+        outcomes = np.where(groups == NO_LABEL, size, groups)
+        votes = np.eye(size + 1, dtype=np.float32)[outcomes]
+        grouped = source(votes if (groups != NO_LABEL).any() else np.zeros_like(votes))
+    return Evidence(tags, likeness, grouped, present, rest)
+
+
+def confusion(
+    source: Source, labelled: jax.Array, believed: jax.Array, settings: DefaultSettings
+) -> jax.Array:
+    """`P(vote | class)` [classes, classes + 1], as a Dirichlet posterior's mean.
+
+    `labelled` and `believed` [photos, classes] are the labels, and the classifier's beliefs about
+    the other photos. Those of a class count as `belief_labels` labels at most, however many.
+    """
+    share = settings.belief_labels / (believed.sum(axis=0) + 1)
+    counts = (
+        settings.trust_labels * source.expected + (labelled + share * believed).T @ source.votes
+    )
+    return counts / counts.sum(axis=1, keepdims=True)
+
+
+def log_likelihood(votes: jax.Array, matrix: jax.Array, present: jax.Array) -> jax.Array:
+    """[photos, classes]: `log Σ_v votes_v P(v | class) / P(v)`, with the classes equally likely."""
+    overall = matrix.mean(axis=0, where=present[:, None])
+    return jnp.log(votes @ (matrix / jnp.maximum(overall, 1e-12)).T + 1e-9)
+
+
+def weigh(
+    evidence: Evidence, labelled: jax.Array, believed: jax.Array, settings: DefaultSettings
+) -> jax.Array:
+    """[photos, classes]: the log-likelihood of all the sources' votes."""
+    total = jnp.zeros_like(labelled) + jnp.where(evidence.present, 0, ABSENT)
+    for source in evidence.sources():
+        matrix = confusion(source, labelled, believed, settings)
+        total += log_likelihood(source.votes, matrix, evidence.present)
+    return total
+
+
+def weigh_first(evidence: Evidence, labelled: jax.Array, settings: DefaultSettings) -> jax.Array:
+    """The same before there is a classifier. Of a photo in a named group, no name is heard."""
+    believed = jnp.zeros_like(labelled)
+    total = weigh(evidence, labelled, believed, settings)
+    if evidence.groups is None:
+        return total
+    alone = weigh(evidence._replace(tags=None, likeness=None), labelled, believed, settings)
+    return jnp.where(evidence.groups.votes[:, :-1].any(axis=1, keepdims=True), alone, total)
+
+
+def tag_trust(
+    evidence: Evidence, labelled: jax.Array, believed: jax.Array, settings: DefaultSettings
+) -> jax.Array:
+    """How often tags vote for the right class, as a mean over the named classes; 0 without tags."""
+    if evidence.tags is None:
+        return jnp.zeros(())
+    right = jnp.diagonal(confusion(evidence.tags, labelled, believed, settings))
+    return right.mean(where=evidence.present & ~evidence.rest)

@@ -1,0 +1,22 @@
+"""How good predictions are, on the held-out photos."""
+
+import numpy as np
+import scipy.special
+
+from tagkd.core.calibration import Reliability
+from tagkd.core.runs import Row
+
+
+def of_predictions(predictions: np.ndarray, labels: np.ndarray) -> Row:
+    """The accuracy, and its mean over the classes, in which a small class counts as much as any."""
+    right = predictions == labels
+    recalls = [right[labels == label].mean() for label in np.unique(labels)]
+    return {"accuracy": float(right.mean()), "balanced_accuracy": float(np.mean(recalls))}
+
+
+def of_logits(logits: np.ndarray, labels: np.ndarray) -> Row:
+    """Those, and the expected calibration error of the likeliest class's probability."""
+    predictions = logits.argmax(axis=1)
+    confidence = scipy.special.softmax(logits.astype(np.float64), axis=1).max(axis=1)
+    reliability = Reliability.of_confidence(confidence, predictions == labels)
+    return of_predictions(predictions, labels) | {"ece": reliability.expected_calibration_error}
