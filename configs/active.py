@@ -111,6 +111,7 @@ def _cifar10(config: ConfigDict) -> None:
 def _cifar10_rare(config: ConfigDict) -> None:
     _cifar10(config)
     config.data.tags = "none"  # Tags made from the labels would point the rare photos out.
+    config.data.classes = ("bird", "cat", "deer", "dog", "horse")
     config.data.rare_class = "horse"
     config.report_at = ()
     config.budget = 200

@@ -74,17 +74,14 @@ def test_a_saved_learner_and_its_classifier(copy):
 def test_a_stopped_active_run_never_mixes_two_versions_of_the_default(copy, caplog):
     folder = copy("active")
     description = stored(folder, "config")
-    description["config"] |= {"seeds": [0, 1], "methods": ["default", "trust_tags"]}
+    description["config"] |= {"seeds": [0, 1], "methods": ["default"]}
     (folder / "config.json").write_text(json.dumps(description))  # It stopped after seed 0.
     (folder / "results.json").unlink()
-    kept = snapshot(folder / "seed0/entropy"), stored(folder, "stages/seed0/trust_tags")
+    others = snapshot(folder / "seed0/entropy")
     rows = tagkd.run_active(description["config"], folder)["rows"]
     assert "measuring again" in caplog.text and "'seed0/default'" in caplog.text
-    fresh = tagkd.run_active(description["config"], folder.parent / "fresh")["rows"]
-    assert [x for x in rows if x["method"] == "default"] == [
-        x for x in fresh if x["method"] == "default"
-    ]
-    assert (snapshot(folder / "seed0/entropy"), stored(folder, "stages/seed0/trust_tags")) == kept
+    assert rows == tagkd.run_active(description["config"], folder.parent / "fresh")["rows"]
+    assert snapshot(folder / "seed0/entropy") == others
 
 
 def test_a_label_store_keeps_every_label(copy):

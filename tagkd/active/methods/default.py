@@ -24,6 +24,7 @@ from tagkd.active.settings import DefaultSettings
 
 VERSION = 2  # Raise it when results change, so that a stopped run does not mix two methods' rows.
 
+_REST_REACH = 0.5  # The rest is many kinds of photo, so its one prototype says less than a class's.
 _CALIBRATION_LABELS = 1024  # More add time, and no precision.
 
 
@@ -64,6 +65,7 @@ class Default:
         rest = fixed.evidence.rest
         present = fixed.evidence.present
         known = labelled.any(axis=1, keepdims=True)
+        reach = jnp.where(rest, _REST_REACH, 1)
         told = jnp.where(known, ABSENT * (1 - labelled), heard)
 
         def offsets(logits: jax.Array) -> jax.Array:
@@ -74,6 +76,7 @@ class Default:
             shares = weights[:, None] * jnp.where(known, labelled, beliefs)
             fit = linear.prototypes(data.rows, fixed.metric, fixed.lengths, shares)
             fit = linear.sharpened(fit, present, settings.sharpness)
+            fit = linear.Fit(reach * fit.weights, reach * fit.held_out)
             offset = offsets(fit.held_out)
             fit = linear.Fit(fit.weights.at[-1].add(offset / BIAS), fit.held_out + offset)
             believed = jnp.where(known, 0, jax.nn.softmax(fit.held_out))
