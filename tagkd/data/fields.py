@@ -22,14 +22,16 @@ KEYWORDS = {
     **dict.fromkeys((f"labelname{level}" for level in range(1, 7)), "|"),
     **dict.fromkeys(("tagslist", "lastkeywordxmp", "lastkeywordiptc"), "|/"),
 }
+_TEXTS_OF_A_TAG = ("title", "name", "label", "text", "value", "raw", "content")  # As an object.
 _NAMES = {
     "location": "gpslatitude gpslongitude gpsposition gpscoordinates gpsdestlatitude latitude "
     "longitude location sublocation city locationname locationshowncity locationcreatedcity "
-    "locationshownsublocation locationcreatedsublocation",
+    "locationshownsublocation locationcreatedsublocation gpsareainformation",
     "people": "personinimage personinimagename personname persondisplayname people people/name "
     "people/username regionlist/name regionname regionpersondisplayname regionacdseename",
     "caption": "description imagedescription caption captionabstract headline title objectname "
-    "usercomment comment notes xptitle xpcomment xpsubject",
+    "usercomment comment notes xptitle xpcomment xpsubject alttextaccessibility "
+    "extdescraccessibility",
     "owner": "artist author creator byline xpauthor credit copyright copyrightnotice rights "
     "ownername cameraownername photographer ciemailwork citelwork creatorworkemail "
     "serialnumber bodyserialnumber cameraserialnumber internalserialnumber lensserialnumber",
@@ -40,7 +42,8 @@ EXPOSED_BY = {name: exposure for exposure, names in _NAMES.items() for name in n
 _SAYS_NOTHING = re.compile(
     r"[\W_0]*|0([\W0NSEW]|deg)*|default|unknown|none|nan|screenshot|sony dsc"
     r"|\w+ digital camera|(created with gimp|created by openjpeg|creator: gd-jpeg|lavc\d"
-    r"|file written by adobe).*"
+    r"|file written by adobe|intel\(r\) jpeg library|filter: ?-?\d+;|type=\w, mode=).*"
+    r"|picasa|applemark|oplus_\d+|<samsung [^>]*>|[dfs]dr|dav|[mn]de|cof|ptr|rbt|edf"
     r"|[^\n]+\.(jpe?g|png|hei[cf]|gif|webp|avif|tiff?|bmp|dng|mp4|mov)",
     re.IGNORECASE | re.DOTALL,
 )
@@ -98,11 +101,13 @@ def from_json(value: Any, name: str = "", within: str = "") -> Iterator[Field]:
 
 def interpret(fields: Iterable[Field], kind: str = "", faults: Sequence[str] = ()) -> Facts:
     """The keywords among `fields`, what they expose, and the rotation that they state."""
-    paths, exposes, orientation = [], set(), 0
+    paths = []
+    exposes = set()
+    orientation = 0
     for name, text, within in fields:
         text = text.strip("\0 \t\r\n")
-        if name in KEYWORDS:
-            paths += _paths(name, text)
+        if name in KEYWORDS or (within in KEYWORDS and name in _TEXTS_OF_A_TAG):
+            paths += _paths(name if name in KEYWORDS else within, text)
         elif name == "orientation":
             orientation = orientation or _ROTATIONS.get(text.lower(), 0)
         elif exposure := EXPOSED_BY.get(name) or EXPOSED_BY.get(f"{within}/{name}"):

@@ -40,17 +40,24 @@ def _read_table_and_files(path: str, reading: Reading) -> Iterator[Photo]:
     find = paths.Finder(table.parent)
     # Any other table may well be far from its photos.
     needs_files = table.name.lower() in listings.METADATA and find.has_photos()
+    present = absent = 0
     for row in read_table(path, reading):
         name = row.file_name or row.id
         if reading.ids_are_files or needs_files or row.file_name or "." in name:
             row.listed_in = table
             row.path = find(name)
-            if needs_files and not row.path:
+            if row.path:
+                present += 1
+            elif needs_files:
                 row.faults += listings.absence(row, name)
+            elif not name.isdigit():
+                absent += 1
         elif reading.finds_flickr_ids and len(name) >= _SHORTEST_FLICKR_ID:
             row.path = find.by_flickr_id.get(name)
             row.kind = "image" if row.path else ""  # Only to be shown: a report changes no answer.
         yield row
+    if present and absent and "tags" in reading.required:
+        reading.ledger.doubt(f"{path}: {absent:,} of the files that it names are not there")
 
 
 def _read_tfds(name: str, reading: Reading) -> Iterator[Photo]:

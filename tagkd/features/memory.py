@@ -12,7 +12,7 @@ from tagkd.data.fields import Facts
 from tagkd.data.library.metadata import inspection
 from tagkd.features.database import Database
 
-FORMAT = 1  # Raise it when the reading of a file changes: old entries are then never read.
+FORMAT = 2  # Raise it when the reading of a file changes: old entries are then never read.
 
 _WRITTEN_AT_ONCE = 1000
 _TICK, _COARSE_TICK = 20_000_000, 2_000_000_000  # Nanoseconds. The second is that of a memory card.

@@ -17,8 +17,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from tagkd.data.library import image_files, images
+from tagkd.data.library import image_files, images, unseen
 from tagkd.data.library.image_files import BadImageError
+from tagkd.data.library.unseen import Unseen
 from tagkd.features import memory
 from tagkd.features.cache import FeatureCache
 
@@ -41,8 +42,7 @@ class Sight:
     """What was seen of a picture."""
 
     digest: str = ""  # Of its file's content.
-    frames: int = 1  # Only the first is seen.
-    has_video: bool = False
+    unseen: Unseen = Unseen()
     features: np.ndarray | None = None
     fault: str = ""  # Why there are no features.
 
@@ -64,11 +64,6 @@ def batch_size() -> int:
 def cache_key(digest: str, orientation: int) -> str:
     """Under which name the features of a file's content are kept."""
     return f"{digest}-{orientation}" if orientation else digest
-
-
-def _sight_of(content: bytes) -> Sight:
-    digest = hashlib.sha256(content).hexdigest()
-    return Sight(digest, images.frames(content), images.has_video(content))
 
 
 class Viewer:
@@ -135,7 +130,8 @@ class Viewer:
             if isinstance(picture.source, pathlib.Path):
                 noted = self._memory.get(picture.source, memory.signature(picture.source))
                 if noted:
-                    sights[index] = Sight(*noted)
+                    digest, shown, stored = noted
+                    sights[index] = Sight(digest, Unseen(tuple(shown), tuple(stored)))
         keys = {
             index: cache_key(x.digest, pictures[index].orientation) for index, x in sights.items()
         }
@@ -158,21 +154,21 @@ class Viewer:
         source, orientation = picture
         if isinstance(source, Image.Image):
             with self._decoding_an_image, image_files.decoder_errors():
-                return Sight(frames=images.frames_of(source)), images.shown(source, orientation)
+                image = images.shown(source, orientation)
+                return Sight(unseen=unseen.in_image(source)), image
         if isinstance(source, bytes):
             image_files.check_bytes(len(source))
-            content = source
-            sight = _sight_of(content)
-        else:
-            before = memory.signature(source)
-            content = image_files.read_bytes(source)
-            sight = _sight_of(content)
-            self._memory.put(source, before, [sight.digest, sight.frames, sight.has_video])
-            key = cache_key(sight.digest, orientation)
-            sight.features = self._cache.get([key]).get(key)  # A copy, or a file that has moved.
-        if sight.features is not None:
-            return sight, None
-        return sight, images.decode(content, self._least_side, orientation)
+            return self._open_content(source, orientation)
+        before = memory.signature(source)
+        sight, image = self._open_content(image_files.read_bytes(source), orientation)
+        self._memory.put(source, before, [sight.digest, *sight.unseen])
+        key = cache_key(sight.digest, orientation)
+        sight.features = self._cache.get([key]).get(key)  # A copy, or a file that has moved.
+        return sight, image if sight.features is None else None
+
+    def _open_content(self, content: bytes, orientation: int) -> tuple[Sight, Image.Image]:
+        image = images.decode(content, self._least_side, orientation)
+        return Sight(hashlib.sha256(content).hexdigest(), unseen.in_file(content, image)), image
 
     def _compute(self, batch: Sequence[tuple[Picture, _Decoded]], is_alone: bool) -> None:
         """Fills in the features of a batch, and stores them."""
@@ -185,6 +181,7 @@ class Viewer:
             (1 if is_alone else batch_size(), backbone.size, backbone.size, 3), np.uint8
         )
         for row, (_, decoded) in enumerate(batch):
+            assert decoded.pixels is not None
             pixels[row] = decoded.pixels
         with self._computing:
             devices = parallel.devices()

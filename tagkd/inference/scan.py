@@ -69,7 +69,7 @@ def scan(request: Request, output: IO[str]) -> Outcome:
 
     write(FIELDS, rows(), output)
     output.flush()
-    totals = counts | {"not read": reading.ledger.doubts}
+    totals = counts | {"doubts": reading.ledger.doubts}
     log.info("%s", ", ".join(f"{count:,} {name}" for name, count in totals.items()))
     if exposed:
         shown = ", ".join(f"{name} in {count:,}" for name, count in exposed.most_common())

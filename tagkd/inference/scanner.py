@@ -142,11 +142,10 @@ class Scanner:
             return Look(photo, seen, flagging, unread=(cause, *photo.faults))
 
         unread = [] if is_by_twin else list(photo.faults)
-        if sight.frames > 1:
-            unread.append(f"only the first of its {sight.frames} pictures was seen")
-        doubts = ["it was judged by its JPEG twin, and is itself unread"] if is_by_twin else []
-        if sight.has_video:
-            doubts.append("it holds a video, which was not seen")
+        unread += sight.unseen.shown
+        doubts = list(sight.unseen.stored)
+        if is_by_twin:
+            doubts.append("it was judged by its JPEG twin, and is itself unread")
         if tags.unfamiliar:
             doubts.append(f"the tag model does not know {some(tags.unfamiliar)}")
         return Look(

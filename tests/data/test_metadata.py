@@ -45,6 +45,8 @@ def blank(path):
         shutil.copy(FIXTURES / "red.heic", path)
     elif path.suffix == ".dng":
         raw_file(path, GREY)
+    elif path.suffix == ".psd":  # A header, three empty sections, and one grey channel.
+        path.write_bytes(struct.pack(">4sH6xHIIHH14x", b"8BPS", 1, 1, 16, 16, 8, 1) + bytes(256))
     elif path.suffix != ".xmp":
         GREY.save(path)
     return path
@@ -72,6 +74,7 @@ FIELDS = {
     ],
     "pdf": ["-XMP-pdf:Keywords=" + "; ".join(WORDS)],
     "photoshop": each("XMP-photoshop:SupplementalCategories"),
+    "iptc-catalog": each("IPTC:CatalogSets"),
     "iptc-latin": each("IPTC:Keywords"),
     "iptc-undeclared": ["-charset", "iptc=UTF8", *each("IPTC:Keywords")],
     "exif": ["-XPKeywords=" + ";".join(WORDS)],
@@ -87,6 +90,7 @@ EXPOSING = {
         ["-XMP:GPSLatitude=48.8"],
         ["-IPTC:Sub-location=A street"],
         ["-LocationShownCity=Lyon"],
+        ["-GPSAreaInformation=A street"],
     ],
     "people": [
         ["-PersonInImage=Child One"],
@@ -100,6 +104,7 @@ EXPOSING = {
         ["-XPComment=At home"],
         ["-UserComment=Zu Hause, schön"],
         ["-Comment=At home"],
+        ["-AltTextAccessibility=At home"],
     ],
     "owner": [
         ["-Artist=A name"],
@@ -110,6 +115,7 @@ EXPOSING = {
     ],
     "": [
         ["-GPSLatitude=0", "-GPSLongitude=0", "-GPSLatitudeRef=N"],
+        ["-ImageDescription=dav", "-UserComment=oplus_32", "-Comment=AppleMark", "-Artist=Picasa"],
         ["-GPSVersionID=2.3.0.0", "-Make=Camera"],
         ["-ImageDescription=OLYMPUS DIGITAL CAMERA", "-Artist= ", "-EXIF:SerialNumber=0000"],
         ["-RegionType=Face", "-XMP-crs:Copyright=A preset's maker"],
@@ -128,9 +134,9 @@ def written(tmp_path_factory):
     for kind in CONTAINERS:
         position = ["-XMP:GPSLatitude=48.8"] if kind in ("gif", "xmp") else GPS
         jobs[f"container-{kind}.{kind}"] = [*each("XMP-dc:Subject"), *position]
-    for kind in ("png", "tif", "dng"):
+    for kind in ("png", "tif", "dng", "jp2", "psd"):
         jobs[f"iptc-in-{kind}.{kind}"] = each("IPTC:Keywords")
-    for kind in ("png", "webp", "tif", "heic", "dng"):
+    for kind in ("png", "webp", "tif", "heic", "dng", "psd"):
         jobs[f"exif-in-{kind}.{kind}"] = FIELDS["exif"]
     exiftool_jobs({blank(folder / name): arguments for name, arguments in jobs.items()})
     return folder

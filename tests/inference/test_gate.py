@@ -205,3 +205,22 @@ def test_a_table_of_tags_keeps_the_folders_labels(tmp_path):
     photo_with(tmp_path / "public/b.jpg")
     (tmp_path / "metadata.csv").write_text("file_name,tags\nprivate/a.jpg,x\npublic/b.jpg,y\n")
     assert [photo.label for photo in tagkd.read_records(tmp_path)] == ["private", "public"]
+
+
+def test_a_sidecars_tags_may_be_objects(tmp_path, capsys):
+    photo_with(tmp_path / "a.jpg", PUBLIC)
+    (tmp_path / "a.jpg.json").write_text(json.dumps({"tags": [{"title": x} for x in PRIVATE]}))
+    assert predict(capsys, tmp_path)[1][0]["decision"] == "private"
+
+
+def test_a_table_beside_its_photos_names_those_that_are_missing(tmp_path, capsys):
+    photo_with(tmp_path / "a.jpg")
+    (tmp_path / "t.csv").write_text(f"file_name,tags\ngone.jpg,{HARMLESS}\na.jpg,{HARMLESS}\n")
+    status, _, notes = predict(capsys, tmp_path / "t.csv")
+    assert status == 1 and "1 of the files that it names are not there" in notes
+
+
+def test_takeouts_note_on_an_album_is_no_doubt(tmp_path, capsys):
+    photo_with(tmp_path / "a.jpg", PUBLIC)
+    (tmp_path / "metadata.json").write_text('{"title": "Rome", "access": "protected"}')
+    assert predict(capsys, tmp_path)[0] == 0

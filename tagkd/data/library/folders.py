@@ -14,6 +14,8 @@ from tagkd.data.library.photo_files import NOT_A_PHOTO, PhotoFiles, joined, with
 from tagkd.data.reading import Reading
 from tagkd.data.records import SPLIT_NAMES, Photo
 
+_TAKEOUTS_OWN = ("metadata.json", "print-subscriptions.json", "user-generated-memory-titles.json")
+
 
 def read_folder(root: pathlib.Path, reading: Reading) -> Iterator[Photo]:
     """The photos that any listing names, in its order, and then the others by their paths."""
@@ -71,6 +73,8 @@ def _read_files(
             photo = reader.read(path, paths.identifier(path, root))
             if photo.kind in MEDIA or path.suffix.lower() == ".xmp":
                 photos[_normal(path)] = photo
+            elif path.name in _TAKEOUTS_OWN and not photo.tags and not photo.faults:
+                reading.ledger.harmless[path] = "Google Takeout's note on an album"
             else:
                 strangers[path] = (
                     photo.faults[0] if photo.faults and not photo.kind else NOT_A_PHOTO

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import IO, Any
 
-from PIL import Image
+from PIL import ExifTags, Image
 
 from tagkd.core.errors import UserError, first_line
 
@@ -25,6 +25,7 @@ MAX_PIXELS = 260_000_000
 MAX_FILE_BYTES = 1 << 30
 
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIF", "GIF", "BMP", "JPEG2000", "PSD")
+_MARKS_OF_RAW = (ExifTags.Base.DNGVersion, ExifTags.Base.SubIFDs)
 _RAW_START = re.compile(
     rb"II\*\0.{4}CR|.{4}ftypcrx |FUJIFILMCCD|IIR[OS]|MMOR|IIU\0|\0MRM|FOVb|II.{4}HEAPCCDR",
     re.DOTALL,
@@ -77,26 +78,29 @@ def format_of(head: bytes, suffix: str = "") -> str:
 
 
 @contextlib.contextmanager
-def decoder_errors() -> Iterator[None]:
+def decoder_errors(preface: str = "") -> Iterator[None]:
     """Makes any failure in the block a `BadImageError`."""
     try:
         yield
     except BadImageError:
         raise
     except Exception as error:  # Decoders raise many types on damaged files.
-        raise BadImageError(getattr(error, "strerror", "") or first_line(error)) from error
+        cause = getattr(error, "strerror", "") or first_line(error)
+        raise BadImageError(preface + cause) from error
 
 
 @contextlib.contextmanager
 def opened(file: IO[bytes]) -> Iterator[Image.Image]:
     """An image whose pixels are yet to be read. Any failure in the block is a `BadImageError`."""
     file.seek(0)
-    plugin = _plugins().get(format_of(file.read(40)))
+    image_format = format_of(file.read(40))
+    plugin = _plugins().get(image_format)
     if plugin is None:
         raise BadImageError("it is not an image in a known format")
     file.seek(0)
-    with decoder_errors():
+    with decoder_errors(f"it cannot be opened as {image_format}: "):
         image = plugin[0](file, "")  # `Image.open` would refuse a phone's 200 megapixels.
+    with decoder_errors():
         check_size(image.width * image.height)
         yield image
 
@@ -115,9 +119,19 @@ def check_image(file: IO[bytes]) -> None:
         pass
 
 
+def _is_plain_tiff(content: bytes) -> bool:
+    with contextlib.suppress(BadImageError), opened(io.BytesIO(content)) as image:
+        return image.format == "TIFF" and image.getexif().keys().isdisjoint(_MARKS_OF_RAW)
+    return False
+
+
 @contextlib.contextmanager
 def opened_raw(content: bytes) -> Iterator[Any]:
     """LibRaw's view of a file, or None if it is not a raw file that LibRaw knows."""
+    if _is_plain_tiff(content):  # LibRaw would take deep greys for a sensor's data.
+        yield None
+        return
+
     import rawpy
 
     with rawpy.RawPy() as raw:

@@ -3,7 +3,6 @@
 import contextlib
 import io
 import pathlib
-import re
 import threading
 from typing import Any
 
@@ -138,29 +137,6 @@ def shown(image: Image.Image, orientation: int = 0, is_deep: bool = False) -> Im
     if is_deep and np.asarray(image).max() < 16:  # 12 bits in 16, of which Pillow kept the top 8.
         image = image.point(lambda value: 17 * value)
     return image.transpose(TURNS[orientation]) if orientation in TURNS else image
-
-
-def frames_of(image: Image.Image) -> int:
-    """How many pictures an image has. A JPEG's further ones are previews; a PSD's, layers."""
-    return 1 if image.format in ("MPO", "PSD") else getattr(image, "n_frames", 1)
-
-
-def frames(content: bytes) -> int:
-    """How many pictures a file has, of which `decode` gives the first."""
-    image_format = format_of(content[:40])
-    if image_format in ("JPEG", RAW):
-        return 1
-    if image_format == "TIFF":
-        with opened_raw(content) as raw:
-            if raw:
-                return 1
-    with opened(io.BytesIO(content)) as image:
-        return frames_of(image)
-
-
-def has_video(content: bytes) -> bool:
-    """Whether a video follows the picture, as in a phone's motion photo."""
-    return bool(re.compile(rb"ftyp(?:mp4[12]|isom|iso2|qt  )").search(content, 40))
 
 
 def thumbnail(path: pathlib.Path, side: int, orientation: int = 0) -> bytes:

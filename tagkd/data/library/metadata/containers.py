@@ -23,6 +23,11 @@ _EXIF, _PHOTOSHOP = b"Exif\0", b"Photoshop 3.0\0"
 _APP1, _APP13, _COMMENT, _SCAN = 0xE1, 0xED, 0xFE, 0xDA
 _FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _IPTC_RESOURCE = 0x0404
+_IPTC_BOX = re.compile(rb"uuid\x33\xc7\xa4\xd2\xb8\x1d\x47\x23.{8}", re.DOTALL)  # JPEG 2000.
+# Photoshop's resource is 0x0422. Canon's CR3 has a box for each directory, the position's last.
+_EXIF_MARK = re.compile(
+    rb"(?:Exif\0\0|Exif->JP2|8BIM\x04\x22.{6}|CMT[124])(?=II\*\0|MM\0\*)", re.DOTALL
+)
 _CUT_SHORT = "it is cut short, or damaged"
 
 
@@ -60,7 +65,9 @@ def jpeg_segments(file: IO[bytes]) -> Iterator[tuple[int, bytes]]:
 def read_jpeg(file: IO[bytes], found: Found) -> None:
     """Reads the segments of a JPEG."""
     extended: dict[bytes, bytes] = {}  # Parts of XMP that is too long for a segment, by position.
-    photoshop, pixels, has_scan = b"", 0, False
+    photoshop = b""
+    pixels = 0
+    has_scan = False
     for marker, content in jpeg_segments(file):
         if marker == _SCAN:
             has_scan = bool(file.read(1))
@@ -188,8 +195,11 @@ def search(file: IO[bytes], found: Found) -> None:
     for packet in re.finditer(rb"<rdf:RDF\b.*?(?:</rdf:RDF>|\Z)", content, re.DOTALL):
         found.add_xmp(packet[0])
     found.add("IPTC", iptc.photoshop_fields(content))
-    # Canon's CR3 has a box for each directory, of which the fourth is the position.
-    for mark in re.finditer(rb"(?:Exif\0\0|Exif->JP2|CMT[124])(?=II\*\0|MM\0\*)", content):
+    for box in _IPTC_BOX.finditer(content, 4):
+        start = box.start() - 4
+        size = int.from_bytes(content[start : box.start()])
+        found.add("IPTC", iptc.fields(content[box.end() : start + size]))
+    for mark in _EXIF_MARK.finditer(content):
         block = io.BytesIO(content[mark.end() : mark.end() + (1 << 20)])
         found.add("EXIF", exif.file_fields(block, pages=1, is_gps=mark[0] == b"CMT4"))
 

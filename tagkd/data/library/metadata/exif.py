@@ -32,7 +32,8 @@ _TEXTS = {
 _ORIENTATION, _XMP, _IPTC, _PHOTOSHOP = 0x0112, 0x02BC, 0x83BB, 0x8649
 _EXIF_DIRECTORY, _GPS_DIRECTORY = 0x8769, 0x8825
 _POSITIONS = (2, 4, 20, 22)  # In the GPS directory: where the camera was, and where its subject.
-_WANTED = {*_TEXTS, *_POSITIONS, _ORIENTATION, _XMP, _IPTC, _PHOTOSHOP}
+_AREA = 28  # Likewise: the name of a place.
+_WANTED = {*_TEXTS, *_POSITIONS, _AREA, _ORIENTATION, _XMP, _IPTC, _PHOTOSHOP}
 _WANTED |= {_EXIF_DIRECTORY, _GPS_DIRECTORY}
 _SIZES = {3: 2, 4: 4, 5: 8, 8: 2, 9: 4, 10: 8, 11: 4, 12: 8, 13: 4, 16: 8, 17: 8, 18: 8}  # By type.
 _RATIONALS = (5, 10)
@@ -127,6 +128,8 @@ def _directory_fields(directories: _Directories, offset: int, is_gps: bool) -> I
             yield from _directory_fields(directories, inner, entry.tag == _GPS_DIRECTORY)
         elif is_gps and entry.tag in _POSITIONS and _is_position(entry):
             yield Field("gpsposition", "stated")
+        elif is_gps and entry.tag == _AREA:
+            yield Field("gpsareainformation", _text("usercomment", entry.value))
         try:
             yield from _fields_of(entry, directories)
         except BadImageError as error:

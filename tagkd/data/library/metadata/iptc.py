@@ -19,6 +19,7 @@ _NAMES = {  # Of the data sets of record 2.
     110: "credit",
     116: "copyrightnotice",
     120: "captionabstract",
+    255: "catalogsets",
 }
 _DATA_SET = re.compile(rb"\x1c([\x01\x02])(.)([\0-\x7f].)", re.DOTALL)
 _RESOURCE = re.compile(rb"8BIM\x04\x04(.)", re.DOTALL)
