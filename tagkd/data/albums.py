@@ -107,8 +107,10 @@ def _from_folders(
 
     photos = _read(root, dataclasses.replace(reading, enters=enters))
     if any(photo.listed_in == root for photo in photos):  # A Flickr export.
-        homes, above_classes = {root: ""}, []
-    album, taken = [], set()
+        homes = {root: ""}
+        above_classes = []
+    album = []
+    taken = set()
     for home, split in homes.items():
         if home in above_classes:
             own = _from_class_folders(photos, home, root, split)
@@ -221,7 +223,8 @@ def _with_folder_facts(photos: list[Photo], table: str) -> list[Photo]:
 def _one_spelling(photos: Iterable[Photo]) -> list[Photo]:
     """Labels that differ only in case or spacing are one class, under its first spelling."""
     spellings: dict[str, str] = {}
-    merged, result = set(), []
+    merged = set()
+    result = []
     for photo in photos:
         label = spellings.setdefault(labels.name_key(photo.label), photo.label)
         if label != photo.label:

@@ -37,7 +37,8 @@ def _sample(settings: DataSettings) -> Dataset:
 
 def _own(settings: DataSettings) -> Dataset:
     photos = read_examples(settings.sources(settings.path, settings, settings.labels_path))
-    parts, labelled = np.array(photos.parts), photos.labels != UNLABELLED
+    parts = np.array(photos.parts)
+    labelled = photos.labels != UNLABELLED
     given = {}
     if any(photos.parts) and not settings.fresh_splits:
         homeless = [photos.ids[i] for i in np.flatnonzero(labelled & (parts == ""))]

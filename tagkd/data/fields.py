@@ -130,7 +130,8 @@ def _paths(name: str, text: str) -> list[list[str]]:
 
 def _keywords(paths: Sequence[Sequence[str]]) -> tuple[str, ...]:
     """Each distinct level of each path, without darktable's notes to itself."""
-    own, notes = [], set[str]()
+    own = []
+    notes = set[str]()
     for path in paths:
         if path[0] == "darktable" and len(path) > 1:
             notes.update(path)

@@ -7,7 +7,9 @@ from tagkd.core.errors import UserError, require, some
 from tagkd.data.reading import Reading
 from tagkd.data.records import Photo
 
-PUBLIC, PRIVATE, UNLABELLED = 0, 1, -1
+PUBLIC = 0
+PRIVATE = 1
+UNLABELLED = -1
 LABEL_NAMES = ("public", "private")
 
 _TRUTH = {
@@ -35,7 +37,8 @@ def label_meanings(photos: Iterable[Photo], reading: Reading) -> dict[str, int]:
         if photo.label:
             spellings.setdefault(photo.label, photo)
     meanings = {"": UNLABELLED}
-    private_value, flag = reading.options.private_value, reading.advice("private_value")
+    private_value = reading.options.private_value
+    flag = reading.advice("private_value")
     given = _canonical(private_value)
     others = set(map(_canonical, spellings)) - {given}
     # Beside `private_value` alone, -1 is the other class, as it is for an SVM.

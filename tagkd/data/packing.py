@@ -55,7 +55,8 @@ def plan_rows(lengths: Sequence[int], order: Sequence[int], layout: Layout) -> P
         if at < len(open_rows):
             free, row = open_rows.pop(at)
         else:
-            free, row = layout.length, len(plan)
+            free = layout.length
+            row = len(plan)
             plan.append([])
         plan[row].append(index)
         if free > size and len(plan[row]) < layout.slots:
@@ -85,8 +86,10 @@ def pack(sequences: Sequence[Tokens], plan: Plan, layout: Layout) -> Packed:
         for slot, index in enumerate(members):
             sequence = sequences[index][: layout.length]
             span = np.s_[row, start : start + len(sequence)]
-            tokens[span], segments[span] = sequence, slot
+            tokens[span] = sequence
+            segments[span] = slot
             positions[span] = np.arange(len(sequence))
-            starts[row, slot], indices[row, slot] = start, index
+            starts[row, slot] = start
+            indices[row, slot] = index
             start += len(sequence)
     return Packed(tokens, segments, positions, starts, indices)

@@ -18,7 +18,8 @@ UNDECODED = re.compile("[\udc80-\udcff]")  # What `Text` makes of invalid bytes.
 _WESTERN = "Windows-1252"
 # On a few tags, a choice among all code pages is a guess. The user names any other.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", _WESTERN)
-_BLOCK, _BLOCKS = 1 << 16, 3
+_BLOCK = 1 << 16
+_BLOCKS = 3
 
 
 def _detect(sample: bytes) -> str:

@@ -56,7 +56,8 @@ def _locate(source: str) -> epath.Path:
     """The folder of the named version, or else of the newest. Nothing but PicAlert is prepared."""
     if not (found := _NAME.fullmatch(source)):
         raise UserError(f"{source!r} is not of the form tfds:NAME[/CONFIG][:VERSION]")
-    name, version = found[1], found[2] or "*"
+    name = found[1]
+    version = found[2] or "*"
     root = files.absolute(os.environ.get("TFDS_DATA_DIR") or "~/tensorflow_datasets")
     if name.partition("/")[0] == "picalert" and not found[2]:
         return _prepare_picalert(name, root)
@@ -86,7 +87,8 @@ def _rows(builder: Any, folder: pathlib.Path) -> Iterator[dict[str, Any]]:
     """The row of each record. Its photo, if it has one, is written as it was stored."""
     from tensorflow_datasets.proto import tf_example_pb2
 
-    tfds, features = _library(), builder.info.features
+    tfds = _library()
+    features = builder.info.features
     names = sorted(features.keys())
     pictures = [name for name in names if isinstance(features[name], tfds.features.Image)]
     picture = "image" if "image" in pictures else next(iter(pictures), "")
@@ -117,7 +119,8 @@ def local_path(source: str) -> pathlib.Path:
 
 def _unpack(source: str) -> pathlib.Path:
     cache_folder("tfds").mkdir(parents=True, exist_ok=True)
-    tfds, prepared = _library(), _locate(source)
+    tfds = _library()
+    prepared = _locate(source)
     listing = sorted((x.name, x.stat().length, x.stat().mtime) for x in prepared.iterdir())
     digest = hashlib.sha256(json.dumps([str(prepared), listing]).encode()).hexdigest()[:16]
     folder = cache_folder("tfds") / f"v{FORMAT}-{re.sub(r'[/:]', '-', source[5:])}-{digest}"

@@ -11,11 +11,13 @@ from tagkd.data.tables.yfcc import read_yfcc
 
 def read_yfcc_album(folder: str, metadata: str, keyword: str) -> list[Photo]:
     """The photos in `folder`, each named by its Flickr id, that YFCC100M tags with `keyword`."""
-    root, keyword = local(folder).absolute(), clean_tag(keyword)
+    root = local(folder).absolute()
+    keyword = clean_tag(keyword)
     require(root.is_dir(), f"no such folder: {folder}")
     files = paths.Finder(root).by_flickr_id
     require(files, f"{folder} has no photos that are named by a Flickr id")
-    photos, absent = {}, []
+    photos = {}
+    absent = []
     for row in read_yfcc(metadata):
         tags = clean_tags(row.tags)
         if not keyword or any(f" {keyword} " in f" {tag} " for tag in tags):

@@ -43,7 +43,8 @@ def _extract(
     pictures: Sequence[Picture], backbone: Backbone
 ) -> tuple[list[_Outcome], dict[str, np.ndarray]]:
     """What became of each picture; and the vectors, by their keys in the cache."""
-    outcomes, vectors = [], {}
+    outcomes = []
+    vectors = {}
     sights = Viewer(lambda: backbone, backbone.digest).look(pictures)
     with progress("image features", len(pictures), "photos") as bar:
         for picture, sight in zip(pictures, sights, strict=True):
@@ -69,7 +70,10 @@ def extract_features(paths: Iterable[files.PathLike | Photo], backbone: Backbone
         pictures,
         must_agree={"their lists of photos": names, "their image networks": backbone.digest},
     )
-    kept, digests, features, skipped = [], [], [], {}
+    kept = []
+    digests = []
+    features = []
+    skipped = {}
     for index, (digest, fault) in enumerate(outcomes):
         if fault:
             skipped[photos[index]] = fault

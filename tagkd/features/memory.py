@@ -67,7 +67,8 @@ class FileMemory:
     def flush(self) -> None:
         """Stores the notes that are still only in memory."""
         with self._lock:
-            rows, self._unwritten = self._unwritten, []
+            rows = self._unwritten
+            self._unwritten = []
         if rows:
             with self._database.transaction() as connection:
                 connection.executemany("INSERT OR REPLACE INTO notes VALUES (?, ?, ?, ?)", rows)

@@ -80,7 +80,8 @@ class Viewer:
         self._least_side = least_side
         self._cache = FeatureCache(digest)
         self._memory = memory.FileMemory("pictures")
-        self._loading, self._computing = threading.Lock(), threading.Lock()
+        self._loading = threading.Lock()
+        self._computing = threading.Lock()
         self._decoding_an_image = threading.Lock()  # Pillow's images load themselves when used.
         self._at_once = _PICTURES_AT_ONCE
         self._params: dict[Any, Any] = {}  # By the devices that hold them.

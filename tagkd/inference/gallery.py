@@ -66,7 +66,8 @@ def shown_score(judged: Judged, thresholds: Mapping[str, float]) -> str:
 
 def _room_for(counts: Mapping[str, int]) -> dict[str, int]:
     """Shares the pictures evenly among the decisions. Public photos get what is left over."""
-    room, left = {}, MAX_PICTURES
+    room = {}
+    left = MAX_PICTURES
     waiting = sorted((name for name in counts if name != "public"), key=counts.__getitem__)
     for place, name in enumerate(waiting):
         room[name] = min(counts[name], left // (len(waiting) - place))

@@ -114,7 +114,8 @@ class Scanner:
             return iter(())
         with self._opening:
             if self._viewer is None:
-                name, size = self.model.backbone, self.model.image_size
+                name = self.model.backbone
+                size = self.model.image_size
                 digest = hub.weights_digest(name, f"decoded small, for {size} pixels")[:32]
                 self._viewer = Viewer(functools.partial(_load_backbone, name, size), digest, size)
         return self._viewer.look(pictures)

@@ -72,7 +72,8 @@ class Partition(NamedTuple):
 def partition(params: Params, frozen_paths: Collection[str]) -> Partition:
     """Parts a tree. A path such as `encoder/layer_0` takes in everything below it."""
     prefixes = tuple(f"{path}/" for path in frozen_paths)
-    frozen, trainable = {}, {}
+    frozen = {}
+    trainable = {}
     for path, array in _flat(params).items():
         if f"{path}/".startswith(prefixes):
             frozen[path] = array

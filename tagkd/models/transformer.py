@@ -63,7 +63,8 @@ class Block(nn.Module):
     @nn.compact
     def __call__(self, x: jax.Array, only: slice | None = None) -> jax.Array:
         """Maps `x` [rows, length, width]. With `only`, computes just those positions."""
-        shape, width = self.shape, self.shape.width
+        shape = self.shape
+        width = self.shape.width
         scales: Any = (1, 1)
         if shape.scaled_branches:
             scales = self.param("scales", nn.initializers.ones, (2, width)).astype(x.dtype)
@@ -93,7 +94,8 @@ def encode(x: jax.Array, shape: Shape, dtype: Any, only: slice | None = None) ->
 
 def patches_of(images: jax.Array, patch: int) -> jax.Array:
     """Cuts images [n, size, size, 3] into whole patches [n, patches, patch · patch · 3]."""
-    count, side = len(images), images.shape[1] // patch
+    count = len(images)
+    side = images.shape[1] // patch
     grid = images[:, : side * patch, : side * patch].reshape(count, side, patch, side, patch, 3)
     return grid.swapaxes(2, 3).reshape(count, side**2, -1)
 

@@ -90,7 +90,8 @@ class DistillationObjective:
 def _mix_at(distill: DistillSettings, at_end: bool) -> Mix:
     """A student's weights at the start of training, or at its end."""
     total = distill.alpha + distill.beta
-    soft_only, hard_only = Mix(alpha=total, beta=0), Mix(alpha=0, beta=total)
+    soft_only = Mix(alpha=total, beta=0)
+    hard_only = Mix(alpha=0, beta=total)
     if distill.schedule == "rising":
         return soft_only if at_end else hard_only
     if distill.schedule == "falling":

@@ -8,7 +8,8 @@ import numpy as np
 
 from tagkd.data.cleaning import Tags
 
-_SHORTEST_PART, _LONGEST_COMPOUND = 4, 40
+_SHORTEST_PART = 4
+_LONGEST_COMPOUND = 40
 
 
 def word_counts(tag_lists: Sequence[Tags]) -> collections.Counter[str]:

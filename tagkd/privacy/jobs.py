@@ -56,7 +56,9 @@ class Classifier(abc.ABC):
     def leave_one_out(self, inputs: Inputs) -> LeftOut:
         """Runs the model once more for each tag. Those past a photo's first hundred weigh 0."""
         whole = self.log_odds(inputs)
-        owners, shorter, places = [], [], []
+        owners = []
+        shorter = []
+        places = []
         start = 0
         for photo, tags in enumerate(inputs.tags):
             for index in range(min(len(tags), _TRIED_TAGS)):

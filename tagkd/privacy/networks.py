@@ -214,7 +214,8 @@ class _Epochs:
 
     def _lesson(self, inputs: Inputs) -> _Lesson:
         """The teacher scores the very tags that the student gets to see."""
-        job, network = self._job, self._network
+        job = self._job
+        network = self._network
         log_odds = job.teacher(inputs) if job.teacher else np.zeros(len(inputs))
         tags = inputs.tags if self._settings.shuffle_tags else network.arranged(inputs.tags)
         return _Lesson(

@@ -18,7 +18,8 @@ class Candidate(NamedTuple):
 
 def best_on_validation(job: Job, candidates: Sequence[Candidate]) -> Trained:
     """Fits every candidate, and keeps the first of those with the best average precision."""
-    fitted, scores = [], []
+    fitted = []
+    scores = []
     with progress(job.journal.name, len(candidates), "settings") as bar:
         for candidate in candidates:
             start = time.perf_counter()

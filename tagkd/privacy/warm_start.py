@@ -29,7 +29,8 @@ def check(settings: Settings, kinds: Sequence[str], digests: Mapping[str, str]) 
 
 def parameters_for(student: Classifier, teacher: Classifier) -> dict[str, Any]:
     """The teacher's parameters, if they fit. That shows only once the student is built."""
-    ours, theirs = student.to_files(), teacher.to_files()
+    ours = student.to_files()
+    theirs = teacher.to_files()
     same_shape = ours.settings["architecture"] == theirs.settings["architecture"]
     require(
         same_shape and ours.texts == theirs.texts,

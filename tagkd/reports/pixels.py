@@ -12,7 +12,9 @@ _SCORES = {
 
 
 def _table(results: Row) -> Table:
-    folds, sizes, thresholds = results["rows"], results["sizes"], results["thresholds"]
+    folds = results["rows"]
+    sizes = results["sizes"]
+    thresholds = results["thresholds"]
     rows = [
         [title, mean_and_spread([fold[key] for fold in folds])] for key, title in _SCORES.items()
     ]

@@ -70,7 +70,8 @@ class Folder:
     def _follow_moved_copies(self, present: list[pathlib.Path]) -> None:
         """Knows a copy by its content, if it or its whole folder has been renamed or copied."""
         entries = self._record.entries()
-        recorded, sizes = {entry.path for entry in entries}, {entry.size for entry in entries}
+        recorded = {entry.path for entry in entries}
+        sizes = {entry.size for entry in entries}
         by_digest: dict[str, list[Entry]] = {}
         for entry in entries:
             by_digest.setdefault(entry.digest, []).append(entry)

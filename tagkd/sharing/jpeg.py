@@ -8,10 +8,16 @@ from tagkd.data.library import images
 from tagkd.data.library.image_files import BadImageError
 from tagkd.data.library.metadata.containers import jpeg_segments
 
-_START, _END = b"\xff\xd8", b"\xff\xd9"
-_APP0, _APP1, _APP2, _APP14, _SCAN = 0xE0, 0xE1, 0xE2, 0xEE, 0xDA
+_START = b"\xff\xd8"
+_END = b"\xff\xd9"
+_APP0 = 0xE0
+_APP1 = 0xE1
+_APP2 = 0xE2
+_APP14 = 0xEE
+_SCAN = 0xDA
 _TABLES = (0xC4, 0xCC, 0xDB, 0xDD)  # Huffman, arithmetic, quantisation, and the restart interval.
-_SEQUENTIAL, _PROGRESSIVE = (0xC0, 0xC1, 0xC3, 0xC9), (0xC2, 0xCA)
+_SEQUENTIAL = (0xC0, 0xC1, 0xC3, 0xC9)
+_PROGRESSIVE = (0xC2, 0xCA)
 _END_OF_SCAN = re.compile(rb"\xff[^\0\xd0-\xd7\xff]|\Z")
 _JFIF = b"JFIF\0\1\1\0\0\1\0\1\0\0"  # Square pixels, and no thumbnail.
 _ADOBE = b"Adobe\0\x64\0\0\0\0"  # The number of the colour transform follows.
@@ -50,7 +56,8 @@ def _parts(content: bytes) -> tuple[bytes, bytes]:
         if marker == _END[1] or (is_frame and frame):
             break
         if is_frame:
-            frame, channels = marker, int.from_bytes(value[5:6])
+            frame = marker
+            channels = int.from_bytes(value[5:6])
         if is_frame or marker in _TABLES:
             waiting.append(_segment(marker, value))
         elif marker == _APP0 and value.startswith(b"JFIF\0") and not picture:

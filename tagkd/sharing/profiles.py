@@ -94,7 +94,8 @@ def _plain_header(profile: bytes) -> bytes:
 
 def _packed(header: bytes, tags: Mapping[bytes, bytes]) -> bytes:
     start = _HEADER_BYTES + 4 + _ENTRY.size * len(tags)
-    table, values = b"", b""
+    table = b""
+    values = b""
     offsets: dict[bytes, int] = {}  # Equal values, such as three curves, are stored once.
     for name, value in tags.items():
         if value not in offsets:

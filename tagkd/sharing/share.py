@@ -87,7 +87,8 @@ def _originals(
     """The photos that have files. All that are not public go into the summary."""
     judged = list(judged)
     private = {x.digest: x.id for _, x in judged if x.decision == "private" and x.digest}
-    given, root = os.path.abspath(files.local(library)), places.real(library)
+    given = os.path.abspath(files.local(library))
+    root = places.real(library)
     originals = []
     for photo, found in judged:
         if objection := _objection(photo, found, private):

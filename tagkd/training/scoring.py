@@ -67,7 +67,8 @@ def _score(
     indices_by_width = {length: np.flatnonzero(lengths <= length)}
     if lengths.max() > length:
         indices_by_width[long_length] = np.flatnonzero(lengths > length)
-    outputs, owners = [], []
+    outputs = []
+    owners = []
     with progress(label, len(sequences), "photos") as bar:
         for width, indices in indices_by_width.items():
             layout = packing.Layout(devices * max(1, tokens // width), width, slots)

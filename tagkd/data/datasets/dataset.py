@@ -60,7 +60,8 @@ class Dataset:
 
 def make_split(dataset: Dataset, number: int, settings: DataSettings, seed: int) -> Split:
     """Split `number`: the data's own where it has one, or else drawn from `seed` and `number`."""
-    labels, given = dataset.photos.labels, dataset.given_splits.get(number)
+    labels = dataset.photos.labels
+    given = dataset.given_splits.get(number)
     require(
         given or not dataset.published,
         f"{dataset.name} has the splits {list(dataset.given_splits)}, not {number}",

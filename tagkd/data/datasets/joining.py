@@ -46,7 +46,8 @@ def join(sources: Sources, read: Read) -> Examples:
         more = _tags_by_id(_whole(read, path, _for_more_tags(reading)), path)
         tags = _with_more(tags, more, path, sources)
 
-    photos, unusable = [], []
+    photos = []
+    unusable = []
     for name, own in tags.items():
         require(len(own) <= MAX_TAGS, f"the id {name!r} has more than {MAX_TAGS:,} tags")
         if cleaned := clean_tags(own):

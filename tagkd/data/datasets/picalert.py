@@ -19,7 +19,8 @@ ADDRESS = (
     "https://raw.githubusercontent.com/ashwinitonge/deepprivate/"
     "9b390af3f751522d1041812ea6da8d76fb49d7a6"
 )
-TAGS, LABELS = "ut.csv", "privacysetting.csv"
+TAGS = "ut.csv"
+LABELS = "privacysetting.csv"
 DEEP_TAGS = "deep_tags.csv"
 DEEP_CHECKSUM = "7f64c2a5e44d705c6a264ddda763b28872beddbf3efbbf5d0272fd9adea4fb8c"
 SPLITS = (1, 2, 3, 4, 5)

@@ -91,7 +91,8 @@ def _one_for_each_photo(rows: Iterable[Photo]) -> list[Photo]:
         first = merged.setdefault(key, row)
         if first is row:
             continue
-        labels, parts = {first.label, row.label} - {""}, {first.part, row.part} - {""}
+        labels = {first.label, row.label} - {""}
+        parts = {first.part, row.part} - {""}
         if len(labels) > 1 or len(parts) > 1:
             contradicting.append(row)
         merged[key] = joined(first, row)

@@ -154,6 +154,7 @@ def centre_crop(image: Image.Image, shortest: int, size: int) -> np.ndarray:
     if max(image.size) > 50 * min(image.size):  # Enlarged whole, a thin strip could fill memory.
         image = ImageOps.fit(image, (min(image.size),) * 2)
     width, height = (int(shortest * side / min(image.size)) for side in image.size)
-    left, top = (width - size) // 2, (height - size) // 2
+    left = (width - size) // 2
+    top = (height - size) // 2
     resized = image.resize((width, height), Image.Resampling.BICUBIC)
     return np.asarray(resized.crop((left, top, left + size, top + size)))

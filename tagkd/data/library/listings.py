@@ -61,10 +61,12 @@ def _read(listing: pathlib.Path, reading: Reading) -> list[Photo]:
 def _of_export(
     files: Sequence[pathlib.Path], root: pathlib.Path, reading: Reading
 ) -> Iterator[Photo]:
-    find, restricted = paths.Finder(root), 0
+    find = paths.Finder(root)
+    restricted = 0
     for file in files:
         for photo in _read(file, reading):
-            photo.path, photo.listed_in = find(photo.id), root
+            photo.path = find(photo.id)
+            photo.listed_in = root
             if photo.label and photo.label.casefold() not in LABEL_NAMES:
                 photo.label = "private"
                 restricted += 1
@@ -78,7 +80,8 @@ def _of_table(table: pathlib.Path, root: pathlib.Path, reading: Reading) -> Iter
     find = paths.Finder(home)
     split = SPLIT_NAMES.get(home.name.casefold(), "") if home != root else ""
     for photo in _read(table, reading):
-        photo.path, photo.listed_in = find(photo.id), table
+        photo.path = find(photo.id)
+        photo.listed_in = table
         photo.id = paths.identifier(paths.named_file(home, photo.id), root)
         photo.split = photo.split or split
         yield photo

@@ -16,7 +16,8 @@ def as_text(path: os.PathLike[str] | str) -> str:
 
 def identifier(path: pathlib.Path, root: pathlib.Path) -> str:
     """The id of a photo within a folder."""
-    name, start = str(path), f"{root}{os.sep}"
+    name = str(path)
+    start = f"{root}{os.sep}"
     is_plain = name.startswith(start) and ".." not in name  # `relpath` takes long.
     return as_text(name.removeprefix(start) if is_plain else os.path.relpath(path, root))
 

@@ -27,7 +27,8 @@ class PhotoFiles:
         """What a file and its sidecars say. If it is no photo, its `kind` is empty."""
         own = self._inspect(path)
         photo = Photo(identifier, path, own.keywords, place=paths.as_text(path), kind=own.kind)
-        photo.exposes, photo.faults = own.exposes, own.faults
+        photo.exposes = own.exposes
+        photo.faults = own.faults
         if own.kind not in inspection.MEDIA:
             return photo
         sidecars = self._sidecars_in(path.parent)

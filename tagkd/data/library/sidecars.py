@@ -43,7 +43,8 @@ class Sidecars:
         try:
             names = sorted(os.listdir(folder))
         except OSError as error:
-            names, self.faults = [], (f"its sidecars cannot be looked for: {error.strerror}",)
+            names = []
+            self.faults = (f"its sidecars cannot be looked for: {error.strerror}",)
         keys = set(map(_key, names))
         for name in names:
             stem, suffix = os.path.splitext(_key(name))

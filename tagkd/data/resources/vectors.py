@@ -38,10 +38,13 @@ def _text_entries(
 
 
 def _binary_entries(stream: IO[bytes], count: int, width: int, path: str) -> _Entries:
-    buffer, at, size = b"", 0, 4 * width
+    buffer = b""
+    at = 0
+    size = 4 * width
     for number in range(1, count + 1):
         if len(buffer) - at < size + 4096:
-            buffer, at = buffer[at:] + stream.read(size + (1 << 20)), 0
+            buffer = buffer[at:] + stream.read(size + (1 << 20))
+            at = 0
         end = buffer.find(b" ", at, at + 4096)
         require(0 <= end < len(buffer) - size, f"{path} is cut short at word {number} of {count}")
         yield number, buffer[at:end].lstrip(b"\n"), buffer[end + 1 : end + 1 + size]
@@ -68,7 +71,8 @@ def _open_entries(stream: IO[bytes], path: str) -> tuple[_Entries, bool]:
     else:
         width = len(list(itertools.takewhile(_is_number, reversed(first[1].split()[1:]))))
         require(width, f"{path} is not a word2vec or GloVe file: its first line has no vector")
-        count, lines = 0, itertools.chain([first], lines)
+        count = 0
+        lines = itertools.chain([first], lines)
     return _text_entries(lines, count, width, path), False
 
 

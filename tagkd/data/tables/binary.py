@@ -30,7 +30,8 @@ def read_xlsx(stream: IO[bytes], name: str, reading: Reading) -> Table:
     """The one sheet that holds a table, or the one that the user has named."""
     import openpyxl
 
-    options, grids = reading.options, {}
+    options = reading.options
+    grids = {}
     with _library_errors(name, "an xlsx workbook"):
         size = sum(member.file_size for member in zipfile.ZipFile(stream).infolist())
         require(size <= 1 << 30, f"{name} unpacks to more than 1 GB; save it as CSV")

@@ -75,7 +75,8 @@ def _loose_rows(text: Text, delimiter: str) -> Rows:
 
 def _strict_rows(text: Text, delimiter: str) -> Rows:
     """A row with a stray quote is rejected, and its next line starts a row."""
-    source, ledger = text.lines(), text.reading.ledger
+    source = text.lines()
+    ledger = text.reading.ledger
     start = 1
     taken: list[str] = []  # The lines of the row that is being read.
     again: collections.deque[str] = collections.deque()

@@ -129,7 +129,8 @@ def _unwrap(document: Any, name: str, reading: Reading) -> list[Any]:
 
 
 def _document(text: Text) -> list[tuple[int, dict[str, Any]]]:
-    name, content = text.name, text.read(MAX_DOCUMENT + 1)
+    name = text.name
+    content = text.read(MAX_DOCUMENT + 1)
     require(len(content) <= MAX_DOCUMENT, f"{name} is too large for JSON; use JSON Lines")
     if bad := UNDECODED.search(content):
         raise UserError(text.not_valid(content.count("\n", 0, bad.start()) + 1))
@@ -146,9 +147,11 @@ def read(text: Text) -> Table:
     """The table in `text`. Keys that differ only in case or spacing are one column."""
     records: Callable[[], Records]
     if _is_json_lines(text):
-        records, unit = functools.partial(_lines, text), "line"
+        records = functools.partial(_lines, text)
+        unit = "line"
     else:
-        records, unit = functools.partial(iter, _document(text)), "record"
+        records = functools.partial(iter, _document(text))
+        unit = "record"
     simplify = functools.cache(columns.simplify)
     keys = {simplify(key): key for _, record in records() for key in record}
     require(keys, f"{text.name} is empty")

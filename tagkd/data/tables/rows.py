@@ -69,7 +69,8 @@ class _Layout:
         self._unread = [at for at in others if self._may_hold_tags(at) and "tags" in reading.roles]
 
     def _find(self, role: str) -> list[int]:
-        reading, name = self._reading, self._table.name
+        reading = self._reading
+        name = self._table.name
         found = columns.find(self._header, role, name, reading) if role in reading.roles else []
         if role == "tags" and self._from_exiftool and not reading.options.tags_column:
             found = [at for at, own in enumerate(self._header) if _is_keyword_field(own)]
@@ -89,7 +90,8 @@ class _Layout:
         )
 
     def _splitter(self, column: int) -> cells.Splitter:
-        table, name = self._table, self._names[column]
+        table = self._table
+        name = self._names[column]
         if self._from_exiftool and not self._reading.options.tag_separator:
             return cells.split_on("")  # `fields` splits them, as it does in the photo itself.
         if name == "xpkeywords":
@@ -147,7 +149,8 @@ class _Layout:
             failure = "error" in self._names and _cell(row, self._names.index("error"))
             require(not failure, f"exiftool could not read {identifier}: {failure}")
             facts = fields.interpret(self._fields(row))
-            tags, exposes = facts.keywords, facts.exposes
+            tags = facts.keywords
+            exposes = facts.exposes
         else:
             own = [tag for column in self._splitters for tag in self._tags(row, column)]
             tags = (*own, *filter(None, extra))

@@ -74,7 +74,8 @@ def synonym_attack(inputs: Inputs, synonyms: Synonyms, decide: Decide) -> Inputs
     before = decide(inputs)
     flipped: dict[int, Tags] = {}
     for position in range(max(map(len, inputs.tags), default=0)):
-        owners, tries = [], []
+        owners = []
+        tries = []
         for photo, tags in enumerate(inputs.tags):
             if photo in flipped or position >= len(tags):
                 continue
@@ -125,7 +126,8 @@ def measure(
         _Sample("paper", attack.photos, attack.draws, shows_flips=False),
         _Sample("large", attack.large_photos, attack.large_draws, shows_flips=True),
     ]
-    rows, flips = [], []
+    rows = []
+    flips = []
     for sample in samples:
         photos = split_run.photos.take(chosen[: sample.photos])
         copies = photos.inputs.take(np.tile(np.arange(len(photos)), sample.draws))

@@ -19,7 +19,8 @@ def calibrated(model: PixelModel, held_out: np.ndarray, shares: np.ndarray) -> P
     """
     decided = shares != 0.5
     line = fit_logistic(LogisticRegression(), 100, held_out[decided, None], shares[decided] > 0.5)
-    slope, intercept = line.coef_.item(), line.intercept_.item()
+    slope = line.coef_.item()
+    intercept = line.intercept_.item()
     require(slope > 0, "the pixel model predicts held-out votes no better than chance")
     return dataclasses.replace(
         model,

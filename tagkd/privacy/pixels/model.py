@@ -194,7 +194,8 @@ class PixelModel:
             stored.kind == model_files.PIXELS,
             f"{folder} holds a {stored.kind!r} model, not one that reads pixels",
         )
-        settings, arrays = stored.settings, stored.arrays
+        settings = stored.settings
+        arrays = stored.arrays
         try:
             concepts = {name: arrays[f"concept/{name}"] for name in settings["concepts"]}
             review = float(settings["thresholds"]["review"])

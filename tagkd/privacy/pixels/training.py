@@ -42,7 +42,8 @@ def objective(
     a sum, the head would weigh more, and it knows little of what the voted photos do not show.
     """
     del progress
-    head, width = params["head"], batch.tags.shape[1]
+    head = params["head"]
+    width = batch.tags.shape[1]
     noise = jax.vmap(lambda key: jax.random.normal(key, (width,)))(keys) / width**0.5
     from_tags = (batch.tags + weights.tag_noise * noise) @ head + params["tag_bias"]
     from_pixels = batch.photos @ head + params["vote_bias"]
@@ -64,7 +65,9 @@ def train(
 
     It is yet to be calibrated, and to be given its thresholds.
     """
-    tagged, photos, shares = sources.tagged, sources.voted[rows], sources.shares[rows]
+    tagged = sources.tagged
+    photos = sources.voted[rows]
+    shares = sources.shares[rows]
     centre = photos.mean(axis=0)
     spread = np.sqrt(photos.var(axis=0).sum())
     centred = (photos - centre) / spread

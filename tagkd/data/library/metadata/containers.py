@@ -18,9 +18,14 @@ from tagkd.data.library.metadata import exif, iptc, xmp
 MAX_BLOCK_BYTES = 64 << 20
 
 _SEARCHED_BYTES = 4 << 20  # At each end of a file whose structure is not known.
-_XMP, _EXTENDED_XMP = b"http://ns.adobe.com/xap/1.0/\0", b"http://ns.adobe.com/xmp/extension/\0"
-_EXIF, _PHOTOSHOP = b"Exif\0", b"Photoshop 3.0\0"
-_APP1, _APP13, _COMMENT, _SCAN = 0xE1, 0xED, 0xFE, 0xDA
+_XMP = b"http://ns.adobe.com/xap/1.0/\0"
+_EXTENDED_XMP = b"http://ns.adobe.com/xmp/extension/\0"
+_EXIF = b"Exif\0"
+_PHOTOSHOP = b"Photoshop 3.0\0"
+_APP1 = 0xE1
+_APP13 = 0xED
+_COMMENT = 0xFE
+_SCAN = 0xDA
 _FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _IPTC_RESOURCE = 0x0404
 _IPTC_BOX = re.compile(rb"uuid\x33\xc7\xa4\xd2\xb8\x1d\x47\x23.{8}", re.DOTALL)  # JPEG 2000.
@@ -105,7 +110,8 @@ def _png_text_fields(chunk: bytes, content: bytes) -> Iterator[Field]:
     if chunk == b"zTXt":
         value = _inflated(value[1:])
     elif chunk == b"iTXt":  # Two flags, a language and a translated key stand before the text.
-        is_compressed, value = value[:1] == b"\1", value[2:].split(b"\0", 2)[-1]
+        is_compressed = value[:1] == b"\1"
+        value = value[2:].split(b"\0", 2)[-1]
         value = _inflated(value) if is_compressed else value
     name = key.decode("latin-1").lower()
     if name == "xml:com.adobe.xmp":
@@ -130,9 +136,11 @@ def _profile_fields(kind: str, profile: bytes) -> Iterator[Field]:
 def read_png(file: IO[bytes], found: Found) -> None:
     """Reads the chunks of a PNG, before and after its pixels."""
     file.seek(8)
-    seen, pixels = set(), 0
+    seen = set()
+    pixels = 0
     while len(header := file.read(8)) == 8 and header[4:].isalpha():
-        size, chunk = int.from_bytes(header[:4]), header[4:]
+        size = int.from_bytes(header[:4])
+        chunk = header[4:]
         seen.add(chunk)
         end = file.tell() + size + 4  # A checksum follows.
         if chunk == b"IHDR":
@@ -165,7 +173,8 @@ def read_raw(file: IO[bytes], found: Found) -> None:
 def read_by_pillow(file: IO[bytes], found: Found) -> None:
     """Reads what Pillow finds. It finds nothing in the formats that are searched."""
     with image_files.opened(file) as image:
-        info, is_searched = image.info, image.format not in ("WEBP", "HEIF", "AVIF")
+        info = image.info
+        is_searched = image.format not in ("WEBP", "HEIF", "AVIF")
     if is_searched:
         search(file, found)
     read_info(info, found)

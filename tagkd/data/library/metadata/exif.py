@@ -29,15 +29,20 @@ _TEXTS = {
     0xA435: "lensserialnumber",
     0xC62F: "cameraserialnumber",
 }
-_ORIENTATION, _XMP, _IPTC, _PHOTOSHOP = 0x0112, 0x02BC, 0x83BB, 0x8649
-_EXIF_DIRECTORY, _GPS_DIRECTORY = 0x8769, 0x8825
+_ORIENTATION = 0x0112
+_XMP = 0x02BC
+_IPTC = 0x83BB
+_PHOTOSHOP = 0x8649
+_EXIF_DIRECTORY = 0x8769
+_GPS_DIRECTORY = 0x8825
 _POSITIONS = (2, 4, 20, 22)  # In the GPS directory: where the camera was, and where its subject.
 _AREA = 28  # Likewise: the name of a place.
 _WANTED = {*_TEXTS, *_POSITIONS, _AREA, _ORIENTATION, _XMP, _IPTC, _PHOTOSHOP}
 _WANTED |= {_EXIF_DIRECTORY, _GPS_DIRECTORY}
 _SIZES = {3: 2, 4: 4, 5: 8, 8: 2, 9: 4, 10: 8, 11: 4, 12: 8, 13: 4, 16: 8, 17: 8, 18: 8}  # By type.
 _RATIONALS = (5, 10)
-_MOST_DIRECTORIES, _MOST_BYTES = 256, 64 << 20
+_MOST_DIRECTORIES = 256
+_MOST_BYTES = 64 << 20
 
 
 class _Entry(NamedTuple):

@@ -23,21 +23,25 @@ _NAMES = {  # Of the data sets of record 2.
 }
 _DATA_SET = re.compile(rb"\x1c([\x01\x02])(.)([\0-\x7f].)", re.DOTALL)
 _RESOURCE = re.compile(rb"8BIM\x04\x04(.)", re.DOTALL)
-_CHARACTER_SET, _UTF8 = (b"\x01", b"Z"), b"\x1b%G"
+_CHARACTER_SET = (b"\x01", b"Z")
+_UTF8 = b"\x1b%G"
 
 _undeclared = functools.lru_cache(maxsize=4096)(text.decode)  # A library repeats its keywords.
 
 
 def fields(records: bytes) -> Iterator[Field]:
     """The fields of IPTC records. Each is found by its own mark, so stray bytes hide none."""
-    position, is_utf8, is_cut = 0, False, False
+    position = 0
+    is_utf8 = False
+    is_cut = False
     while found := _DATA_SET.search(records, position):
         record, number, size = found.groups()
         position = found.end() + int.from_bytes(size)
         value = records[found.end() : position]
         is_whole = position <= len(records) and records[position : position + 1] in b"\x1c\0"
         if not is_whole and (inner := _DATA_SET.search(value)):  # Its size is wrong.
-            position, value = found.end() + inner.start(), value[: inner.start()]
+            position = found.end() + inner.start()
+            value = value[: inner.start()]
         is_cut |= position > len(records)
         if (record, number) == _CHARACTER_SET:
             is_utf8 = value == _UTF8
