@@ -16,6 +16,7 @@ from tagkd.launch import (
     merge,
     pixels,
     predict,
+    review,
     scan,
     semi,
     share,
@@ -31,6 +32,7 @@ class Command(NamedTuple):
 
 COMMANDS = {
     "scan": Command(scan.main, "say which photos look private, from their pixels and tags"),
+    "review": Command(review.main, "correct a scan in a browser, and teach it your own taste"),
     "share": Command(share.main, "copy the photos that are public, without their metadata"),
     "predict": Command(predict.main, "say it from their tags alone, or apply any saved model"),
     "kd": Command(kd.main, "train privacy classifiers on tags, with knowledge distillation"),

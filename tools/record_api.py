@@ -16,6 +16,7 @@ import tempfile
 from collections.abc import Iterator
 from typing import Any
 
+import flask
 import numpy as np
 
 import tagkd
@@ -24,9 +25,13 @@ from tagkd.data.albums import Photo
 from tagkd.data.records import Record
 from tagkd.features.images import Extracted
 from tagkd.inference.predictor import Prediction
+from tagkd.inference.verdicts import open_store
 from tagkd.labeling import app, exchange
 from tagkd.labeling.library import Library
 from tagkd.labeling.project import Project
+from tagkd.labeling.review import app as review_app
+from tagkd.labeling.review.collection import Collection
+from tagkd.labeling.review.jobs import Review
 from tagkd.labeling.store import Store
 from tagkd.launch.configs import CONFIGS
 
@@ -85,6 +90,26 @@ def _of_outputs() -> Iterator[str]:
         yield from (f"{name} writes {field} as {place}" for place, field in enumerate(row))
 
 
+def _of_routes(command: str, application: flask.Flask) -> Iterator[str]:
+    for rule in application.url_map.iter_rules():
+        method = "POST" if "POST" in (rule.methods or ()) else "GET"
+        start, _, choices = rule.rule.partition("<any(")
+        for name in re.findall("'(.*?)'", choices) or [""]:
+            yield f"{command} serves {method} {start}{name}"
+
+
+def _of_review() -> Iterator[str]:
+    """The review page's routes."""
+    scanner = tagkd.Scanner()
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        contextlib.closing(open_store(folder)) as store,
+    ):
+        collection = Collection(store, scanner.model.thresholds)
+        review = Review(pathlib.Path(), pathlib.Path(folder), collection, scanner)
+        yield from _of_routes("review", review_app.create_app(review))
+
+
 def _of_page() -> Iterator[str]:
     """The labelling page's routes, the fields of its state, and the columns of its exports."""
     photos = [Photo(f"{number}.jpg", None) for number in range(4)]
@@ -94,11 +119,7 @@ def _of_page() -> Iterator[str]:
         contextlib.closing(Store(pathlib.Path(folder, "labels.sqlite"))) as store,
     ):
         application = app.create_app(Project(library, store, ["one", "two"]))
-        for rule in application.url_map.iter_rules():
-            method = "POST" if "POST" in (rule.methods or ()) else "GET"
-            start, _, choices = rule.rule.partition("<any(")
-            for name in re.findall("'(.*?)'", choices) or [""]:
-                yield f"label serves {method} {start}{name}"
+        yield from _of_routes("label", application)
         client = application.test_client()
         yield from (f"label's state has {key}" for key in client.get("/api/state").get_json())
         for name in exchange.EXPORTS:
@@ -112,7 +133,7 @@ def promises() -> set[str]:
     lines |= {x for name, kind in _RETURNED.items() for x in _of_object(name, kind)}
     for name in _BY_FULL_NAME:
         lines |= set(_of_object(name, pkgutil.resolve_name(name)))
-    lines |= {*_of_outputs(), *_of_page()}
+    lines |= {*_of_outputs(), *_of_page(), *_of_review()}
     for command in COMMANDS:
         listed = re.findall(r"(?m)^ +((?:--\S+ ?)+)", _output_of(command, "--help"))
         flags = re.findall(r"--[\w.\[\]]+", " ".join(listed))

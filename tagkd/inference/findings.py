@@ -1,6 +1,7 @@
 """What the models made of a photo, and the pure function from that to what is said of it."""
 
 import dataclasses
+import pathlib
 
 import numpy as np
 
@@ -41,6 +42,7 @@ class Look:
     margin: float = 0.0  # The pixels' log-odds, less those from which a photo is flagged.
     unread: tuple[str, ...] = ()  # Faults that may hide something, so that it is at best `review`.
     doubts: tuple[str, ...] = ()
+    twin: pathlib.Path | None = None  # The JPEG that was seen in place of a raw file.
 
 
 def conclude(look: Look, seen: pixels.Verdict | None = None) -> Finding:

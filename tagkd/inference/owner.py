@@ -47,7 +47,7 @@ class Owner:
         found = []
         for index, look in enumerate(looks):
             if look.digest in self._answers:
-                found.append(_by_verdict(look, self._answers[look.digest].is_private))
+                found.append(by_verdict(look, self._answers[look.digest].is_private))
             elif index in margins:
                 found.append(conclude(look, self._by_taste(look, margins[index])))
             else:
@@ -85,7 +85,7 @@ def _arrays(looks: Sequence[Look]) -> tuple[np.ndarray, np.ndarray]:
     return np.array([look.features for look in looks]), np.array([look.margin for look in looks])
 
 
-def _by_verdict(look: Look, is_private: bool) -> Finding:
+def by_verdict(look: Look, is_private: bool) -> Finding:
     """What nobody has read stays a doubt, whatever the owner says of the picture."""
     return dataclasses.replace(
         conclude(look),

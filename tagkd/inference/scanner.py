@@ -129,9 +129,11 @@ class Scanner:
             twin = _jpeg_twin(photo) if sight.fault else None
             if twin:
                 [sight] = self._sights([Picture(twin)])
-            yield self._look(photo, sight, tags, is_by_twin=bool(twin))
+            yield self._look(photo, sight, tags, twin)
 
-    def _look(self, photo: Photo, sight: Sight, tags: Prediction, is_by_twin: bool) -> Look:
+    def _look(
+        self, photo: Photo, sight: Sight, tags: Prediction, twin: pathlib.Path | None
+    ) -> Look:
         # Words that the tag model does not know are no reason to flag what the pixels clear.
         do_tags_flag = tags.decision != "unknown" and (tags.p_private or 0) >= self._tags_flag_from
         flagging = tags if do_tags_flag else None
@@ -142,10 +144,10 @@ class Scanner:
             cause = sight.fault or "the image network gave no usable features"
             return Look(photo, seen, flagging, unread=(cause, *photo.faults))
 
-        unread = [] if is_by_twin else list(photo.faults)
+        unread = [] if twin else list(photo.faults)
         unread += sight.unseen.shown
         doubts = list(sight.unseen.stored)
-        if is_by_twin:
+        if twin:
             doubts.append("it was judged by its JPEG twin, and is itself unread")
         if tags.unfamiliar:
             doubts.append(f"the tag model does not know {some(tags.unfamiliar)}")
@@ -159,6 +161,7 @@ class Scanner:
             margin=odds.log_odds(seen.p_private) - odds.log_odds(self.model.thresholds.review),
             unread=tuple(unread),
             doubts=tuple(doubts),
+            twin=twin,
         )
 
 

@@ -1,7 +1,7 @@
 """An owner's verdicts, in one SQLite file. They are keyed by content, so they follow a photo."""
 
 import pathlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,8 @@ _SCHEMA = (
     # No verdict is deleted. A photo's is that of its last action that is not undone.
     "CREATE TABLE verdicts (action INTEGER REFERENCES actions, digest TEXT REFERENCES photos,"
     " is_private INTEGER NOT NULL, PRIMARY KEY (action, digest))",
+    # What the review page has listed: a digest, or the id of a file that has none.
+    "CREATE TABLE listed (photo TEXT PRIMARY KEY) WITHOUT ROWID",
 )
 FORMAT = Format("verdict store", b"tgkv", _SCHEMA)
 _FEATURES = np.dtype("<f4")
@@ -54,17 +56,33 @@ class VerdictStore(Database):
             self._write_all("INSERT INTO verdicts VALUES (?, ?, ?)", rows)
         return action
 
-    def answers(self) -> dict[str, Answer]:
-        """The verdicts that stand, by the digest of each photo's content."""
+    def answers(self, on_photos_of: int | None = None) -> dict[str, Answer]:
+        """The verdicts that stand, by digest: all, or those on the photos of one action."""
         query = (
             "SELECT digest, is_private, network, features, margin FROM verdicts"
             " JOIN actions ON action = actions.id JOIN photos USING (digest)"
-            " WHERE NOT undone ORDER BY action"
+            " WHERE NOT undone"
+            " AND (? IS NULL OR digest IN (SELECT digest FROM verdicts WHERE action = ?))"
+            " ORDER BY action"
         )
+        rows = self._rows(query, on_photos_of, on_photos_of)
         return {
             digest: Answer(bool(is_private), network, np.frombuffer(features, _FEATURES), margin)
-            for digest, is_private, network, features, margin in self._rows(query)
+            for digest, is_private, network, features, margin in rows
         }
+
+    def photos_of(self, action: int) -> list[str]:
+        """The digests that an action marked, also if it is undone."""
+        rows = self._rows("SELECT digest FROM verdicts WHERE action = ?", action)
+        return [digest for (digest,) in rows]
+
+    def listed(self) -> set[str]:
+        """The photos that the review page has listed so far."""
+        return {photo for (photo,) in self._rows("SELECT photo FROM listed")}
+
+    def note_listed(self, photos: Iterable[str]) -> None:
+        """Adds to those."""
+        self._write_all("INSERT OR IGNORE INTO listed VALUES (?)", [(photo,) for photo in photos])
 
 
 def store_path(workdir: files.PathLike) -> pathlib.Path:

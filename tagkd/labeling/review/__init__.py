@@ -1,0 +1,1 @@
+"""The page on which an owner corrects a scan, and shares what is fine."""

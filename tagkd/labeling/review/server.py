@@ -1,0 +1,64 @@
+"""Opens an owner's verdicts, and serves the review page while their folder is scanned."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator, Sequence
+
+import flask
+
+from tagkd.core import files, runs
+from tagkd.core.console import log
+from tagkd.core.errors import require
+from tagkd.data.options import TableOptions
+from tagkd.inference import verdicts
+from tagkd.inference.scanner import Scanner
+from tagkd.labeling import guards, serving
+from tagkd.labeling.review import app
+from tagkd.labeling.review.collection import Collection
+from tagkd.labeling.review.jobs import Review
+from tagkd.labeling.settings import Address
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    """What to review, and by which models."""
+
+    photos: str
+    workdir: str
+    model: str | None = None
+    also: Sequence[str] = ()
+    tag_model: str | None = None
+    options: TableOptions = TableOptions()
+
+
+@contextlib.contextmanager
+def open_review(request: Request) -> Iterator[Review]:
+    """Starts the scan, and keeps a second page out of the workdir."""
+    library = files.local(files.absolute(request.photos))
+    require(library.is_dir(), f"no such folder: {request.photos}")
+    workdir = verdicts.store_path(request.workdir).parent
+    scanner = Scanner(request.model, request.also, request.tag_model)
+    with (
+        contextlib.closing(verdicts.open_store(workdir)) as store,
+        runs.lock(files.absolute(workdir)),
+    ):
+        collection = Collection(store, scanner.model.thresholds)
+        review = Review(library, workdir, collection, scanner, request.options)
+        review.start_learning()
+        review.start_scan()
+        try:
+            yield review
+        finally:
+            review.stop()
+
+
+def serve(request: Request, address: Address) -> None:
+    """Serves the page until Ctrl-C or SIGTERM. Its address goes to standard output."""
+
+    @contextlib.contextmanager
+    def open_app(access: guards.Access) -> Iterator[flask.Flask]:
+        with open_review(request) as review:
+            yield app.create_app(review, access)
+        log.info("stopped; your verdicts are in %s", request.workdir)
+
+    serving.serve(address, open_app)
