@@ -83,7 +83,7 @@ def _why(entry: Entry) -> str:
 def cards(collection: Collection, places: Sequence[int], run: str) -> list[View]:
     """What the cards of those places show."""
     found = []
-    for place, alike in zip(places, collection.sketches.alike(places), strict=True):
+    for place, alike in zip(places, collection.sketches.counts(places), strict=True):
         entry = collection.entries[place]
         heading = _HEADINGS[entry.decision]
         if entry.verdict is not None:
@@ -100,7 +100,7 @@ def cards(collection: Collection, places: Sequence[int], run: str) -> list[View]
             "exposes": f"Exposes {exposes}" if exposes else "",
             "verdict": entry.verdict,
             "markable": is_shown,
-            "alike": len(alike),
+            "alike": alike,
         }
         found.append(card)
     return found

@@ -1,15 +1,18 @@
 // The grid: its filters, its selection and its keys.
-// Its order changes only when the owner asks. What the scan finds meanwhile is added at the end.
+// Once the owner has touched it, its order changes only when they ask, and new photos go to the end.
 
 import {Card} from "./review-card.js";
 import {ask, mark, state, undo} from "./review-state.js";
 import {WindowedGrid} from "./review-window.js";
-import {$, complain, counted, element, inTurn, number, once} from "./shared.js";
+import {$, complain, counted, element, inTurn, notify, number, once} from "./shared.js";
 
 const SHOWN = {
   review: "Need a decision", private: "Private", public: "Fine", unknown: "Not judged",
   mine: "Decided by me", changed: "Changed by my answers",
 };
+
+const CALM = 2500;  // Milliseconds without a moving pointer or a sorting, before an untouched grid sorts itself.
+const REACTION = 800;  // Milliseconds after that in which a click may have been meant for the card before.
 
 const grid = new WindowedGrid($("scroller"), $("grid"), createCard, drawn);
 const filters = $("filters").elements;
@@ -18,6 +21,9 @@ let outer = null;  // While photos that are alike are shown: the grid to go back
 let selected = new Set();
 let cursor = -1;
 let enlarged = null;
+let isTouched = false;
+let stirredAt = -Infinity;
+let sortedItselfAt = -Infinity;
 
 const cardAt = (index) => grid.cells.get(grid.items[index]);
 
@@ -51,9 +57,24 @@ const extend = catchingUp(async () => {
   const {places, end} = await ask("order", {...asked.filters, start: asked.end});
   if (listing !== asked || outer) return true;
   listing.end = end;
-  if (!grid.items.length) listing.revision = state.revision;
+  if (grid.items.length) listing.isSorted = false;
+  else listing.revision = state.revision;
   grid.append(places);
   return true;
+});
+
+// An owner who only watches the scan gets those that need a decision first, without asking.
+const keepSorted = catchingUp(async () => {
+  const asked = listing;
+  const isCalm = () => !isTouched && performance.now() - Math.max(stirredAt, sortedItselfAt) > CALM;
+  if (!asked || asked.isSorted || !isCalm()) return false;
+  const {places, end, revision} = await ask("order", asked.filters);
+  if (listing !== asked || !isCalm()) return false;
+  listing = {filters: asked.filters, end, revision, isSorted: true};
+  if (grid.replaceOutOfSight(places)) return false;
+  sortedItselfAt = performance.now();
+  replaceGrid(places);
+  return false;
 });
 
 function replaceGrid(places, scrollTop = 0) {
@@ -66,7 +87,8 @@ export function sort() {
   return inTurn(async () => {
     const chosen = Object.fromEntries(new FormData($("filters")));
     const {places, end, revision} = await ask("order", chosen);
-    listing = {filters: chosen, end, revision};
+    listing = {filters: chosen, end, revision, isSorted: true};
+    sortedItselfAt = -Infinity;
     outer = null;
     replaceGrid(places);
     render();
@@ -164,6 +186,7 @@ function step(by) {
 }
 
 export function takeKey(key, event) {
+  isTouched = true;
   const steps = {arrowleft: -1, arrowright: 1, arrowup: -grid.columns, arrowdown: grid.columns};
   if (enlarged) {
     if (key in steps) step(Math.sign(steps[key]));
@@ -250,13 +273,24 @@ export function render() {
   $("sort").classList.toggle("primary", Boolean(listing) && listing.revision < state.revision);
   grid.draw();
   extend();
+  keepSorted();
 }
 
+$("scroller").onpointermove = () => (stirredAt = performance.now());
+$("scroller").onpointerdown = $("scroller").onscroll = () => (isTouched = true);
+$("scroller").addEventListener("click", (event) => {
+  isTouched = true;
+  if (performance.now() - sortedItselfAt > REACTION) return;
+  event.stopPropagation();
+  event.preventDefault();
+  notify("nothing was done: the photos had just moved. Now they stay", {brief: true});
+}, {capture: true});
 $("filters").onchange = (event) => {
   event.target.blur();
   sort();
 };
 $("select").onclick = once(() => {
+  isTouched = true;
   selected = new Set(selected.size ? [] : grid.items);
   highlight();
 });

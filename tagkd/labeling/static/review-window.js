@@ -32,8 +32,19 @@ export class WindowedGrid {
     this.draw();
   }
 
+  // Takes `items` only if that leaves every cell in its place, and says whether it did.
+  replaceOutOfSight(items) {
+    const isStill = [...this.cells.keys()].every((item) => items[this.items.indexOf(item)] === item);
+    if (isStill) this.#take(items);
+    return isStill;
+  }
+
   append(items) {
-    this.items = this.items.concat(items);
+    this.#take(this.items.concat(items));
+  }
+
+  #take(items) {
+    this.items = items;
     this.#stretch();
     this.draw();
   }

@@ -75,7 +75,6 @@ def test_an_owner_corrects_and_shares_across_a_kill(library, model, browser):  #
         browser.get(address)
         person.sees("#count", "3 to decide, 2 private, 4 fine")
         person.until(lambda: len(person.headings()) == 10)
-        person.find("#sort").click()
         person.until(lambda: next(iter(person.headings())) == "screens/0.jpg")
         person.finds(f"{MARKUP}.jpg", "Private")
         before = person.places()

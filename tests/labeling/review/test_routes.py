@@ -277,12 +277,15 @@ def test_mistakes_on_the_command_line(page, library, model, capsys):
         assert words in capsys.readouterr().err
 
 
-def test_sketches_find_what_the_full_features_do():
+def test_near_copies_are_alike_anywhere_and_a_burst_among_its_neighbours():
     rng = np.random.default_rng(0)
     photos = rng.normal(size=(1100, 768)) + 1
     photos[1099] = photos[3] + 0.25 * rng.normal(size=768)  # A cosine of 0.985.
-    photos[500] = photos[3] + 0.7 * rng.normal(size=768)  # Of 0.90.
+    photos[5] = photos[500] = photos[3] + 0.6 * rng.normal(size=768)  # Of 0.92.
     sketches = Sketches()
     for place, features in enumerate(photos):
         sketches.put(place, features)
-    assert sketches.alike([3, 500, 1099]) == [[1099], [], [3]]
+    assert sketches.alike([3, 500, 1099]) == [[5, 1099], [5], [3]]
+    assert sketches.counts([3, 500]) == [2, 1]
+    sketches.put(1099, None)
+    assert sketches.counts([3]) == [1]
