@@ -122,7 +122,7 @@ def _of_page() -> Iterator[str]:
         yield from _of_routes("label", application)
         client = application.test_client()
         yield from (f"label's state has {key}" for key in client.get("/api/state").get_json())
-        for name in exchange.EXPORTS:
+        for name in exchange.CSV_FILES:
             columns = client.get(f"/export/{name}").text.splitlines()[0].split(",")
             yield from (f"label's {name} has {x} as {place}" for place, x in enumerate(columns))
 

@@ -1,14 +1,17 @@
 """The routes of the labelling page."""
 
+import contextlib
 import io
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import flask
 
 from tagkd.core.errors import require
-from tagkd.labeling import discovery, exchange, guards, views, web
+from tagkd.labeling import discovery, exchange, guards, importing, views, web
+from tagkd.labeling.decisions import CLEARED, SKIP
 from tagkd.labeling.project import Project
+from tagkd.labeling.web import View, field
 
 
 def _concept_count(count: int) -> int:
@@ -16,50 +19,60 @@ def _concept_count(count: int) -> int:
     return count
 
 
-def _answer(project: Project) -> views.View:
-    photo = web.field("photo", int)
-    replaces = web.field("replaces", int, type(None))
-    project.answer(photo, web.field("answer", int), replaces)
-    return {"undo": project.store.last_action_of(photo)}  # Not what another tab has done since.
+def _answer(project: Project) -> str:
+    photo, answer = field("photo", int), field("answer", int)
+    require(answer != CLEARED, f"there is no class {answer}")
+    project.answer(photo, answer, field("replaces", int, type(None)))
+    name = project.library.photos[project.places[photo]].id
+    if answer == SKIP:
+        return f"skipped {name}"
+    return f"saved as “{project.decisions.name_of(answer)}”: {name}"
 
 
-def _name_concepts(project: Project) -> None:
-    names = web.field("names", list)
+def _clear_label(project: Project) -> str:
+    photo = field("photo", int)
+    project.answer(photo, CLEARED, field("replaces", int, type(None)))
+    return f"cleared the label of {project.library.photos[project.places[photo]].id}"
+
+
+def _name_concepts(project: Project) -> str:
+    names = field("names", list)
     require(all(isinstance(name, str) for name in names), "names must be text")
-    project.name_concepts(_concept_count(web.field("count", int)), names)
+    return project.name_concepts(_concept_count(field("count", int)), names)
 
 
-def _import(project: Project) -> views.View:
+def _import(project: Project) -> str:
     request = flask.request
     if request.mimetype != "application/octet-stream":
         flask.abort(415, "send the file as application/octet-stream")
     name = request.args.get("name", "the file")
-    return {"note": exchange.import_labels(project, io.BytesIO(request.get_data()), name)}
+    return importing.import_labels(project, io.BytesIO(request.get_data()), name)
 
 
-def _save(project: Project) -> views.View:
-    return {"note": f"saved; use it with: tagkd predict --model={exchange.save(project)} PHOTOS"}
-
-
-# What `POST /api/<name>` does. The answer is the state, with whatever this returns.
-CHANGES: dict[str, Callable[[Project], views.View | None]] = {
+# What `POST /api/<name>` does. The answer is the state, with what this returns as its note.
+CHANGES: dict[str, Callable[[Project], str]] = {
     "answer": _answer,
-    "undo": lambda project: {"note": project.undo(web.field("action", int))},
-    "add_class": lambda project: project.add_class(web.field("name", str)),
-    "rename_class": lambda project: project.rename_class(
-        web.field("id", int), web.field("name", str)
-    ),
-    "remove_class": lambda project: project.remove_class(web.field("id", int)),
+    "clear_label": _clear_label,
+    "undo": lambda project: project.undo(field("action", int, type(None))),
+    "add_class": lambda project: project.add_class(field("name", str)),
+    "rename_class": lambda project: project.rename_class(field("id", int), field("name", str)),
+    "merge_classes": lambda project: project.merge_classes(field("id", int), field("into", int)),
+    "remove_class": lambda project: project.remove_class(field("id", int)),
     "name_concepts": _name_concepts,
     "import": _import,
-    "save": _save,
+    "save": exchange.save,
 }
 
 
 def create_app(project: Project, access: guards.Access | None = None) -> flask.Flask:
     """The WSGI application. Requests take turns at the project; photos are served meanwhile."""
     app = web.guarded_app("label.html", project.identity, access)
-    turn = threading.Lock()
+    lock = threading.Lock()
+
+    @contextlib.contextmanager
+    def turn() -> Iterator[None]:
+        with lock, project.store.acting_for(web.tab()):
+            yield
 
     def place_of(number: int) -> int:
         if number not in project.places:
@@ -71,38 +84,47 @@ def create_app(project: Project, access: guards.Access | None = None) -> flask.F
         return web.thumbnail(project.library.photos[place_of(number)].path)
 
     @app.get("/api/state")
-    def state() -> views.View:
-        with turn:
+    def state() -> View:
+        if flask.request.args.get("wait") != "no":
+            project.refitter.wait()
+        with turn():
+            project.advance()
             return views.state(project)
 
     @app.get("/api/photo/<int:number>")
-    def facts(number: int) -> views.View:
+    def facts(number: int) -> View:
         place_of(number)
-        with turn:
+        with turn():
             return views.photo(project, number)
 
     @app.get("/api/grid/<int:number>")
-    def grid(number: int) -> views.View:
-        with turn:
+    def grid(number: int) -> View:
+        project.refitter.wait()
+        with turn():
             return views.grid(project, number, max(0, flask.request.args.get("start", 0, int)))
 
     @app.get("/api/concepts")
-    def concepts() -> views.View:
+    def concepts() -> View:
         count = flask.request.args.get("count", project.discovery.default_count, int)
-        with turn:
+        with turn():
             return views.concepts(project, _concept_count(count))
 
     @app.post(f"/api/<any({', '.join(map(repr, CHANGES))}):name>")
-    def change(name: str) -> views.View:
-        with turn:
-            more = CHANGES[name](project)
-            return views.state(project) | (more or {})
+    def change(name: str) -> View:
+        with turn(), web.collected_warnings() as warnings:
+            note = CHANGES[name](project)
+            result = views.state(project) | {"note": note}
+            if name == "answer":  # A client with no tab must not undo what another did since.
+                result["undo"] = project.decisions.origins[field("photo", int)].action
+        result["warnings"] += warnings
+        return result
 
-    @app.get(f"/export/<any({', '.join(map(repr, exchange.EXPORTS))}):name>")
+    @app.get(f"/export/<any({', '.join(map(repr, exchange.DOWNLOADS))}):name>")
     def export(name: str) -> flask.Response:
-        with turn:
-            text = exchange.export(project, name)
+        with turn():
+            content = exchange.export(project, name)
         headers = {"Content-Disposition": f"attachment; filename={name}"}
-        return flask.Response(text, mimetype="text/csv", headers=headers)
+        kind = "text/csv" if name in exchange.CSV_FILES else "application/octet-stream"
+        return flask.Response(content, mimetype=kind, headers=headers)
 
     return app

@@ -1,21 +1,64 @@
-"""Labels in and out of a project: CSV files, and the classifier."""
+"""What leaves a project: its tables, and the classifier."""
 
 import dataclasses
-import os
-import pathlib
+import io
+import json
+import shlex
 from collections.abc import Callable, Iterator, Sequence
-from typing import IO, Any
+from typing import Any
+
+import openpyxl
+from openpyxl.cell import WriteOnlyCell
 
 from tagkd.core import files, spreadsheets
-from tagkd.core.errors import UserError, require, some
-from tagkd.data.labels import name_key
-from tagkd.data.library.paths import Finder
-from tagkd.data.reading import Reading
-from tagkd.data.tables import cells, columns, formats
+from tagkd.core.console import log, printable
+from tagkd.core.errors import some
+from tagkd.labeling.decisions import NONE_OF_THESE, SKIP
 from tagkd.labeling.project import Project
-from tagkd.labeling.store import NONE_OF_THESE, SKIP
+from tagkd.labeling.store import Exported
 
-_AUTHOR = "labelled_by"
+Rows = Iterator[Sequence[Any]]  # The header first. A file's name is in the first column.
+
+
+def _labels(project: Project) -> Rows:
+    yield "file_name", "label", "labelled_by", "how", "in_folder"
+    paths, decisions = project.store.paths(), project.decisions
+    for photo, answer in decisions.answers.items():
+        if answer != SKIP:
+            how, present = decisions.origins[photo].source, str(photo in project.places).lower()
+            yield paths[photo], decisions.name_of(answer), "person", how, present
+
+
+def _every_label(project: Project) -> dict[int, Exported]:
+    """Each photo's label, or else the saved classifier's prediction."""
+    advisor, decisions = project.final_advisor(), project.decisions
+    guesses, confidence = advisor.predictions().tolist(), advisor.confidence().tolist()
+    rows = {}
+    for photo, guess, probability in zip(project.places, guesses, confidence, strict=True):
+        answer = decisions.answers.get(photo, SKIP)
+        if answer == SKIP:
+            rows[photo] = Exported(decisions.name_of(guess), round(probability, 4))
+        else:
+            rows[photo] = Exported(decisions.name_of(answer), None)
+    return rows
+
+
+def _author(row: Exported) -> str:
+    return "person" if row.probability is None else "model"
+
+
+def _predictions(project: Project) -> Rows:
+    rows = _every_label(project)
+    project.store.remember_export(rows)
+    yield "file_name", "label", "labelled_by", "probability"
+    for photo, row in zip(project.library.photos, rows.values(), strict=True):
+        yield photo.id, row.label, _author(row), row.probability
+
+
+def _metadata(project: Project) -> Rows:
+    yield "file_name", "label", "labelled_by", "tags"
+    for photo, row in zip(project.library.photos, _every_label(project).values(), strict=True):
+        yield photo.id, row.label, _author(row), ";".join(photo.tags)
 
 
 def _file_name(path: str) -> str:
@@ -23,106 +66,74 @@ def _file_name(path: str) -> str:
     return path if spreadsheets.csv_cell(path) == path else f"./{path}"
 
 
-def _labels(project: Project) -> Iterator[Sequence[Any]]:
-    yield "file_name", "label", _AUTHOR, "how", "in_folder"
-    paths, sources = project.store.paths(), project.store.sources()
-    for photo, answer in project.answers.items():
-        if answer != SKIP:
-            name, present = _file_name(paths[photo]), str(photo in project.places).lower()
-            yield name, project.name_of(answer), "person", sources[photo][-1], present
+def _as_csv(rows: Rows) -> bytes:
+    return spreadsheets.csv_text((_file_name(path), *rest) for path, *rest in rows).encode()
 
 
-def _predictions(project: Project) -> Iterator[Sequence[Any]]:
-    require(project.advisor, "there are no classes yet, and so no predictions")
-    assert project.advisor
-    yield "file_name", "label", _AUTHOR, "probability"
-    names = {number: project.name_of(number) for number in (*project.classes, NONE_OF_THESE)}
-    guesses = project.advisor.predictions().tolist(), project.advisor.confidence().tolist()
-    for number, photo, guess, p in zip(
-        project.places, project.library.photos, *guesses, strict=True
-    ):
-        answer = project.answers.get(number, SKIP)
-        if answer == SKIP:
-            yield _file_name(photo.id), names[guess], "model", round(p, 4)
-        else:
-            yield _file_name(photo.id), names[answer], "person", ""
+def _as_json_lines(rows: Rows) -> bytes:
+    header = next(rows)
+    lines = (json.dumps(dict(zip(header, row, strict=True))) + "\n" for row in rows)
+    return "".join(lines).encode()
 
 
-def _metadata(project: Project) -> Iterator[Sequence[Any]]:
-    tags = ["tags", *(";".join(photo.tags) for photo in project.library.photos)]
-    return ((*row[:3], own) for row, own in zip(_predictions(project), tags, strict=True))
+def _as_workbook(rows: Rows) -> bytes:
+    workbook = openpyxl.Workbook(write_only=True)
+    sheet = workbook.create_sheet("photos")
+    sheet.freeze_panes = "A2"
+    sheet.column_dimensions["A"].width = 40
+    sheet.column_dimensions["B"].width = 24
+
+    def cell(value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        text = WriteOnlyCell(sheet, printable(value))
+        text.data_type = "s"  # Also if it starts as a formula does.
+        return text
+
+    for row in rows:
+        sheet.append([cell(value) for value in row])
+    content = io.BytesIO()
+    workbook.save(content)
+    return content.getvalue()
 
 
-EXPORTS: dict[str, Callable[[Project], Iterator[Sequence[Any]]]] = {
-    "labels.csv": _labels,
-    "predictions.csv": _predictions,
-    "metadata.csv": _metadata,
+_TABLES = {"labels": _labels, "predictions": _predictions, "metadata": _metadata}
+_FORMATS: dict[str, Callable[[Rows], bytes]] = {
+    "csv": _as_csv,
+    "jsonl": _as_json_lines,
+    "xlsx": _as_workbook,
 }
+CSV_FILES = ("labels.csv", "predictions.csv", "metadata.csv")
+SAVED = (*CSV_FILES, "metadata.jsonl")
+DOWNLOADS = (*SAVED, "labels.xlsx", "predictions.xlsx")
 
 
-def export(project: Project, name: str) -> str:
-    """The text of one of `EXPORTS`."""
-    return spreadsheets.csv_text(EXPORTS[name](project))
+def export(project: Project, name: str) -> bytes:
+    """The content of one of `DOWNLOADS`."""
+    table, suffix = name.split(".")
+    return _FORMATS[suffix](_TABLES[table](project))
 
 
-def save(project: Project) -> pathlib.Path:
-    """Writes the classifier and every export beside the store. Returns the classifier's folder."""
-    require(project.advisor, "there are no classes yet, and so no classifier")
-    assert project.advisor
-    folder, library = project.store.path.parent, project.library
-    project.advisor.classifier(library.backbone, library.image_size).save(folder / "classifier")
-    for name in EXPORTS:
+def save(project: Project) -> str:
+    """Writes the classifier and the tables beside the store, and says what they are good for."""
+    advisor, decisions, library = project.final_advisor(), project.decisions, project.library
+    folder = project.store.path.parent
+    classifier = advisor.classifier(library.backbone, library.image_size)
+    names = tuple(map(decisions.name_of, advisor.classes))
+    dataclasses.replace(classifier, classes=names).save(folder / "classifier")
+    for name in SAVED:
         files.write(files.absolute(folder / "export" / name), export(project, name))
-    return folder / "classifier"
-
-
-def _rows(file: IO[bytes], name: str) -> Iterator[tuple[str, ...]]:
-    """Each row's place, file name and label, and its cells of `labelled_by` and `in_folder`."""
-    advice = "a plain UTF-8 table, with the header file_name,label"
-    reading = dataclasses.replace(Reading.of(None), advice=lambda option: advice)
-    with formats.open_table(file, name, reading) as table:
-        header = table.header or []
-        reading = reading.with_options(id_column=columns.file_column(header))
-        ids, labels = (columns.find(header, role, name, reading) for role in ("id", "label"))
-        require(ids and labels, f"{name} needs the columns file_name and label")
-        names = [columns.simplify(x) for x in header]
-        ours = [names.index(x) if x in names else len(header) for x in ("labelledby", "infolder")]
-        for number, row in table.rows():
-            require(len(row) <= len(header), f"{table.place(number)}: more cells than columns")
-            wanted = (ids[0], labels[0], *ours)
-            texts = (cells.text(row[at] if at < len(row) else None) for at in wanted)
-            yield table.place(number), *map(spreadsheets.plain_cell, texts)
-
-
-def import_labels(project: Project, file: IO[bytes], name: str) -> str:
-    """Adds the labels in a table, and says what became of its rows. It replaces no answer."""
-    root, find = project.library.root, Finder(project.library.root)
-    by_path = {x.id: n for x, n in zip(project.library.photos, project.places, strict=True)}
-    labels: dict[int, str] = {}
-    absent, guesses, empty = [], 0, 0
-    for place, path, label, author, present in _rows(file, name):
-        spelt = (find.by_flickr_id.get(path) if path.isdigit() else None) or path.replace("\\", "/")
-        photo = by_path.get(path) or by_path.get(os.path.relpath(root / spelt, root))
-        if author.casefold() == "model":
-            guesses += 1
-        elif not label:
-            empty += 1
-        elif photo is None or present.casefold() == "false":  # Another may have its name now.
-            absent.append(path)
-        elif name_key(labels.setdefault(photo, label)) != name_key(label):
-            raise UserError(f"{place}: {path!r} has two labels, {labels[photo]!r} and {label!r}")
-    require(labels or not absent, f"{name} names no photo in the folder: {some(absent)}")
-    new = {x: label for x, label in labels.items() if project.answers.get(x, SKIP) == SKIP}
-    held = [(project.answers[x], label) for x, label in labels.items() if x not in new]
-    differing = sum(name_key(project.name_of(own)) != name_key(label) for own, label in held)
-    if new:
-        project.import_labels(new)
-    others = {
-        "were here already": len(held) - differing,
-        "differ from answers here, which stay": differing,
-        "are a model's predictions, not labels": guesses,
-        "have no label": empty,
-        f"name photos that are not in the folder ({some(absent)})": len(absent),
-    }
-    notes = [f"{count:,} {what}" for what, count in others.items() if count]
-    return "; ".join([f"{len(new):,} labels imported from {name}", *notes])
+    given = set(advisor.predictions().tolist())
+    if len(given) == 1:
+        log.warning(
+            "the classifier is of no use yet: it calls every photo “%s”. "
+            "Label a few photos of each class, and save again",
+            decisions.name_of(given.pop()),
+        )
+        return f"the tables are in {folder / 'export'}"
+    if unused := [
+        decisions.name_of(x) for x in advisor.classes if x not in {*given, NONE_OF_THESE}
+    ]:
+        log.warning("the classifier gives no photo to %s; label a few of each", some(unused))
+    model = shlex.quote(str(folder / "classifier"))
+    return f"saved, with the tables beside it; use it with: tagkd predict --model={model} PHOTOS"

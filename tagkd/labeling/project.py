@@ -1,46 +1,26 @@
-"""One labelling project: what to ask next, and what follows from each answer.
+"""One labelling project: what a person can do to it, and what follows.
 
-Every change goes to the store first. All else is rebuilt from the store at the start.
+Every change goes to the store first, as one action. The learner catches up on a thread of its own.
 """
 
-import collections
-from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+import contextlib
+import functools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-import numpy as np
-
-from tagkd.active.pool import Pool
-from tagkd.core.console import printable
+from tagkd.core.console import report_count
 from tagkd.core.database import ConflictError
-from tagkd.core.errors import require
+from tagkd.core.errors import UserError, require
 from tagkd.data.labels import name_key
 from tagkd.data.library.paths import as_text
-from tagkd.labeling import identity
+from tagkd.labeling import identity, questions
 from tagkd.labeling.advisor import Advisor
+from tagkd.labeling.decisions import CLEARED, NONE_OF_THESE, SKIP, Origin, clean_name
 from tagkd.labeling.discovery import Discovery
 from tagkd.labeling.library import Library
-from tagkd.labeling.store import NONE_OF_THESE, SKIP, Entry, Store
+from tagkd.labeling.refitting import Forecast, Lesson, Refitter, Student
+from tagkd.labeling.store import Entry, Store
 
-NONE_NAME = "none of these"
 MAX_CLASSES = 500
-MAX_NAME = 100  # Characters.
-CHECK_EVERY = 5  # Questions.
-CHANGE_WINDOW = 10  # Answers.
-
-
-class Change(NamedTuple):
-    """How much the latest labels have changed the classifier."""
-
-    steps: int  # How many labels.
-    share: float  # Of the predictions.
-
-
-def clean_name(name: str) -> str:
-    """`name` on one line, if it can be that of a class."""
-    name = " ".join(printable(name).encode(errors="replace").decode().split())
-    require(0 < len(name) <= MAX_NAME, f"a class needs a name of 1 to {MAX_NAME} characters")
-    require(name_key(name) != NONE_NAME, f"{NONE_NAME!r} is an answer already")
-    return name
 
 
 def _files_of(library: Library) -> list[identity.File]:
@@ -65,184 +45,211 @@ class Project:
     def __init__(self, library: Library, store: Store, classes: Iterable[str] = ()):
         self.library = library
         self.store = store
-        entries = store.register(as_text(library.root), _files_of(library))
+        with store.transaction():
+            entries = store.register(as_text(library.root), _files_of(library))
+            store.set_fact("backbone", library.backbone)
+            store.set_fact("image_size", library.image_size)
         self.identity = store.identity()
         self.places = {entry.id: place for place, entry in enumerate(entries)}
         self.checks = _check_photos(entries)
-        # Check photos are never in the pool, so the learner neither chooses nor learns from them.
-        self._pool = self._pool_of(sorted(self.places.keys() - set(self.checks)))
-        self.discovery = Discovery(self._pool)
-        self.queue: list[int] = []  # The photo on the page, then the one to load meanwhile.
-        self.advisor: Advisor | None = None
-        self._recent: collections.deque[np.ndarray] = collections.deque(maxlen=CHANGE_WINDOW + 1)
-        # A class that was renamed on the page does not come back when the same command is run.
-        earlier = set(map(name_key, store.first_names()))
-        with store.transaction():
-            self._class_ids(name for name in classes if name_key(name) not in earlier)
-        self._rebuild()
+        # Check photos are not in this pool, so its learner neither chooses nor learns from them.
+        members = sorted(self.places.keys() - set(self.checks))
+        pool = library.pool({photo: self.places[photo] for photo in members})
+        self.discovery = Discovery(pool)
+        self.refitter = Refitter(pool, library.features)
+        self.questions = questions.Questions(self.places, self.checks)
+        self.decisions = store.decisions()
+        self._add_given_classes(classes)
+        self._catch_up()
+        if self.refitter.failure:
+            raise self.refitter.failure
 
-    def _pool_of(self, photos: Sequence[int]) -> Pool:
-        return self.library.pool({photo: self.places[photo] for photo in photos})
+    def close(self) -> None:
+        """Ends the learner's thread."""
+        self.refitter.close()
 
-    def _wanted_classes(self) -> dict[int, str]:
-        """The classes, with `NONE_OF_THESE` once a label teaches it, or beside a single class."""
-        rejected = {photo for photo, answer in self.answers.items() if answer == NONE_OF_THESE}
-        rejects = len(self.classes) == 1 or rejected.difference(self.checks)
-        if self.classes and rejects:
-            return self.classes | {NONE_OF_THESE: NONE_NAME}
-        return dict(self.classes)
+    def _add_given_classes(self, names: Iterable[str]) -> None:
+        """What was renamed, merged or removed does not come back when the same command is run."""
+        new, gone = [], []
+        for name in names:
+            if name_key(name) not in self.decisions.once_named:
+                new.append(name)
+            elif self.decisions.meaning_of(name) is None:
+                gone.append(name)
+        report_count("classes that were removed on the page, and can be added again there", gone)
+        if new:
+            with self.store.action("given", "the classes", undoable=False) as action:
+                self._class_ids(action, new)
+            self.decisions = self.store.decisions()
 
-    def _rebuild(self) -> None:
-        self.classes = self.store.classes()
-        self.answers = self.store.answers()
-        self.drawn = {photo for photo, how in self.store.sources().items() if "check" in how}
-        self.advisor = None
-        self.queue = self.queue[:1] if self.classes else []  # The page's photo stays.
-        self._recent.clear()
-        if self.classes:
-            self.advisor = Advisor(
-                self._pool, self.library.features, self._wanted_classes(), self.store.hints()
-            )
-            self.advisor.learn(self.answers)
-            self._recent.append(self.advisor.predictions())
-            self._advance()
+    def _catch_up(self) -> None:
+        """Tells the learner of the decisions. It is waited for only if no question is left."""
+        decisions = self.decisions
+        if decisions.classes:
+            lesson = Lesson.of(decisions, without=self.checks)
+            self.refitter.submit(lesson, set(self.questions.queue), questions.newcomers(decisions))
+        self.advance()
+        if not self.questions.queue:
+            self.refitter.wait()
+            self.advance()
 
-    def _learn(self, photos: Iterable[int]) -> None:
-        """Brings the learner and the queue up to date with the answers for `photos`."""
-        if self.advisor is None or self.advisor.classes != self._wanted_classes():
-            self._rebuild()
-            return
-        answers = {photo: self.answers.get(photo, SKIP) for photo in photos}
-        self.advisor.learn(answers)
-        # A skip or a check changes no prediction, and must not pass for a sign of being done.
-        if any(answer != SKIP and photo not in self.checks for photo, answer in answers.items()):
-            self._recent.append(self.advisor.predictions())
-        self._advance()
+    def advance(self) -> None:
+        """Fills the queue of questions from the newest forecast."""
+        self.questions.advance(self.decisions, self.refitter.forecast)
 
-    def _advance(self) -> None:
-        self.queue = [photo for photo in self.queue if photo not in self.answers]
-        while len(self.queue) < 2:
-            photo = self._next_question()
-            if photo is None:
-                break
-            if photo not in self.queue:
-                self.queue.append(photo)
+    @contextlib.contextmanager
+    def _action(self, source: str, about: str) -> Iterator[int]:
+        with self.store.action(source, about) as action:
+            yield action
+        self.decisions = self.store.decisions()
+        self._catch_up()
 
-    def _next_question(self) -> int | None:
-        """A check photo if one is due or the learner has no more, and otherwise its choice."""
-        assert self.advisor
-        waiting = (x for x in self.checks if x not in self.answers and x not in self.queue)
-        check = next(waiting, None)
-        is_due = (len(self.answers) + len(self.queue) + 1) % CHECK_EVERY == 0
-        if is_due and check is not None:
-            return check
-        chosen = self.advisor.ask()
-        return chosen[0] if chosen else check
+    def forecast(self) -> Forecast:
+        """What the learner makes of the photos. It may lack the last few answers."""
+        if self.refitter.forecast is None:
+            raise self.refitter.failure or UserError("there are no classes yet")
+        return self.refitter.forecast
 
-    def recent_change(self) -> Change | None:
-        """What the latest labels have changed, once there are any."""
-        if len(self._recent) < 2:
-            return None
-        changed = self._recent[0] != self._recent[-1]
-        return Change(steps=len(self._recent) - 1, share=float(changed.mean()))
+    @functools.cached_property
+    def _final_student(self) -> Student:
+        return Student(self.library.pool(self.places), self.library.features)
 
-    def name_of(self, answer: int) -> str:
-        """An answer in words."""
-        return (self.classes | {NONE_OF_THESE: NONE_NAME, SKIP: "skipped"})[answer]
+    def final_advisor(self) -> Advisor:
+        """A learner that knows every label, those of check photos too. It is what leaves here."""
+        require(self.decisions.classes, "there are no classes yet, and so no classifier")
+        self.refitter.wait()  # The two share the networks that read the names.
+        return self._final_student.follow(Lesson.of(self.decisions))
+
+    def _name_of_class(self, number: int) -> str:
+        require(number in self.decisions.classes, f"there is no class {number}")
+        return self.decisions.classes[number]
 
     def answer(self, photo: int, answer: int, replaces: int | None = None) -> None:
-        """Stores and learns an answer. Giving the same one again changes nothing.
+        """Stores an answer. Giving the same one again changes nothing.
 
         Raises:
             ConflictError: If the photo has another answer than `replaces`.
         """
+        classes = self.decisions.classes
         require(photo in self.places, f"there is no photo {photo}")
-        known = answer in self.classes or (answer in (NONE_OF_THESE, SKIP) and self.classes)
-        require(known, f"there is no class {answer}")
-        before = self.answers.get(photo)
-        if before == answer:
+        is_known = answer in classes or (answer in (NONE_OF_THESE, SKIP, CLEARED) and classes)
+        require(is_known, f"there is no class {answer}")
+        before = self.decisions.answers.get(photo, CLEARED)
+        if photo in self.questions.queue and answer != CLEARED:
+            source = "check" if photo in self.checks else "asked"
+            if answer == SKIP and before == NONE_OF_THESE:  # Asked again, it keeps its label.
+                answer = before
+        elif before == answer:
             return
-        if before is not None and before not in (replaces, SKIP):
+        elif before in (replaces, SKIP, CLEARED):
+            source = "corrected"
+        else:
             raise ConflictError(
-                f"another tab has labelled this photo {self.name_of(before)!r}; "
+                f"another tab has labelled this photo {self.decisions.name_of(before)!r}; "
                 "answer again to replace that"
             )
-        source = "corrected"
-        if photo in self.queue:
-            source = "check" if photo in self.checks else "asked"
-        self.store.record(source, {photo: answer})
-        self.answers[photo] = answer
-        if source == "check":
-            self.drawn.add(photo)
-        self._learn([photo])
+        what = "the clearing of" if answer == CLEARED else "the answer for"
+        name = self.library.photos[self.places[photo]].id
+        with self.store.action(source, f"{what} {name}") as action:
+            self.store.add_answers(action, {photo: answer})
+        self.decisions.answer(photo, answer, Origin(action, source))
+        self._catch_up()
 
-    def undo(self, action: int) -> str:
-        """Takes an action back, and says what it was. A question that it answered comes again."""
-        was = self.store.sources()
-        photos = [] if self.store.undo(action) is None else self.store.photos_of(action)
-        self.answers = self.store.answers()
-        open_again = [x for x in photos if x in self.places and x not in self.answers]
-        self.drawn -= set(open_again)
-        asked = [photo for photo in open_again if was[photo][-1] in ("asked", "check")]
-        self.queue = asked + self.queue
-        if len(asked) < len(open_again):
-            self._rebuild()  # Only a new learner would ask about the others.
-        elif photos:
-            self._learn(photos)
-        if len(photos) == 1:
-            return f"took back the answer for {self.store.paths()[photos[0]]}"
-        return f"took back an import of {len(photos):,} labels" if photos else "undone already"
+    def undo(self, action: int | None = None) -> str:
+        """Takes an action back, by default the last, and says what it was.
 
-    def _class_ids(self, names: Iterable[str]) -> list[int]:
+        Raises:
+            ConflictError: If later actions, which stay, rest on it.
+        """
+        action = action or self.store.last_action()
+        if action is None:
+            return "there is nothing to undo"
+        with self.store.transaction():
+            about = self.store.undo(action)
+            if about is None:
+                return "undone already"
+            decisions = self.store.decisions()
+            if not decisions.is_consistent():
+                raise ConflictError(f"cannot take back {about}: another tab has built on it")
+        self.decisions = decisions
+        if photo := self.store.question_of(action):
+            self.questions.put_first(photo)
+        self._catch_up()
+        return f"took back {about}"
+
+    def _class_ids(self, action: int, names: Iterable[str]) -> list[int]:
         """The id of each name's class, which is added if it is new."""
-        ids = {name_key(name): number for number, name in self.store.classes().items()}
+        ids = {name_key(name): number for number, name in self.decisions.classes.items()}
         found = []
         for name in map(clean_name, names):
             if name_key(name) not in ids:
                 require(len(ids) < MAX_CLASSES, f"there can be at most {MAX_CLASSES} classes")
-                ids[name_key(name)] = self.store.add_class(name)
+                ids[name_key(name)] = self.store.add_class(action, name)
             found.append(ids[name_key(name)])
         return found
 
-    def add_class(self, name: str) -> None:
-        """Adds a class, unless there is one of that name."""
-        if self._class_ids([name])[0] not in self.classes:
-            self._rebuild()
+    def add_class(self, name: str) -> str:
+        """Adds a class, unless there is one of that name, and says which it was."""
+        name = clean_name(name)
+        if number := self.decisions.class_named(name):
+            return f"there is a class “{self.decisions.classes[number]}” already"
+        with self._action("added", f"the new class “{name}”") as action:
+            self._class_ids(action, [name])
+        return f"added “{name}”"
 
-    def rename_class(self, number: int, name: str) -> None:
-        """Renames a class. Tags are compared with the new name from now on."""
-        require(number in self.classes, f"there is no class {number}")
-        others = [name_key(other) for at, other in self.classes.items() if at != number]
-        require(name_key(clean_name(name)) not in others, f"there is a class {name!r} already")
-        self.store.rename_class(number, clean_name(name))
-        self._rebuild()
+    def rename_class(self, number: int, name: str) -> str:
+        """Changes the name that is shown, and no prediction."""
+        before = self._name_of_class(number)
+        name = clean_name(name)
+        is_free = self.decisions.class_named(name) in (None, number)
+        require(is_free, f"there is a class “{name}” already; you can merge the two")
+        if name == before:
+            return f"“{name}” is its name already"
+        with self._action("renamed", f"the renaming of “{before}” to “{name}”") as action:
+            self.store.rename_class(action, number, name)
+        return f"renamed “{before}” to “{name}”"
 
-    def remove_class(self, number: int) -> None:
-        """Removes a class that no photo has been given."""
-        self.store.remove_class(number)
-        self._rebuild()
+    def merge_classes(self, number: int, heir: int) -> str:
+        """Gives a class's labels and named groups to `heir`, and ends it."""
+        both = f"“{self._name_of_class(number)}” into “{self._name_of_class(heir)}”"
+        require(number != heir, "a class cannot be merged into itself")
+        with self._action("merged", f"the merging of {both}") as action:
+            self.store.end_class(action, number, heir)
+        return f"merged {both}"
 
-    def name_concepts(self, count: int, names: Sequence[str]) -> None:
+    def remove_class(self, number: int) -> str:
+        """Removes a class that has no labels."""
+        name = self._name_of_class(number)
+        photos = [photo for photo, answer in self.decisions.answers.items() if answer == number]
+        is_here = any(photo in self.places for photo in photos)
+        require(not is_here, f"“{name}” has labels; clear them, or merge it into another class")
+        require(not photos, f"“{name}” has labels of photos that have left the folder; merge it")
+        with self._action("removed", f"the removal of “{name}”") as action:
+            self.store.end_class(action, number, None)
+        return f"removed “{name}”"
+
+    def name_concepts(self, count: int, names: Sequence[str]) -> str:
         """Makes classes of the concepts. An empty name drops one, and a shared name merges them."""
-        if self.classes:
-            raise ConflictError("the classes have been named already")
+        if self.decisions.classes:
+            raise ConflictError("the classes have been named already; reload the page")
         concepts = self.discovery.concepts(count)
         require(len(names) == len(concepts), f"there are {len(concepts)} concepts to name")
         named = [(x, name) for x, name in zip(concepts, names, strict=True) if name.strip()]
-        require(named, "name at least one concept")
-        with self.store.transaction():
-            numbers = self._class_ids(name for _, name in named)
+        require(named, "name at least one group")
+        with self._action("named", "the naming of the groups") as action:
+            numbers = self._class_ids(action, (name for _, name in named))
             for (concept, _), number in zip(named, numbers, strict=True):
-                self.store.set_hints(dict.fromkeys(concept.members, number))
-        self._rebuild()
+                self.store.add_members(action, concept.members, number)
+        return f"named {len(named)} of {len(concepts)} groups; Undo goes back to them"
 
-    def import_labels(self, labels: Mapping[int, str]) -> None:
+    def import_labels(self, labels: Mapping[int, str], table: str) -> None:
         """Stores labels, by name, as one action. Classes that are new are added."""
-        names = [name for name in dict.fromkeys(labels.values()) if name_key(name) != NONE_NAME]
-        require(self.classes or names, f"every label is {NONE_NAME!r}, and there are no classes")
-        with self.store.transaction():
-            ids = dict(zip(names, self._class_ids(names), strict=True))
-            self.store.record(
-                "imported", {x: ids.get(name, NONE_OF_THESE) for x, name in labels.items()}
-            )
-        self._rebuild()
+        meanings = {x: self.decisions.meaning_of(x) for x in dict.fromkeys(labels.values())}
+        ids = {name: number for name, number in meanings.items() if number is not None}
+        new = [name for name in meanings if name not in ids]
+        require(self.decisions.classes or new, "every label is 'none of these'; name classes first")
+        with self._action(
+            "imported", f"an import of {len(labels):,} labels from {table}"
+        ) as action:
+            ids |= zip(new, self._class_ids(action, new), strict=True)
+            self.store.add_answers(action, {photo: ids[name] for photo, name in labels.items()})

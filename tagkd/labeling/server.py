@@ -11,11 +11,24 @@ from tagkd.core.console import log
 from tagkd.core.errors import require
 from tagkd.data import streams
 from tagkd.data.library.walk import LABEL_STORE
-from tagkd.labeling import app, exchange, guards, serving
+from tagkd.labeling import app, exchange, guards, importing, serving
+from tagkd.labeling.decisions import clean_name
 from tagkd.labeling.library import load_library
-from tagkd.labeling.project import Project, clean_name
-from tagkd.labeling.settings import Settings
+from tagkd.labeling.project import Project
+from tagkd.labeling.settings import NEW_BACKBONE, Settings
 from tagkd.labeling.store import Store
+
+_BACKBONE_OF_FORMAT_1 = "facebook/dinov2-small"  # The default then, which it did not record.
+
+
+def backbone_for(settings: Settings, store: Store | None) -> tuple[str, int]:
+    """The image network and its size: as the flags say, or else as the project has had them."""
+    if settings.backbone:
+        return settings.backbone, settings.image_size
+    if store is None or store.fact("root") is None:
+        return NEW_BACKBONE, settings.image_size
+    backbone = store.fact("backbone") or _BACKBONE_OF_FORMAT_1
+    return backbone, settings.image_size or store.fact("image_size") or 0
 
 
 @contextlib.contextmanager
@@ -38,18 +51,20 @@ def open_project(settings: Settings) -> Iterator[Project]:
 
         # A store is checked before the slow work, and is created only once the photos are read.
         store = open_store() if (folder / LABEL_STORE).exists() else None
-        networks = (settings.backbone, settings.image_size, settings.encoder)
-        library = load_library(settings.data, settings, *networks)
+        backbone, image_size = backbone_for(settings, store)
+        library = load_library(settings.data, settings, backbone, image_size, settings.encoder)
         project = Project(library, store or open_store(), classes)
+        stack.callback(project.close)
         if labels:
-            log.info("%s", exchange.import_labels(project, labels, streams.display_name(path)))
+            name = streams.display_name(path)
+            log.info("%s", importing.import_labels(project, labels, name, only_once=True))
         yield project
 
 
 def export(settings: Settings) -> None:
-    """Writes the classifier and the CSV files, without a page."""
+    """Writes the classifier and the tables, without a page."""
     with open_project(settings) as project:
-        log.info("the classifier is %s, and the tables are beside it", exchange.save(project))
+        log.info("%s", exchange.save(project))
 
 
 def serve(settings: Settings) -> None:
@@ -58,7 +73,7 @@ def serve(settings: Settings) -> None:
     @contextlib.contextmanager
     def open_app(access: guards.Access) -> Iterator[flask.Flask]:
         with open_project(settings) as project:
-            if not project.classes:
+            if not project.decisions.classes:
                 log.info("looking for concepts")
                 project.discovery.concepts(project.discovery.default_count)
             yield app.create_app(project, access)

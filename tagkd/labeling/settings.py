@@ -5,6 +5,8 @@ import dataclasses
 from tagkd.active.settings import Settings as Active
 from tagkd.data.options import TableOptions
 
+NEW_BACKBONE = "google/siglip2-base-patch16-224"
+
 
 @dataclasses.dataclass(frozen=True)
 class Address:
@@ -23,6 +25,6 @@ class Settings(TableOptions, Address):
     workdir: str = ""
     classes: tuple[str, ...] = ()
     import_labels: str = ""
-    backbone: str = Active.backbone
+    backbone: str = ""  # The project's own, or `NEW_BACKBONE` for a new project.
     image_size: int = 0
     encoder: str = Active.encoder

@@ -1,38 +1,76 @@
-"""The labels of a project, in one SQLite file. A method returns once its change is on disk."""
+"""The photos, classes and labels of a project, in one SQLite file."""
 
 import hashlib
+import json
 import pathlib
-from collections.abc import Mapping, Sequence
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tagkd.core.console import report_count
 from tagkd.core.database import Database, Format
 from tagkd.core.errors import require
+from tagkd.labeling.decisions import NONE_NAME, NONE_OF_THESE, SKIP, Decisions, Origin
 from tagkd.labeling.identity import File, match
 
-# The answers that are not the id of a class.
-NONE_OF_THESE = 0
-SKIP = -1
+__all__ = ["FORMAT", "NONE_OF_THESE", "SKIP", "Entry", "Exported", "Store"]
 
 _CHECK_SHARE = 0.1
 _MOST_CHECKS = 200
+_EXPORTS_KEPT = 10
+
+# A photo's look is some of its features, and its draw is uniform from 0 to 1.
+_PHOTOS = (
+    "(id INTEGER PRIMARY KEY, path TEXT NOT NULL, digest TEXT NOT NULL, look BLOB NOT NULL,"
+    " draw REAL NOT NULL)"
+)
+_CLASSES = "(id INTEGER PRIMARY KEY, action INTEGER REFERENCES actions, first_name TEXT NOT NULL)"
+_NEW_IN_FORMAT_2 = (
+    # A change without a name ends a class. Its heir, if it has one, gets its photos.
+    "CREATE TABLE class_changes (action INTEGER REFERENCES actions,"
+    " class INTEGER REFERENCES classes, name TEXT, heir INTEGER REFERENCES classes)",
+    "CREATE TABLE members (action INTEGER REFERENCES actions, photo INTEGER REFERENCES photos,"
+    " class INTEGER REFERENCES classes, PRIMARY KEY (action, photo))",
+    # What tables of predictions said, by which an import sees the rows that were edited since.
+    "CREATE TABLE exports (id INTEGER PRIMARY KEY, content BLOB NOT NULL)",
+)
+# No decision is changed or deleted. A later action overrides it, or its own is undone.
 _SCHEMA = (
-    # A photo's look is some of its features, its draw is uniform from 0 to 1, and its hint is
-    # the class of its concept.
-    "CREATE TABLE photos (id INTEGER PRIMARY KEY, path TEXT NOT NULL, digest TEXT NOT NULL,"
-    " look BLOB NOT NULL, draw REAL NOT NULL, hint INTEGER REFERENCES classes ON DELETE SET NULL)",
-    "CREATE TABLE classes (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE,"
-    " first_name TEXT NOT NULL)",
-    # No answer is deleted. A photo's answer is that of its last action that is not undone.
+    f"CREATE TABLE photos {_PHOTOS}",
+    f"CREATE TABLE classes {_CLASSES}",
     "CREATE TABLE answers (action INTEGER REFERENCES actions, photo INTEGER REFERENCES photos,"
     " answer INTEGER NOT NULL, PRIMARY KEY (action, photo))",
+    *_NEW_IN_FORMAT_2,
 )
+# In format 1 only answers were actions. Its classes and named groups become those of action 0.
 _TO_FORMAT_2 = (
     "ALTER TABLE actions ADD COLUMN tab TEXT",
     "ALTER TABLE actions ADD COLUMN about TEXT NOT NULL DEFAULT ''",
     "ALTER TABLE actions ADD COLUMN undoable INTEGER NOT NULL DEFAULT 1",
+    "UPDATE actions SET about = 'an import' WHERE source = 'imported'",
+    "UPDATE actions SET about = 'the answer for ' || (SELECT path FROM answers JOIN photos"
+    " ON photo = photos.id WHERE action = actions.id) WHERE source != 'imported'",
+    "INSERT INTO actions (id, source, undoable) VALUES (0, 'upgrade', 0)",
+    *_NEW_IN_FORMAT_2,
+    "INSERT INTO class_changes SELECT 0, id, name, NULL FROM classes WHERE name != first_name",
+    "INSERT INTO members SELECT 0, id, hint FROM photos WHERE hint IS NOT NULL",
+    f"CREATE TABLE new_photos {_PHOTOS}",
+    "INSERT INTO new_photos SELECT id, path, digest, look, draw FROM photos",
+    "DROP TABLE photos",
+    "ALTER TABLE new_photos RENAME TO photos",
+    f"CREATE TABLE new_classes {_CLASSES}",
+    "INSERT INTO new_classes SELECT id, 0, first_name FROM classes",
+    "DROP TABLE classes",
+    "ALTER TABLE new_classes RENAME TO classes",
 )
 FORMAT = Format("label store", b"tgkd", _SCHEMA, upgrades=[_TO_FORMAT_2])
+
+
+class Exported(NamedTuple):
+    """What a table of predictions said of a photo."""
+
+    label: str
+    probability: float | None  # None for a person's label.
 
 
 class Entry(NamedTuple):
@@ -49,10 +87,11 @@ def _draw(file: File) -> float:
 
 
 class Store(Database):
-    """Photos, classes and answers. Callers take turns; it has no lock of its own."""
+    """A method that takes an `action` belongs within the block of that `Database.action`."""
 
     def __init__(self, path: pathlib.Path):
         super().__init__(path, FORMAT)
+        self._members: dict[int, dict[int, int]] = {}  # By action. They are many, and never change.
 
     def register(self, root: str, files: Sequence[File]) -> list[Entry]:
         """The entry of each file. New photos join; those that are gone stay stored."""
@@ -89,7 +128,7 @@ class Store(Database):
 
     def _report_changes(self, known: Mapping[int, File], found: Mapping[int, File]) -> None:
         """Says what has become of the labelled photos since the last start."""
-        answers = self.answers()
+        answers = self.decisions().answers
         edited = []
         for number, file in found.items():
             was = known[number]
@@ -103,69 +142,80 @@ class Store(Database):
         """The last known path of each photo, by id."""
         return dict(self._rows("SELECT id, path FROM photos"))
 
-    def classes(self) -> dict[int, str]:
-        """The names of the classes by id, the oldest first."""
-        return dict(self._rows("SELECT id, name FROM classes ORDER BY id"))
-
-    def first_names(self) -> list[str]:
-        """What each class was called before any renaming."""
-        return [name for (name,) in self._rows("SELECT first_name FROM classes")]
-
-    def add_class(self, name: str) -> int:
-        """Adds a class, and returns its id."""
-        with self.transaction():
-            insert = "INSERT INTO classes (name, first_name) VALUES (?, ?)"
-            return self._insert(insert, name, name)
-
-    def rename_class(self, number: int, name: str) -> None:
-        """Changes a name. The class keeps its id and its photos."""
-        with self.transaction():
-            self._rows("UPDATE classes SET name = ? WHERE id = ?", name, number)
-
-    def remove_class(self, number: int) -> None:
-        """Removes a class, unless it is an answer, or would be one again after an undo."""
-        with self.transaction():
-            used = (number,) in self._standing("answer")
-            require(not used, "photos have or have had this class; undo those answers first")
-            self._rows("DELETE FROM classes WHERE id = ?", number)
-
-    def hints(self) -> dict[int, int]:
-        """For each photo in a concept that was named, the class of that name."""
-        return dict(self._rows("SELECT id, hint FROM photos WHERE hint IS NOT NULL"))
-
-    def set_hints(self, hints: Mapping[int, int]) -> None:
-        """Stores such classes, by photo."""
-        with self.transaction():
-            self._write_all(
-                "UPDATE photos SET hint = ? WHERE id = ?",
-                ((hint, photo) for photo, hint in hints.items()),
-            )
-
-    def _standing(self, columns: str) -> list[Any]:
-        joined = "answers JOIN actions ON action = actions.id"
+    def _standing(self, table: str, columns: str) -> list[Any]:
+        joined = f"{table} JOIN actions ON action = actions.id"
         return self._rows(f"SELECT {columns} FROM {joined} WHERE NOT undone ORDER BY action")
 
-    def answers(self) -> dict[int, int]:
-        """Each answered photo's class, or `NONE_OF_THESE` or `SKIP`."""
-        return dict(self._standing("photo, answer"))
+    def decisions(self) -> Decisions:
+        """What the actions that are not undone add up to."""
+        decisions = Decisions(groups=self._groups())
+        for row in sorted(self._standing("classes", "classes.id, first_name, action")):
+            decisions.add_class(*row)
+        for row in self._standing("class_changes", "class, name, heir"):
+            decisions.change_class(*row)
+        for photo, answer, *origin in self._standing("answers", "photo, answer, action, source"):
+            decisions.answer(photo, answer, Origin(*origin))
+        return decisions
 
-    def sources(self) -> dict[int, list[str]]:
-        """How each photo got its answers, the last one last."""
-        sources: dict[int, list[str]] = {}
-        for photo, source in self._standing("photo, source"):
-            sources.setdefault(photo, []).append(source)
-        return sources
+    def _groups(self) -> dict[int, int]:
+        has_members = "EXISTS (SELECT 1 FROM members WHERE action = actions.id)"
+        [(action,)] = self._rows(f"SELECT max(id) FROM actions WHERE NOT undone AND {has_members}")
+        if action not in self._members:
+            members = self._rows("SELECT photo, class FROM members WHERE action = ?", action)
+            self._members[action] = dict(members)
+        return self._members[action]
 
-    def record(self, source: str, answers: Mapping[int, int]) -> None:
-        """Stores answers as one action."""
-        with self.action(source, "answers") as action:
-            rows = ((action, photo, answer) for photo, answer in answers.items())
-            self._write_all("INSERT INTO answers VALUES (?, ?, ?)", rows)
+    def add_class(self, action: int, name: str) -> int:
+        """Adds a class, and returns its id."""
+        return self._insert("INSERT INTO classes (action, first_name) VALUES (?, ?)", action, name)
 
-    def last_action_of(self, photo: int) -> int | None:
-        """The newest action that has answered a photo, and is not undone."""
-        return dict(self._standing("photo, action")).get(photo)
+    def rename_class(self, action: int, number: int, name: str) -> None:
+        """Changes a name. The class keeps its id and its photos."""
+        self._insert("INSERT INTO class_changes VALUES (?, ?, ?, NULL)", action, number, name)
 
-    def photos_of(self, action: int) -> list[int]:
-        """The photos that an action answered."""
-        return [x for (x,) in self._rows("SELECT photo FROM answers WHERE action = ?", action)]
+    def end_class(self, action: int, number: int, heir: int | None) -> None:
+        """Removes a class, or merges it into `heir`."""
+        self._insert("INSERT INTO class_changes VALUES (?, ?, NULL, ?)", action, number, heir)
+
+    def add_members(self, action: int, photos: Sequence[int], number: int) -> None:
+        """Stores that a group of photos was named as a class."""
+        rows = ((action, photo, number) for photo in photos)
+        self._write_all("INSERT INTO members VALUES (?, ?, ?)", rows)
+
+    def add_answers(self, action: int, answers: Mapping[int, int]) -> None:
+        """Stores answers, by photo."""
+        rows = ((action, photo, answer) for photo, answer in answers.items())
+        self._write_all("INSERT INTO answers VALUES (?, ?, ?)", rows)
+
+    def question_of(self, action: int) -> int | None:
+        """The photo that was on the page, if the action answered it there."""
+        joined = "answers JOIN actions ON action = actions.id"
+        asked = f"SELECT photo FROM {joined} WHERE action = ? AND source IN ('asked', 'check')"
+        found = self._rows(asked, action)
+        return found[0][0] if found else None
+
+    def ever_imported(self) -> list[tuple[int, str]]:
+        """The photos of every import, undone or not, with each name that their class has had."""
+        return self._rows(
+            "WITH names (class, name) AS (SELECT id, first_name FROM classes"
+            " UNION SELECT class, name FROM class_changes WHERE name IS NOT NULL UNION SELECT ?, ?)"
+            " SELECT photo, name FROM answers JOIN actions ON action = actions.id"
+            " JOIN names ON answer = class WHERE source = 'imported'",
+            NONE_OF_THESE,
+            NONE_NAME,
+        )
+
+    def remember_export(self, rows: Mapping[int, Exported]) -> None:
+        """Keeps a table of predictions, by photo, with the few before it."""
+        content = zlib.compress(json.dumps(rows).encode())
+        with self.transaction():
+            self._rows("DELETE FROM exports WHERE content = ?", content)
+            self._insert("INSERT INTO exports (content) VALUES (?)", content)
+            newest = "SELECT id FROM exports ORDER BY id DESC LIMIT ?"
+            self._rows(f"DELETE FROM exports WHERE id NOT IN ({newest})", _EXPORTS_KEPT)
+
+    def exports(self) -> Iterator[dict[int, Exported]]:
+        """Those tables, the newest first."""
+        for (content,) in self._rows("SELECT content FROM exports ORDER BY id DESC"):
+            rows = json.loads(zlib.decompress(content))
+            yield {int(photo): Exported(*row) for photo, row in rows.items()}

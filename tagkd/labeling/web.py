@@ -1,11 +1,16 @@
 """What the routes of every page share: the guards, errors as JSON, fields and thumbnails."""
 
+import contextlib
+import logging
 import pathlib
+import threading
+from collections.abc import Iterator
 from typing import Any
 
 import flask
 import werkzeug.exceptions
 
+from tagkd.core.console import log
 from tagkd.core.database import ConflictError, StorageError
 from tagkd.core.errors import UserError, require
 from tagkd.data.library import images
@@ -75,6 +80,24 @@ def field(name: str, *kinds: type) -> Any:
 def tab() -> str | None:
     """The browser's tab that sent the request, for `Database.acting_for`."""
     return flask.request.headers.get("X-Tab")
+
+
+@contextlib.contextmanager
+def collected_warnings() -> Iterator[list[str]]:
+    """The warnings that this thread logs within the block, for a person who sees no terminal."""
+    warnings: list[str] = []
+    thread = threading.get_ident()
+
+    def collect(record: logging.LogRecord) -> bool:
+        if record.thread == thread and record.levelno >= logging.WARNING:
+            warnings.append(record.getMessage())
+        return True
+
+    log.addFilter(collect)
+    try:
+        yield warnings
+    finally:
+        log.removeFilter(collect)
 
 
 def thumbnail(path: pathlib.Path | None) -> flask.Response:

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from absl import flags
 
 from tagkd.core.errors import require
-from tagkd.labeling.settings import Settings
+from tagkd.labeling.settings import NEW_BACKBONE, Settings
 from tagkd.launch import common, page_flags, parsing, shared_flags
 
 
@@ -26,11 +26,16 @@ def _define_flags() -> flags.FlagValues:
     text("workdir", "", "Where the labels and the classifier are kept.")
     names("classes", [], "Their names, joined by commas. Without any, the page suggests concepts.")
     text("import_labels", "", "A table of file_name and label, to start from.")
-    text("backbone", Settings.backbone, "The image network: a hub name or a folder.")
+    text(
+        "backbone",
+        Settings.backbone,
+        "The image network: a hub name or a folder. "
+        f"A project keeps its own; a new one gets {NEW_BACKBONE}.",
+    )
     number("image_size", Settings.image_size, "The size at which it sees photos; 0 is its own.")
     text("encoder", Settings.encoder, "The BERT that compares tags with the names of classes.")
     page_flags.define_address(values)
-    switch("export", False, "Write the classifier and the CSV files into --workdir, and stop.")
+    switch("export", False, "Write the classifier and the tables into --workdir, and stop.")
     shared_flags.define_table_options(values)
     return values
 

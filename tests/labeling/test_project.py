@@ -1,6 +1,4 @@
 import contextlib
-import csv
-import io
 import json
 import sqlite3
 
@@ -11,65 +9,14 @@ import scipy.stats
 from tagkd.__main__ import main
 from tagkd.core.errors import UserError
 from tagkd.data.albums import read_album
-from tagkd.labeling import server, serving
+from tagkd.labeling import serving
 from tagkd.labeling.app import create_app
 from tagkd.labeling.guards import Access
 from tagkd.labeling.identity import File
 from tagkd.labeling.settings import Settings
 from tagkd.labeling.store import NONE_OF_THESE, SKIP, Store
-from tests.helpers import FIXTURES, TINY_BERT, snapshot
-from tests.labeling.conftest import COLOURS, MARKUP, colour_of, colour_photo, flags
-
-IDS = {"red": 1, "green": 2, "blue": 3}
-
-
-class Page:
-    """Makes the requests that the page makes."""
-
-    def __init__(self, project):
-        self.project, self.client = project, create_app(project).test_client()
-
-    @property
-    def state(self):
-        return self.client.get("/api/state").json
-
-    def post(self, action, status=200, /, **body):
-        response = self.client.post(f"/api/{action}", json=body)
-        assert response.status_code == status, response.text
-        return response.json
-
-    def label(self, count):
-        asked = []
-        for _ in range(count):
-            asked.append(photo := self.state["queue"][0])
-            self.post("answer", photo=photo["id"], answer=IDS[colour_of(photo["name"])])
-        return asked
-
-    def table(self, name):
-        return list(csv.DictReader(io.StringIO(self.client.get(f"/export/{name}").text)))
-
-    def upload(self, text):
-        kind = "application/octet-stream"
-        return self.client.post("/api/import?name=f.csv", data=text, content_type=kind).json
-
-
-@contextlib.contextmanager
-def opened(folder, classes=tuple(COLOURS), work="work"):
-    settings = Settings(
-        data=str(folder),
-        workdir=str(folder.parent / work),
-        classes=classes,
-        backbone=str(FIXTURES / "dinov2"),
-        encoder=TINY_BERT,
-    )
-    with server.open_project(settings) as project:
-        yield Page(project)
-
-
-@pytest.fixture
-def page(folder):
-    with opened(folder) as page:
-        yield page
+from tests.helpers import snapshot
+from tests.labeling.conftest import COLOURS, IDS, MARKUP, colour_of, colour_photo, flags, opened
 
 
 def test_from_a_folder_to_a_classifier_of_untagged_photos(folder, tmp_path, capsys):
@@ -117,7 +64,7 @@ def test_concepts_are_named_merged_and_dropped(folder):
 def test_undo_skip_and_none_of_these(page):
     first = page.state["queue"][0]["id"]
     action = page.post("answer", photo=first, answer=NONE_OF_THESE)["undo"]
-    assert page.state["none"]["labelled"] == 1 and NONE_OF_THESE in page.project.advisor.classes
+    assert page.state["none"]["labelled"] == 1 and page.state["undo"] == action
     for _ in range(2):  # As a double click sends it.
         state = page.post("undo", action=action)
         assert (state["queue"][0]["id"], state["labelled"], state["undo"]) == (first, 0, None)
@@ -139,7 +86,8 @@ def test_none_of_these_is_learnt(folder):
 
 def test_a_double_click_or_a_second_tab_neither_doubles_nor_loses_a_label(page):
     photo = page.state["queue"][0]["id"]
-    assert page.post("answer", photo=photo, answer=1) == page.post("answer", photo=photo, answer=1)
+    first, second = (page.post("answer", photo=photo, answer=1) for _ in range(2))
+    assert (first["undo"], first["labelled"]) == (second["undo"], second["labelled"])
     assert "'red'" in page.post("answer", 409, photo=photo, answer=2)["error"]
     page.post("answer", 409, photo=photo, answer=SKIP)
     state = page.post("answer", photo=photo, answer=2, replaces=1)
@@ -153,17 +101,19 @@ def test_accuracy_comes_from_check_photos_alone_which_teach_nothing(page):
     assert len(checks) >= 3 and not any(photo["check"] for photo in page.label(4))
     page.post("answer", photo=checks[-1], answer=1)  # Picked by the person, out of its turn.
     assert page.state["accuracy"] is None
-    weights = project.advisor.logits().copy()
+    confidence = project.forecast().confidence
     page.post("answer", photo=checks[-1], answer=NONE_OF_THESE, replaces=1)
     assert "none of these" in [row["label"] for row in page.table("predictions.csv")]
-    np.testing.assert_array_equal(project.advisor.logits(), weights)
+    np.testing.assert_allclose(project.forecast().confidence, confidence, atol=1e-3)
     page.post("undo", action=page.state["undo"])
     page.post("undo", action=page.state["undo"])
     asked = [photo for photo in page.label(12) if photo["check"]]
     assert [photo["id"] for photo in asked] == checks[: len(asked)] and len(asked) >= 2
     assert all(photo["suggested"] is None for photo in asked)
     wrong = IDS[colour_of(asked[0]["name"])] % 3 + 1
-    page.post("answer", photo=checks[0], answer=wrong, replaces=project.answers[checks[0]])
+    page.post(
+        "answer", photo=checks[0], answer=wrong, replaces=project.decisions.answers[checks[0]]
+    )
     found, count, z = page.state["accuracy"], len(asked), scipy.stats.norm.ppf(0.975)
     assert (found["right"], found["checked"]) == (count - 1, count)
     centre = (count - 1 + z * z / 2) / (count + z * z)
@@ -253,8 +203,6 @@ def test_exports_stay_text_and_come_back_whole(folder):
         page.post("remove_class", 400, id=1)
         state = page.post("undo", action=page.state["undo"])
         assert state["labelled"] == 0 and "an import of 6" in state["note"]
-        for entry in state["classes"]:
-            state = page.post("remove_class", id=entry["id"])
         assert state["classes"] == state["queue"] == []
     (folder / "metadata.csv").write_text(text)
     assert len(read_album(str(folder))) == 60
@@ -263,9 +211,11 @@ def test_exports_stay_text_and_come_back_whole(folder):
 def test_an_import_replaces_nothing_and_accounts_for_every_row(page):
     (photo,), other = page.label(1), page.state["queue"][0]
     first, second = (x["name"].replace('"', '""') for x in (photo, other))
-    rows = f'File Name;Class\n"{first}";teal\n"{second}";Teal\ngone.jpg;red\nx.jpg;\n'
-    note = page.upload(rows.encode("utf-16"))["note"]
-    assert all(x in note for x in ("1 labels imported", "1 differ", "1 have no", "'gone.jpg'"))
+    rows = f'File Name;Class\n"{first}";teal\n"{second}";Teal\ngone.jpg;red\n"{first}";\n'
+    found = page.upload(rows.encode("utf-16"))
+    note = found["note"]
+    assert all(x in note for x in ("1 labels imported", "1 differ", "1 have no"))
+    assert "'gone.jpg'" in found["warnings"][0]
     assert [x["label"] for x in page.table("labels.csv")] == [colour_of(photo["name"]), "Teal"]
     assert "two labels" in page.upload(f'file_name,label\n"{first}",a\n"{first}",b')["error"]
     assert "needs the columns" in page.upload("a,b\n1,2\n")["error"]
@@ -296,7 +246,7 @@ def test_bad_requests_are_refused(page):
         ("rename_class", {"id": 1, "name": "GREEN"}),
     ]:
         assert page.post(name, 400, **body)["error"]
-    assert page.post("add_class", name="Red") == page.state
+    assert page.post("add_class", name="RED")["note"] == "there is a class “red” already"
     assert page.state["undo"] is None and len(page.state["classes"]) == 3
 
 

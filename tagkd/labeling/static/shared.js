@@ -51,15 +51,20 @@ export async function download(path, name) {
 
 // Notices
 
-export function notify(text) {
+// A `brief` note is cut to one line, so that it never covers a button.
+export function notify(text, {brief = false} = {}) {
   $("error").hidden = true;
-  $("status").textContent = text;
+  Object.assign($("status"), {textContent: text, className: brief ? "brief" : ""});
+}
+
+// Beside a note, for what was done but needs a look.
+export function warn(text) {
+  Object.assign($("error"), {textContent: text, className: "warning", hidden: false});
 }
 
 export function complain(text) {
   $("status").textContent = "";
-  $("error").textContent = text;
-  $("error").hidden = false;
+  Object.assign($("error"), {textContent: text, className: "", hidden: false});
 }
 
 // Turns

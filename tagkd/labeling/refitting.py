@@ -1,0 +1,201 @@
+"""Refits the learner beside the page, so that no answer waits for it."""
+
+import collections
+import concurrent.futures
+from collections.abc import Collection, Iterable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from tagkd.active.pool import Pool
+from tagkd.core.console import log
+from tagkd.labeling.advisor import Advisor
+from tagkd.labeling.decisions import NONE_NAME, NONE_OF_THESE, SKIP, Decisions
+
+AHEAD = 32  # Questions that are chosen at a time. They last while the next refit runs.
+CHANGE_WINDOW = 10  # Labels.
+
+
+class Lesson(NamedTuple):
+    """What a learner is to know. Nothing in it is changed later, so any thread may read it."""
+
+    names: Mapping[int, str]  # The first names of the classes, so that a rename changes nothing.
+    groups: Mapping[int, int]
+    heirs: Mapping[int, int]
+    answers: Mapping[int, int]
+
+    @classmethod
+    def of(cls, decisions: Decisions, without: Iterable[int] = ()) -> "Lesson":
+        """The decisions as they are now, but for the answers for the photos `without`."""
+        answers = dict(decisions.answers)
+        for photo in without:
+            answers.pop(photo, None)
+        names = dict(decisions.first_names)
+        # "None of these" is a class once a label teaches it, or beside a single class.
+        if len(names) == 1 or NONE_OF_THESE in answers.values():
+            names[NONE_OF_THESE] = NONE_NAME
+        return cls(names, decisions.groups, dict(decisions.heirs), answers)
+
+    def has_classes_of(self, other: "Lesson") -> bool:
+        """Whether the two differ in their answers alone."""
+        return (self.names, self.groups, self.heirs) == (other.names, other.groups, other.heirs)
+
+    def current_groups(self) -> dict[int, int]:
+        """Each grouped photo's class after all merges, unless that has been removed."""
+        merged = {photo: self.heirs.get(number, number) for photo, number in self.groups.items()}
+        return {photo: number for photo, number in merged.items() if number in self.names}
+
+    def changes_since(self, other: "Lesson") -> dict[int, int | None]:
+        """The answers that differ, with None for those that are gone."""
+        changes: dict[int, int | None] = dict.fromkeys(other.answers.keys() - self.answers.keys())
+        for photo, answer in self.answers.items():
+            if other.answers.get(photo) != answer:
+                changes[photo] = answer
+        return changes
+
+
+class Student:
+    """Keeps an advisor in step with one lesson after another."""
+
+    def __init__(self, pool: Pool, features: np.ndarray):
+        self._pool = pool
+        self._features = features
+        self._known: tuple[Advisor, Lesson] | None = None
+
+    def follow(self, lesson: Lesson, unasked: Iterable[int] = ()) -> Advisor:
+        """The advisor, once it knows `lesson`, and may choose the photos `unasked` again."""
+        known = self._known
+        self._known = None  # After a failure on the way, the next call starts afresh.
+        if known is None:
+            advisor = Advisor(self._pool, self._features, lesson.names, lesson.current_groups())
+            changes: Mapping[int, int | None] = lesson.answers
+        else:
+            advisor, before = known
+            if not lesson.has_classes_of(before):
+                advisor.set_classes(lesson.names, lesson.current_groups())
+            changes = lesson.changes_since(before)
+        advisor.learn({**dict.fromkeys(unasked), **changes})
+        self._known = (advisor, lesson)
+        return advisor
+
+
+class Change(NamedTuple):
+    """How much the latest labels have changed the classifier."""
+
+    steps: int  # How many labels.
+    share: float  # Of the predictions.
+
+
+class Forecast(NamedTuple):
+    """What the learner made of a lesson. The arrays have an entry for each photo's place."""
+
+    predictions: np.ndarray
+    confidence: np.ndarray
+    has_opinion: np.ndarray  # Whether any class is likelier than another.
+    useful: list[int]  # Photos to ask about, the most useful first.
+    lookalikes: Mapping[int, list[int]]  # By class: those called "none of these" that look like it.
+    change: Change | None
+
+
+class _Fit(NamedTuple):
+    labels: int  # How many had been given or taken back by then.
+    predictions: np.ndarray
+
+
+class _Job(NamedTuple):
+    lesson: Lesson
+    shown: Collection[int]
+    newcomers: Collection[int]
+
+
+class Refitter:
+    """A thread that works on the newest lesson, and passes over those that came in between.
+
+    Attributes:
+        forecast: That of the last lesson which it has finished.
+        failure: Why it could not finish the last one that it tried, if it could not.
+    """
+
+    def __init__(self, pool: Pool, features: np.ndarray):
+        self.forecast: Forecast | None = None
+        self.failure: Exception | None = None
+        self._student = Student(pool, features)
+        self._thread = concurrent.futures.ThreadPoolExecutor(1, "refit")
+        self._waiting: collections.deque[_Job] = collections.deque(maxlen=1)
+        self._newest: concurrent.futures.Future[None] | None = None
+        # Only the thread touches these.
+        self._lesson: Lesson | None = None
+        self._chosen: set[int] = set()
+        self._fits: collections.deque[_Fit] = collections.deque()
+
+    def submit(self, lesson: Lesson, shown: Collection[int], newcomers: Collection[int]) -> None:
+        """Returns at once.
+
+        Args:
+            lesson: What to learn.
+            shown: The photos that the page has already, which are not to be chosen.
+            newcomers: The classes whose lookalikes are wanted.
+        """
+        self._waiting.append(_Job(lesson, shown, newcomers))
+        self._newest = self._thread.submit(self._work)
+
+    def wait(self) -> None:
+        """Returns once all that has been submitted so far is done. Any thread may call it."""
+        if self._newest:
+            self._newest.result()
+
+    def close(self) -> None:
+        """Ends the thread, after the refit that it is in."""
+        self._thread.shutdown(cancel_futures=True)
+
+    def _work(self) -> None:
+        if not self._waiting:
+            return
+        try:
+            self.forecast = self._refit(self._waiting.pop())
+            self.failure = None
+        except Exception as error:  # No request is there to be told. The page asks for `failure`.
+            log.warning("the learner has failed: %s", error)
+            self.failure = error
+
+    def _refit(self, job: _Job) -> Forecast:
+        lesson = job.lesson
+        unanswered = self._chosen - lesson.answers.keys()
+        advisor = self._student.follow(lesson, unasked=unanswered.difference(job.shown))
+        self._chosen = unanswered.intersection(job.shown)
+        lookalikes = self._lookalikes(advisor, job)
+        useful = advisor.ask(AHEAD)
+        self._chosen.update(useful)
+        predictions = advisor.predictions()
+        change = self._change(lesson, predictions)
+        self._lesson = lesson
+        has_opinion = np.ptp(advisor.logits(), axis=1) > 1e-4
+        return Forecast(predictions, advisor.confidence(), has_opinion, useful, lookalikes, change)
+
+    def _lookalikes(self, advisor: Advisor, job: _Job) -> dict[int, list[int]]:
+        """Finding them may cost a refit, so those of a class are kept until it gets a label."""
+        kept: Mapping[int, list[int]] = {}
+        if self.forecast and self._lesson and job.lesson.has_classes_of(self._lesson):
+            taught = set(job.lesson.changes_since(self._lesson).values())
+            kept = {x: photos for x, photos in self.forecast.lookalikes.items() if x not in taught}
+        return {x: kept[x] if x in kept else advisor.lookalikes(x) for x in job.newcomers}
+
+    def _change(self, lesson: Lesson, predictions: np.ndarray) -> Change | None:
+        fits, before = self._fits, self._lesson
+        if before is None or not lesson.has_classes_of(before):
+            fits.clear()
+            fits.append(_Fit(0, predictions))
+            return None
+        # A skip changes no prediction, and must not pass for a sign of being done.
+        steps = sum(
+            lesson.answers.get(photo, SKIP) != before.answers.get(photo, SKIP)
+            for photo in lesson.changes_since(before)
+        )
+        if steps:
+            fits.append(_Fit(fits[-1].labels + steps, predictions))
+        while len(fits) > 2 and fits[-1].labels - fits[1].labels >= CHANGE_WINDOW:
+            fits.popleft()
+        if len(fits) == 1:
+            return None
+        changed = fits[0].predictions != fits[-1].predictions
+        return Change(steps=fits[-1].labels - fits[0].labels, share=float(changed.mean()))
