@@ -139,6 +139,15 @@ class Refitter:
         self._waiting.append(_Job(lesson, shown, newcomers))
         self._newest = self._thread.submit(self._work)
 
+    def warm_up(self) -> None:
+        """Loads the networks and compiles, while there are no classes yet. Returns at once."""
+        self._thread.submit(self._rehearse)
+
+    def _rehearse(self) -> None:
+        """A failure here is not told, because the first real lesson will meet it again."""
+        advisor = self._student.follow(Lesson({1: "photo", NONE_OF_THESE: NONE_NAME}, {}, {}, {}))
+        self._chosen.update(advisor.ask(AHEAD))
+
     def wait(self) -> None:
         """Returns once all that has been submitted so far is done. Any thread may call it."""
         if self._newest:

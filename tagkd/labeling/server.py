@@ -76,6 +76,7 @@ def serve(settings: Settings) -> None:
             if not project.decisions.classes:
                 log.info("looking for concepts")
                 project.discovery.concepts(project.discovery.default_count)
+                project.refitter.warm_up()  # While the person names the groups.
             yield app.create_app(project, access)
             log.info("stopped; your labels are in %s", project.store.path)
 

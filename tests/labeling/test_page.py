@@ -148,6 +148,7 @@ def test_discover_keeps_its_names_through_enter_a_reload_and_an_undo(person):
         return [field.get_property("value") for field in person.all(".concept input")]
 
     person.start(classes=())
+    person.project.refitter.warm_up()
     person.until(typed)
     person.click(".concept input")
     person.type("Max", Keys.ENTER, "Rex", Keys.ENTER)
@@ -159,7 +160,7 @@ def test_discover_keeps_its_names_through_enter_a_reload_and_an_undo(person):
     assert person.find("dialog img").size["height"] > 600
     person.type(Keys.ESCAPE)
     person.click("#start")
-    assert person.classes() == ["Max", "Rex"] and person.text("#name")
+    assert person.classes() == ["Max", "Rex"] and person.text("#name") and not person.text("#error")
     person.type("u")
     assert person.find("#start").is_displayed() and typed()[:3] == ["Max", "Rex", ""]
 

@@ -51,7 +51,7 @@ function offerClasses(photo, done) {
     element(
       "div", {className: "row"},
       element("button", none, element("kbd", {}, "N"), " None of these"),
-      element("button", {disabled: photo.answer === null, onclick: once(() => choose(null))}, "Clear the label"),
+      element("button", {disabled: photo.answer === null, onclick: once(() => choose(null))}, "No label"),
     ),
   );
   chooseInDialog = choose;

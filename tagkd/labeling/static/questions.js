@@ -71,7 +71,7 @@ $("add-form").onsubmit = async (event) => {
   field.focus();
   const isAdded = await inTurn(async () => {
     await change("add_class", {name});
-    if (matchMedia("(hover: hover)").matches) notify(`${state.note}. Type another, or press Esc to answer by key.`);
+    if (!matchMedia("(pointer: coarse)").matches) notify(`${state.note}. Type another, or press Esc to answer by key.`);
   });
   if (!isAdded && !field.value) field.value = name;
 };
