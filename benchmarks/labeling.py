@@ -70,7 +70,9 @@ def _measure(count: int, answers: int, pause: float, folder: pathlib.Path) -> di
             start = time.perf_counter()
             return fetch(path, body), 1000 * (time.perf_counter() - start)
 
-        def act(action: str, **body: Any) -> float:
+        photo = json.loads(fetch("/api/state"))["queue"][0]
+
+        def act(action: str, /, **body: Any) -> float:
             nonlocal photo
             time.sleep(pause)
             content, milliseconds = timed(f"/api/{action}", body)
@@ -82,7 +84,6 @@ def _measure(count: int, answers: int, pause: float, folder: pathlib.Path) -> di
         def answer() -> float:
             return act("answer", photo=photo["id"], answer=int(labels[int(photo["name"])]) + 1)
 
-        photo = json.loads(fetch("/api/state"))["queue"][0]
         times, loads = [], []
         for number in range(answers):
             if number == answers // 2:

@@ -113,7 +113,8 @@ def create_app(project: Project, access: guards.Access | None = None) -> flask.F
     def change(name: str) -> View:
         with turn(), web.collected_warnings() as warnings:
             note = CHANGES[name](project)
-            result = views.state(project) | {"note": note}
+            result = views.state(project)
+            result["note"] = note
             if name == "answer":  # A client with no tab must not undo what another did since.
                 result["undo"] = project.decisions.origins[field("photo", int)].action
         result["warnings"] += warnings
