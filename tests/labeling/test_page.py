@@ -297,10 +297,13 @@ def test_a_rejected_photo_comes_again_after_a_new_class_that_it_looks_like(perso
     person.click("#new-class")
     person.type("blue", Keys.ENTER, Keys.ESCAPE)
     person.project.refitter.wait()
+    for photo in blue[1:5]:
+        person.project.answer(photo, 3)
+    person.project.refitter.wait()
     person.type("ss")
     assert person.text("#name") == photos[blue[0]].id and "before" in person.text("#prompt")
     person.type("3")
-    assert person.stored() == [3, SKIP, SKIP]
+    assert person.stored() == [3] * 5 + [SKIP, SKIP]
 
 
 def test_on_a_phone_every_button_is_in_view_beside_the_photo(person):
