@@ -112,7 +112,7 @@ def _measure(folder: pathlib.Path) -> dict[str, list[float]]:
     Image.new("RGB", (240, 180), "teal").save(folder / "photo.jpg")
     scanner = Scanner()
     with contextlib.closing(verdicts.open_store(folder / "work")) as store:
-        collection = Collection(store, scanner.model.thresholds)
+        collection = Collection(store, scanner.model)
         time.sleep(2)  # A file that was written just now has no signature yet.
         collection.add(list(_sightings(folder / "photo.jpg", scanner.model)))
         review = Review(folder, folder / "work", collection, scanner)

@@ -105,7 +105,7 @@ def _of_review() -> Iterator[str]:
         tempfile.TemporaryDirectory() as folder,
         contextlib.closing(open_store(folder)) as store,
     ):
-        collection = Collection(store, scanner.model.thresholds)
+        collection = Collection(store, scanner.model)
         review = Review(pathlib.Path(), pathlib.Path(folder), collection, scanner)
         yield from _of_routes("review", review_app.create_app(review))
 

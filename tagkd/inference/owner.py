@@ -18,9 +18,10 @@ LIKE_PRIVATE = "resembles photos that you called private"
 class Owner:
     """One person's answers, and what follows from them for photos of one pixel model."""
 
-    def __init__(self, answers: Mapping[str, Answer], thresholds: pixels.Thresholds):
+    def __init__(self, answers: Mapping[str, Answer], model: pixels.PixelModel):
         self._answers = answers
-        self._thresholds = thresholds
+        self._thresholds = model.thresholds
+        self._prompts = model.prompts.vectors
         self._taste_for = functools.cache(self._fit)
 
     def _fit(self, network: str, width: int) -> taste.Taste:
@@ -30,6 +31,7 @@ class Owner:
             np.array([answer.features for answer in answers], np.float32).reshape(-1, width),
             np.array([answer.margin for answer in answers]),
             np.array([answer.is_private for answer in answers], bool),
+            self._prompts,
         )
 
     def _undecided(self, looks: Sequence[Look]) -> list[int]:

@@ -66,7 +66,7 @@ class Scanner:
         self._predictor = Predictor(tag_model)
         self._tags_flag_from = self._predictor.thresholds["review"] - 1e-9  # For rounding.
         self.model = loaded.with_concepts(concept_vectors(loaded, also))
-        self._owner = Owner({} if workdir is None else _answers_in(workdir), loaded.thresholds)
+        self._owner = Owner({} if workdir is None else _answers_in(workdir), loaded)
         self._memory = FactsMemory()
         self._opening = threading.Lock()
         self._viewer: Viewer | None = None

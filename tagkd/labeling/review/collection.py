@@ -17,7 +17,7 @@ from tagkd.inference.owner import Owner
 from tagkd.inference.verdicts import Answer, VerdictStore
 from tagkd.labeling.review.alike import Sketches
 from tagkd.labeling.review.entries import Entry, Facet, Sighting
-from tagkd.privacy.pixels.model import Thresholds
+from tagkd.privacy.pixels.model import PixelModel
 
 _AT_ONCE = 1024  # Photos that long work handles between two chances for a verdict to be saved.
 
@@ -36,16 +36,16 @@ def _name_in_store(look: Look) -> str:
 class Collection:
     """A verdict shows at once. What it teaches about other photos shows after `relearn`."""
 
-    def __init__(self, store: VerdictStore, thresholds: Thresholds):
+    def __init__(self, store: VerdictStore, model: PixelModel):
         self.identity = store.identity()
         self.entries: list[Entry] = []  # By place. It only grows.
         self.sketches = Sketches()
         self.revision = 0  # It rises with each change to what is said of any photo.
         self._store = store
-        self._thresholds = thresholds
+        self._model = model
         self._turn = threading.Lock()
         self._answers = store.answers()
-        self.owner = Owner(dict(self._answers), thresholds)
+        self.owner = Owner(dict(self._answers), model)
         self._by_id: dict[str, int] = {}
         self._by_digest: dict[str, list[int]] = {}
         self._counts = collections.Counter[Facet]()
@@ -170,7 +170,7 @@ class Collection:
             for place in self._by_digest.get(digest, ()):
                 self.entries[place].verdict = answer.is_private if answer else None
                 self._restate(self.entries[place])
-        self.owner = Owner(dict(self._answers), self._thresholds)  # It is fitted at its first use.
+        self.owner = Owner(dict(self._answers), self._model)  # It is fitted at its first use.
         self._lessons += 1
 
     def relearn(self) -> None:

@@ -42,7 +42,7 @@ def open_review(request: Request) -> Iterator[Review]:
         contextlib.closing(verdicts.open_store(workdir)) as store,
         runs.lock(files.absolute(workdir)),
     ):
-        collection = Collection(store, scanner.model.thresholds)
+        collection = Collection(store, scanner.model)
         review = Review(library, workdir, collection, scanner, request.options)
         review.start_learning()
         review.start_scan()

@@ -55,6 +55,11 @@ class Prompts:
     sharpness: float
     delicate: tuple[str, ...] = ()  # Concepts that are a reason only when in plain sight.
 
+    @property
+    def vectors(self) -> np.ndarray:
+        """Those of every prompt, harmless or not."""
+        return np.concatenate([*self.concepts.values(), self.harmless])
+
     def evidence(self, photos: np.ndarray) -> np.ndarray:
         """For unit vectors [photos, width], the log-odds that a softmax picks a concept's prompt.
 
