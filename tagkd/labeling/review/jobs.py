@@ -16,6 +16,7 @@ from tagkd.data.library import paths
 from tagkd.data.options import TableOptions
 from tagkd.features import memory
 from tagkd.inference.scanner import Scanner
+from tagkd.labeling import web
 from tagkd.labeling.review.collection import Collection
 from tagkd.labeling.review.entries import Sighting
 from tagkd.sharing import places, share
@@ -104,6 +105,7 @@ class Review:
         self.doubts: list[str] = []  # What else the reading passed over.
         self.output = library.parent / f"{library.name} to share"
         self.summary: share.Summary | None = None
+        self.share_warnings: list[str] = []
         self._workdir = workdir
         self._scanner = scanner
         self._options = options
@@ -193,6 +195,8 @@ class Review:
         collection = self.collection
         looks = [collection.entries[place].look for place in collection.present()]
         judged = zip([x.photo for x in looks], collection.owner.findings(looks), strict=True)
-        self.summary = share.share(
-            judged, self.library, self._workdir, output, keep_date, skipped=self.skipped
-        )
+        # One that fails has no summary, but still warns of copies that are no longer public.
+        with web.collected_warnings() as self.share_warnings:
+            self.summary = share.share(
+                judged, self.library, self._workdir, output, keep_date, skipped=self.skipped
+            )

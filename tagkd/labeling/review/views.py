@@ -137,7 +137,8 @@ def shared(review: Review) -> View:
     """What became of the last share."""
     summary = review.summary
     if summary is None:
-        return {"error": review.sharing.error or "nothing has been copied yet"}
+        error = review.sharing.error or "nothing has been copied yet"
+        return {"error": error, "warnings": [paths.as_text(x) for x in review.share_warnings]}
     # Each photo's own reasons are on its card and in the listing.
     causes = {name: why.partition(": ")[0] for name, why in summary.left_out.items()}
     return {

@@ -29,8 +29,8 @@ export const unjudged = {
   },
 };
 
-function outcome({error, output, copied, already_there, left_out, no_longer_public, listing}) {
-  if (error) return [element("p", {className: "alarm", role: "alert"}, `Not shared: ${error}`)];
+function outcome({error, warnings, output, copied, already_there, left_out, no_longer_public, listing}) {
+  if (error) return [element("div", {className: "alarm", role: "alert"}, `The copying stopped: ${error}`, names(warnings))];
   const parts = [];
   if (no_longer_public.length) {
     const alarm = "Do not share this folder yet. These copies from an earlier time are no longer fine. Delete them first:";

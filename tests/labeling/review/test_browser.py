@@ -2,20 +2,24 @@
 
 import contextlib
 import os
+import socket
 import subprocess
 import sys
+import threading
 
 from selenium import webdriver
 from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.select import Select
 from selenium.webdriver.support.wait import WebDriverWait
 
+from tagkd.inference.scanner import Scanner
+from tagkd.labeling import serving
+from tagkd.labeling.review import app, server
 from tests.helpers import ROOT
 from tests.labeling.conftest import MARKUP
 from tests.labeling.review.conftest import draw
-from tests.labeling.test_server import browser  # noqa: F401
+from tests.labeling.test_page import DESKTOP, PHONE, browser  # noqa: F401
 
-DESKTOP, PHONE = (1280, 800), (360, 640)
 # Of each card in the document: its photo's name, its heading and where it is.
 CARDS = """return [...document.querySelectorAll(".card")].map((card) => [
     card.querySelector("small")?.textContent, card.querySelector("strong")?.textContent,
@@ -66,6 +70,44 @@ class Person:
 
     def finds(self, name, heading):
         self.until(lambda: self.headings().get(name) == heading)
+
+
+def test_a_click_is_refused_if_the_scan_has_just_moved_its_card(
+    library,
+    model,
+    browser,  # noqa: F811
+    monkeypatch,
+):
+    go_on, looks = threading.Event(), Scanner.looks
+
+    def slow_looks(scanner, photos):
+        for look in looks(scanner, photos):
+            yield look
+            go_on.wait(120)
+
+    monkeypatch.setattr(Scanner, "looks", slow_looks)
+    request = server.Request(str(library), str(library.parent / "work"), str(model))
+    listener = socket.create_server(("127.0.0.1", 0))
+    with server.open_review(request) as review:
+        site = serving.create_server(app.create_app(review), listener)
+        threading.Thread(target=site.run, daemon=True).start()
+        person = Person(browser)
+        person.resize(DESKTOP)
+        browser.get(f"http://127.0.0.1:{listener.getsockname()[1]}/")
+        person.finds(f"{MARKUP}.jpg", "Private")
+        browser.execute_script("performance.now = () => 0")  # The test sets the page's clock.
+        pointer = webdriver.ActionChains(browser, duration=0)
+        pointer.move_to_element(person.find(".card")).perform()
+        go_on.set()
+        person.finds("screens/2.jpg", "Needs a decision")
+        assert next(iter(person.headings())) == f"{MARKUP}.jpg"
+        browser.execute_script("performance.now = () => 60_000")
+        person.until(lambda: next(iter(person.headings())) == "screens/0.jpg")
+        person.on_card("screens/0.jpg", "button.public").click()
+        person.sees("#status", "had just moved")
+        assert review.collection.answer_count == 0
+        browser.get("about:blank")
+        site.trigger.pull_trigger(site.close)
 
 
 def test_an_owner_corrects_and_shares_across_a_kill(library, model, browser):  # noqa: F811

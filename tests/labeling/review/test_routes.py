@@ -19,7 +19,7 @@ from tagkd.inference.verdicts import VerdictStore
 from tagkd.labeling.review import server
 from tagkd.labeling.review.alike import Sketches
 from tagkd.labeling.review.app import create_app
-from tagkd.sharing import share
+from tagkd.sharing import copies
 from tests.helpers import snapshot
 from tests.labeling.review.conftest import draw
 
@@ -247,11 +247,13 @@ def test_sharing(page, library, monkeypatch):
         go_on.wait(120)
         raise OSError("no space left")
 
-    monkeypatch.setattr(share, "share", fail_later)
-    page.post("share", output=str(output), keep_date=False)
+    monkeypatch.setattr(copies, "clean_copy", fail_later)
+    page.post("share", output=str(output), keep_date=True)
     page.mark(["fine2.jpg"], True, status=409)
     go_on.set()
-    assert page.settle().get("shared") == {"error": "no space left"}
+    failed = page.settle().get("shared")
+    assert "no space left" in failed["error"]
+    assert f"NO LONGER PUBLIC: {output / 'fine1.jpg'}" in failed["warnings"][0]
 
 
 def test_a_scan_that_fails_says_so(library, opened):
