@@ -1,6 +1,7 @@
 """Listens at an address, and serves a page there until it is stopped."""
 
 import contextlib
+import gc
 import logging
 import os
 import secrets
@@ -58,6 +59,8 @@ def create_server(app: flask.Flask, listener: socket.socket) -> Any:
     threadpoolctl.threadpool_limits(1, "blas")
     # After each read or write, a request waits this long for a thread that works meanwhile.
     sys.setswitchinterval(0.0005)
+    # A full collection would stop every thread while it visits each photo's record.
+    gc.freeze()
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # A grid asks for many photos.
     return waitress.create_server(app, sockets=[listener], max_request_body_size=web.MAX_UPLOAD)
 
