@@ -22,6 +22,7 @@ _PUBLIC = {
     "join_hosts": "training.distributed:initialize",
     "load_backbone": "models.backbones:load_backbone",
     "load_config": "launch.configs:load_config",
+    "load_text_vectors": "features.texts:load_text_vectors",
     "load_vectors": "features.tags:load_vectors",
     "prepare": "training.runtime:prepare",
     "read_album": "data.albums:read_album",
@@ -49,6 +50,7 @@ if TYPE_CHECKING:
     from tagkd.data.reader import read_records
     from tagkd.features.images import extract_features
     from tagkd.features.tags import load_vectors
+    from tagkd.features.texts import load_text_vectors
     from tagkd.inference.predictor import Predictor
     from tagkd.inference.scanner import Scanner
     from tagkd.launch.configs import load_config

@@ -20,7 +20,7 @@ def test_the_manual_names_every_public_name_and_its_examples_run(tmp_path, monke
     assert [name for name in tagkd.__all__ if f"`{name}`" not in MANUAL] == []
     monkeypatch.chdir(tmp_path)
     code, defined = "\n".join(re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)), {}
-    code = code.replace("facebook/dinov2-small", str(FIXTURES / "dinov2"))
+    code = code.replace("google/siglip2-base-patch16-224", str(FIXTURES / "siglip"))
     exec(code.replace("load_vectors()", f"load_vectors({TINY_BERT!r})"), defined)
     photo_with(tmp_path / "photos/a.jpg", ["lake"])
     assert defined["pool_of"]("photos").tag_names == ("lake",)
