@@ -24,6 +24,7 @@ class DefaultSettings:
     sharpness: float = 6.0  # The mean top logit of those beliefs.
     ridge: float = 0.5  # The penalty that holds logistic regression near the prototypes.
     logistic_steps: int = 6
+    name_weight: float = 0.9  # A fully trusted name's text vector has this share of its weights.
     first_gap: float = 4.7  # The mean gap between the top two logits, until labels calibrate it.
     query_sharpness: float = 4.0  # The mean top logit, for measuring doubt.
     disagreement_weight: float = 0.5  # In a query, of the sources' disagreement; doubt has 1.
@@ -32,10 +33,11 @@ class DefaultSettings:
     max_width: int = 512  # Wider features are cut to this many principal components.
 
     def __post_init__(self) -> None:
-        optional = ("refits", "logistic_steps", "belief_labels", "disagreement_weight")
+        optional = "refits", "logistic_steps", "belief_labels", "name_weight", "disagreement_weight"
         positive = [field.name for field in dataclasses.fields(self) if field.name not in optional]
         check_range(self, *positive, above=True)
         check_range(self, *optional)
+        check_range(self, "name_weight", below=1)
         check_range(self, "first_trust", "abstain_level", above=True, below=1)
 
 

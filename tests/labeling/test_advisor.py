@@ -114,6 +114,13 @@ def test_names_in_any_language_see_photos_without_tags():
     assert np.mean(learner.predict(FEATURES) == np.take(GERMAN, TRUTH - 1)) > 0.9
 
 
+def test_labels_overrule_names_that_describe_the_wrong_pictures():
+    swapped = list(named(train="boat", boat="train").values())
+    learner = Learner(pool(tagged=False, texts=texts), swapped)
+    learner.tell({str(photo): swapped[TRUTH[photo] - 1] for photo in range(25)})
+    assert np.mean(learner.predict(FEATURES) == np.take(swapped, TRUTH - 1)) > 0.9
+
+
 def test_the_learner_finds_a_class_with_a_personal_name_within_a_few_questions():
     names = list(named(dog="Max").values())
     learner = Learner(pool(), names)

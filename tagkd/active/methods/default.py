@@ -35,13 +35,14 @@ class Fixed(NamedTuple):
     metric: Any  # [width, width]
     lengths: Any  # [photos]; squared, under that metric.
     gram: Any  # [width, width]
+    projection: Any  # [width, width of the features]; what the embedding does to a direction.
 
 
 class Model(NamedTuple):
     """What the labels decide."""
 
     weights: Any  # [width, classes]
-    trust: Any  # In the tags.
+    trust: Any  # In the tags, as a mean over the named classes; 0 without tags.
     need: Any  # [photos]; how much each would gain from a label nearby.
 
 
@@ -88,6 +89,25 @@ class Default:
         first = jnp.square(jax.nn.relu(first - 1 / present.sum()))
         return jax.lax.scan(one_round, first, length=1 + settings.refits)
 
+    def _with_names(
+        self, weights: jax.Array, labelled: jax.Array, believed: jax.Array, data: Data
+    ) -> jax.Array:
+        """Blends each class's weights with its name's text vector, as far as that is trusted.
+
+        The vector is a classifier too, and knows more photos than the pool has.
+        """
+        settings = self.settings
+        sources = data.fixed.evidence
+        if sources.likeness is None:
+            return weights
+        names = data.fixed.projection @ sources.name_vectors
+        fit = linear.Fit(names, shards.gather(data.rows @ names, len(labelled)))
+        names = linear.sharpened(fit, sources.present, settings.sharpness).weights
+        share = settings.name_weight * evidence.trust(
+            sources.likeness, labelled, believed, settings
+        )
+        return (1 - share) * weights + share * names
+
     def _calibration(self, fits: linear.Fit, labelled: jax.Array, data: Data) -> jax.Array:
         """The factor on the logits that makes their probabilities true."""
         # The first round knows less than the last. The last flatters a labelled photo, whose
@@ -128,9 +148,15 @@ class Default:
             penalty=settings.ridge / settings.sharpness**2,  # `ridge` is for logits of about 1.
             steps=settings.logistic_steps,
         )
+        believed = beliefs - labelled
+        classifier = self._with_names(classifier, labelled, believed, data)
+        trust = jnp.zeros(())
+        if sources.tags is not None:
+            by_class = evidence.trust(sources.tags, labelled, believed, settings)
+            trust = by_class.mean(where=sources.present & ~sources.rest)
         return Model(
             weights=self._calibration(fits, labelled, data) * classifier,
-            trust=evidence.tag_trust(sources, labelled, beliefs - labelled, settings),
+            trust=trust,
             need=self._need(fits.held_out[-1], heard, sources),
         )
 
@@ -167,11 +193,13 @@ def from_evidence(
     gram = embedding.gram(pool.features)
     metric = linear.whitening(gram, settings.first_ridge)
     embedded = (embedding(pool.features[chunk]) for chunk in chunks(len(pool)))
+    kernel = embedding.layers[0].kernel if embedding.layers else np.eye(len(embedding.centre))
     fixed = Fixed(
         evidence=sources,
         metric=metric,
         lengths=np.concatenate([(x @ metric * x).sum(axis=1) for x in embedded]),
         gram=gram,
+        projection=np.pad(kernel.T, [(0, 1), (0, 0)]).astype(np.float32),
     )
     model = Model(
         weights=np.zeros((len(gram), len(sources.present)), np.float32),

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 import scipy.special
 
-from tagkd.active.pool import Pool
+from tagkd.active.pool import Pool, name_vectors
 from tagkd.active.rounds import NO_LABEL
 from tagkd.active.settings import DefaultSettings
 from tagkd.data.labels import name_key
@@ -38,6 +38,7 @@ class Evidence(NamedTuple):
     tags: Source | None
     likeness: Source | None  # Of the picture to the name.
     groups: Source | None
+    name_vectors: Any  # [width of the features, classes], if there is a likeness.
     present: Any  # [classes]; False for padding.
     rest: Any  # [classes]; True for `NONE_NAME`.
 
@@ -105,7 +106,7 @@ def gather(
         votes[np.ix_(seen, [*columns, size])] = cast
         return source(votes)
 
-    tags = likeness = grouped = None
+    tags = likeness = grouped = vectors = None
     if named and pool.tagged.any():
         tags = by_name(pool.class_similarity(named), pool.tagged, settings.tag_temperature)
     if named and pool.texts:
@@ -113,11 +114,13 @@ def gather(
         # Some texts are a little like every picture, and personal names most of all.
         centred = cosines - cosines.mean(axis=0)
         likeness = by_name(centred, np.ones(len(pool), bool), settings.picture_temperature)
+        vectors = np.zeros((pool.features.shape[1], size), np.float32)
+        vectors[:, columns] = name_vectors(named, pool.texts).T
     if groups is not None:
         outcomes = np.where(groups == NO_LABEL, size, groups)
         votes = np.eye(size + 1, dtype=np.float32)[outcomes]
         grouped = source(votes if (groups != NO_LABEL).any() else np.zeros_like(votes))
-    return Evidence(tags, likeness, grouped, present, rest)
+    return Evidence(tags, likeness, grouped, vectors, present, rest)
 
 
 def confusion(
@@ -162,11 +165,8 @@ def weigh_first(evidence: Evidence, labelled: jax.Array, settings: DefaultSettin
     return jnp.where(evidence.groups.votes[:, :-1].any(axis=1, keepdims=True), alone, total)
 
 
-def tag_trust(
-    evidence: Evidence, labelled: jax.Array, believed: jax.Array, settings: DefaultSettings
+def trust(
+    source: Source, labelled: jax.Array, believed: jax.Array, settings: DefaultSettings
 ) -> jax.Array:
-    """How often tags vote for the right class, as a mean over the named classes; 0 without tags."""
-    if evidence.tags is None:
-        return jnp.zeros(())
-    right = jnp.diagonal(confusion(evidence.tags, labelled, believed, settings))
-    return right.mean(where=evidence.present & ~evidence.rest)
+    """[classes]: how often the source's vote on a photo of that class is right."""
+    return jnp.diagonal(confusion(source, labelled, believed, settings))
