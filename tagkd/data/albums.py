@@ -178,7 +178,7 @@ def _require_one_label_each(photos: Sequence[Photo]) -> None:
         pieces = [piece.strip() for piece in label.split(",")]
         are_classes = len(pieces) > 1 and all(piece in first_with for piece in pieces)
         require(
-            not are_classes and not re.search(r"[;|]|^\[.*,.*\]$", label),
+            not are_classes and not re.search(r"[;|]\s*\S|^\[.*,.*\]$", label),
             f"{photo.place}: {label!r} is several labels, and a photo can have one class only",
         )
 

@@ -43,7 +43,7 @@ def _read_table_and_files(path: str, reading: Reading) -> Iterator[Photo]:
     present = absent = 0
     for row in read_table(path, reading):
         name = row.file_name or row.id
-        if reading.ids_are_files or needs_files or row.file_name or "." in name:
+        if reading.ids_are_files or needs_files or "." in name:
             row.listed_in = table
             row.path = find(name)
             if row.path:

@@ -113,6 +113,14 @@ class _Layout:
     def _scalar(self, row: list[Any], role: str) -> str:
         return cells.text(_cell(row, self._roles[role][0])) if self._roles[role] else ""
 
+    def _file_name(self, row: list[Any]) -> str:
+        """A column such as `photo` may hold other things, which are no fault of the row."""
+        if self._roles["file"] in ([], self._roles["id"]):
+            return ""
+        cell = _cell(row, self._roles["file"][0])
+        is_file = isinstance(cell, str) and "." in cell and "://" not in cell
+        return cell.strip() if is_file else ""
+
     def _tags(self, row: list[Any], column: int) -> list[str]:
         return cells.split_tags(_cell(row, column), self._splitters[column])
 
@@ -161,7 +169,7 @@ class _Layout:
             split=self._scalar(row, "split"),
             place=place,
             label_column=self._names[self._roles["label"][0]] if self._roles["label"] else "",
-            file_name=self._scalar(row, "file") if self._roles["file"] != self._roles["id"] else "",
+            file_name=self._file_name(row),
             exposes=exposes,
             faults=self._faults(row) if self._unread or self._other_columns else (),
         )
