@@ -76,20 +76,25 @@ _BUILDINGS = {"building", "house", "skyscraper", "office building", "tower", "wi
 _ROOMS = {"bed", "sofa", "couch", "furniture", "bookcase", "shelf", "refrigerator", "curtain"}
 _FLICKR25 = {"flickr25"}
 
+
+def _people_but(excepted: Set[str], says: Says) -> Owner:
+    rules = [
+        (excepted, says),
+        (_SCREENS | _PAPERS | {"plate"}, Says.AS_PRIOR),
+        ({"man", "woman"}, Says.FINE),
+        (_FLICKR25, Says.AS_PRIOR),
+    ]
+    return Owner(rules, Says.UNCLEAR)  # The rest of DIPA2 often shows people whom no label names.
+
+
 REPORTED = {
     "pets too": Owner([({"cat", "dog", "pet"}, Says.PRIVATE)]),
     "only screens and papers": Owner(
         [(_SCREENS | _PAPERS, Says.PRIVATE), (_PERHAPS_SCREENS_OR_PAPERS, Says.UNCLEAR)], Says.FINE
     ),
-    "people, but not children": Owner(
-        [
-            ({"boy", "girl"}, Says.PRIVATE),
-            (_SCREENS | _PAPERS | {"plate"}, Says.AS_PRIOR),
-            ({"man", "woman"}, Says.FINE),
-            (_FLICKR25, Says.AS_PRIOR),
-        ],
-        Says.UNCLEAR,  # The rest of DIPA2 often shows people, of an age that no label gives.
-    ),
+    "people, but not children": _people_but({"boy", "girl"}, Says.PRIVATE),
+    # Most photos with those two labels show adults. This shows what that costs.
+    "people, with no children to tell apart": _people_but({"boy", "girl"}, Says.UNCLEAR),
 }
 
 # The settings of tagkd/inference/taste.py are chosen on these.
@@ -110,13 +115,5 @@ FOR_CHOOSING = {
     ),
     "cars are fine": Owner([({"person"}, Says.AS_PRIOR), (_CARS, Says.FINE)]),
     "screens are fine": Owner([({"person"}, Says.AS_PRIOR), (_SCREENS, Says.FINE)]),
-    "men, but not women": Owner(
-        [
-            ({"woman"}, Says.PRIVATE),
-            (_SCREENS | _PAPERS | {"plate"}, Says.AS_PRIOR),
-            ({"man"}, Says.FINE),
-            (_FLICKR25, Says.AS_PRIOR),
-        ],
-        Says.UNCLEAR,
-    ),
+    "men, but not women": _people_but({"woman"}, Says.PRIVATE),
 }
