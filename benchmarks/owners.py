@@ -142,9 +142,10 @@ def load_libraries(
     dipa2 = sources.read_votes(settings)
     flickr25 = sources.harmless_photos(settings, "train")
     flickr25 += sources.harmless_photos(settings, "test")
-    paths = [photo.path for photo in (*dipa2, *flickr25)]
+    paths = [photo.path for photo in dipa2] + [photo.path for photo in flickr25 if photo.path]
     features = sources.photo_vectors(paths, load_backbone(model.backbone, model.image_size))
-    log_odds = np.array([odds.log_odds(verdict.p_private) for verdict in model.assess(features)])
+    p_private = np.array([verdict.p_private for verdict in model.assess(features)])
+    log_odds = np.array([odds.log_odds(p) for p in p_private])
     margins = log_odds - odds.log_odds(model.thresholds.review)
     labels = [simulated_owners.dipa2_labels(photo.cells) for photo in dipa2]
     labels += [simulated_owners.flickr25_labels(photo.label) for photo in flickr25]

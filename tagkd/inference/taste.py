@@ -210,7 +210,7 @@ def _condition(kernel: _Kernel, anchors: _Points, is_private: np.ndarray) -> Tas
 def _shuffled(features: np.ndarray, margins: np.ndarray, is_private: np.ndarray) -> np.ndarray:
     """An order of the answers that is as good as random, and follows from their content alone."""
     digests = [hashlib.sha256(row.tobytes()).digest() for row in features]
-    return np.lexsort([is_private, margins, digests])
+    return np.lexsort([is_private, margins, np.array(digests)])
 
 
 def fit(

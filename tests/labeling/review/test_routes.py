@@ -120,9 +120,11 @@ def test_the_order_the_reasons_and_the_filters(library, opened):
 
 
 def test_a_verdict_teaches_and_each_tab_takes_back_its_own(page, library, model):
-    asked = page.post("question", skipped=[])["photo"]
-    assert asked["name"] in SCREENS
-    assert page.post("question", skipped=[asked["place"]])["photo"] != asked
+    skipped = []
+    while (asked := page.post("question", skipped=skipped)["photo"])["name"] not in SCREENS:
+        assert asked["place"] not in skipped
+        skipped.append(asked["place"])
+    assert page.post("question", skipped=[*skipped, asked["place"]])["photo"] != asked
     first = page.mark([asked["name"]], False)["undo"]
     others = sorted(set(SCREENS) - {asked["name"]})
     changed = page.settle().cards(show="changed")
