@@ -31,7 +31,6 @@ CONTESTS = (
     Contest("peers_flickr25", _OWN),
     Contest("active_flickr25", "default"),
     Contest("active_cifar10", "default"),
-    Contest("active_caltech101", "default"),
     Contest("peers_flickr25_names", _OWN, "hard_accuracy"),
     Contest("peers_flickr25_outside", _OWN, "balanced_accuracy", ignored=(_NONE,)),
     Contest("peers_cifar10_rare", _NONE, "balanced_accuracy"),
@@ -43,7 +42,9 @@ def _means(rows: list[Row], score: str) -> dict[str, dict[int, float]]:
     curves = {}
     for method, own in group_by([row for row in rows if score in row], "method").items():
         points = group_by(own, "labels").items()
-        curves[method] = {count: 100 * np.mean([x[score] for x in at]) for count, at in points}
+        curves[method] = {
+            count: 100 * float(np.mean([x[score] for x in at])) for count, at in points
+        }
     return curves
 
 

@@ -20,6 +20,7 @@ _PRIVACY = {
     "distilled, our recipe": ("kd_best", "bert_kd"),
 }
 _ACTIVE = {
+    "ours, on SigLIP 2 (rest: DINOv2)": ("peers_flickr25_siglip", "default, tags: own"),
     "ours, with tags": ("peers_flickr25", "default, tags: own"),
     "ours, without tags": ("peers_flickr25", "default, tags: none"),
     "MaxHerding": ("peers_flickr25", "MaxHerding"),
@@ -47,7 +48,7 @@ def _overview() -> page.Picture:
         }
         right.plot(list(curve), list(curve.values()), ".-", color=colour, label=name)
     right.set(title="Active learning (25 Flickr classes)", xlabel="labels", ylabel="accuracy")
-    right.set_ylim(0.5, 0.92)
+    right.set_ylim(0.45, 0.95)
     right.legend(frameon=False, loc="lower right", fontsize="small")
     return page.plot_picture(figure, "")
 

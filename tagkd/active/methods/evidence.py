@@ -94,7 +94,7 @@ def gather(
     present = np.arange(size) < len(names)
     rest = np.zeros(size, bool)
     rest[: len(names)] = [name_key(name) == NONE_NAME for name in names]
-    columns = np.flatnonzero(present & ~rest)
+    columns: list[int] = np.flatnonzero(present & ~rest).tolist()
     named = [names[column] for column in columns]
 
     def source(votes: np.ndarray) -> Source:
@@ -103,7 +103,7 @@ def gather(
     def by_name(similarity: np.ndarray, seen: np.ndarray, temperature: float) -> Source:
         votes = np.zeros((len(pool), size + 1), np.float32)
         cast = vote(similarity[seen], temperature, settings.abstain_level)
-        votes[np.ix_(seen, [*columns, size])] = cast
+        votes[np.ix_(seen, np.append(columns, size))] = cast
         return source(votes)
 
     tags = likeness = grouped = vectors = None
