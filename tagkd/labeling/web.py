@@ -100,7 +100,7 @@ def collected_warnings() -> Iterator[list[str]]:
         log.removeFilter(collect)
 
 
-def thumbnail(path: pathlib.Path | None) -> flask.Response:
+def thumbnail(path: pathlib.Path | None, orientation: int = 0) -> flask.Response:
     """A photo at the request's `?size=`, without its metadata, or an error that says why not."""
     side = _SIDES.get(flask.request.args.get("size", "large"))
     if not path or not side:
@@ -108,7 +108,7 @@ def thumbnail(path: pathlib.Path | None) -> flask.Response:
     if not path.exists():
         flask.abort(404, "moved or deleted since the folder was read; start tagkd again to find it")
     try:
-        content = images.thumbnail(path, side)
+        content = images.thumbnail(path, side, orientation)
     except images.BadImageError as error:
         flask.abort(404, f"the photo can no longer be read: {error}")
     headers = {"Cache-Control": "private, max-age=3600"}

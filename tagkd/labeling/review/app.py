@@ -43,7 +43,9 @@ def create_app(review: Review, access: guards.Access | None = None) -> flask.Fla
     def photo(place: int) -> flask.Response:
         checked([place])
         entry = collection.entries[place]
-        response = web.thumbnail(entry.path if entry.look.digest else None)
+        look = entry.look
+        orientation = 0 if look.twin else look.photo.orientation
+        response = web.thumbnail(entry.path if look.digest else None, orientation)
         if entry.has_other_content():  # Only now, in case it changed while it was read.
             flask.abort(404, "it has changed since it was scanned; press “Scan again”")
         return response

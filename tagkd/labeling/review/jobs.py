@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import gc
 import pathlib
 import threading
 import time
@@ -179,6 +180,7 @@ class Review:
                     waiting = []
                     shown_at = time.monotonic()
         self.collection.add(waiting)
+        gc.freeze()  # As when the server started, which was before these records were made.
         log.info("scanned %s files", f"{len(photos):,}")
 
     def start_share(self, output: pathlib.Path, keep_date: bool) -> None:

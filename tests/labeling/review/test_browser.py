@@ -50,7 +50,7 @@ class Person:
         return self.driver.find_element("css selector", selector)
 
     def until(self, condition):
-        WebDriverWait(self.driver, 90, 0.03).until(lambda _: condition())
+        WebDriverWait(self.driver, 60, 0.03).until(lambda _: condition())
 
     def sees(self, selector, words):
         self.until(lambda: words in self.find(selector).text)
@@ -141,7 +141,7 @@ def test_an_owner_corrects_and_shares_across_a_kill(library, model, browser):  #
         person.sees(".enlarged", "Private, you said")
         person.press(Keys.ESCAPE)
 
-        draw(library / "a late one.jpg", "review", 8)
+        draw(library / "a late one.jpg", "private", 8)
         person.find("#scan").click()
         person.finds("a late one.jpg", "Private")
         assert before.items() < person.places().items()
@@ -164,19 +164,23 @@ def test_an_owner_corrects_and_shares_across_a_kill(library, model, browser):  #
         person.finds("more/fine10.jpg", "Fine")
         person.until(lambda: all(str(name).startswith("more/") for name in person.headings()))
         assert len(person.headings()) < 16
+        Select(person.find("[name=age]")).select_by_value("")
+        Select(person.find("[name=show]")).select_by_value("public")
+        person.until(lambda: "busy" not in person.find("body").get_attribute("class"))
         person.find("#select").click()
         person.find("#fine").click()
-        person.sees("#status", "fine: 36 photos")
-        person.on_card("more/fine11.jpg", "button.private").click()
-        person.finds("more/fine11.jpg", "Private, you said")
+        person.sees("#status", "fine: 40 photos")
+        person.finds("fine1.jpg", "Fine, you said")
+        person.on_card("fine1.jpg", "button.private").click()
+        person.finds("fine1.jpg", "Private, you said")
 
         person.find("a[href='#teach']").click()
         person.until(person.find("#teach-fine").is_enabled)
         asked = person.find("#about small").text
         person.find("#teach-private").click()
-        person.sees("#answers", "Your 41 answers changed")
+        person.sees("#answers", "Your 45 answers changed")
         person.find("#view-teach [data-undo]").click()
-        person.sees("#answers", "Your 40 answers changed 1 other decision")
+        person.sees("#answers", "Your 44 answers changed")
         person.sees("#about", asked)
 
         person.find("#unjudged-link").click()
@@ -190,4 +194,4 @@ def test_an_owner_corrects_and_shares_across_a_kill(library, model, browser):  #
         process.terminate()
         assert process.wait(30) == 0
     shared = {path.name for path in (library.parent / "photos to share").rglob("*.*")}
-    assert shared == {f"fine{number}.jpg" for number in range(40) if number != 11}
+    assert shared == {f"fine{number}.jpg" for number in range(40) if number != 1}

@@ -206,6 +206,16 @@ def test_a_file_that_changed_is_neither_shown_nor_marked_until_it_is_scanned(pag
     page.post("mark", 409, places=[place], private=False)
 
 
+def test_a_picture_is_turned_as_its_sidecar_says(library, opened):
+    (library / "child.xmp").write_text(
+        '<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#"><rdf:Description '
+        'xmlns:tiff="http://ns.adobe.com/tiff/1.0/" tiff:Orientation="6"/></rdf:RDF>'
+    )
+    with opened() as page:
+        picture = page.client.get(f"/{page.cards()['child.jpg']['url']}").data
+        assert Image.open(io.BytesIO(picture)).size == (36, 48)
+
+
 def test_a_raw_file_is_shown_and_marked_by_its_twin(library, opened):
     (library / "child.NEF").write_bytes(b"unknown to LibRaw")
     with opened() as page:
