@@ -136,22 +136,24 @@ class Taste:
         """The owner's margins [photos], from the prior's. A photo is flagged from 0 up."""
         _check(features, margins)
         moved = np.array(margins, np.float64)
-        if np.array_equal(self.is_private, self.anchors.is_flagged):
+        if not len(self.weights):
             return moved
         for start in range(0, len(moved), _CHUNK):
             rows = slice(start, start + _CHUNK)
             points = self.kernel.points(features[rows], moved[rows])
-            moved[rows] = points.margins + self._moves(self.kernel(points, self.anchors))
+            moved[rows] = points.margins + self._moves(points)
         return moved
 
-    def _moves(self, correlations: np.ndarray) -> np.ndarray:
+    def _moves(self, points: _Points) -> np.ndarray:
         """The mean residual, as far as corrections nearby and in its direction support it.
 
-        So agreeing with the prior moves nothing, and only "fine" on flagged photos clears others.
+        So agreeing with the prior flags and clears nothing. It can only make a flag graver.
         """
         settings = self.kernel.settings
+        correlations = self.kernel(points, self.anchors)
         residuals = correlations @ self.weights
         raised = correlations[:, self.is_private & ~self.anchors.is_flagged].sum(axis=1)
+        raised[points.is_flagged] = correlations[points.is_flagged] @ self.is_private
         cleared = correlations[:, ~self.is_private & self.anchors.is_flagged].sum(axis=1)
         rise = np.maximum(0, residuals)
         fall = np.maximum(0, -residuals - settings.caution)

@@ -23,12 +23,18 @@ def prior(subjects):
     return np.where(subjects >= 2, 1.5, -1.5)
 
 
-@pytest.mark.parametrize("answers", [0, 12])
-def test_without_a_correction_the_prior_is_unchanged(answers):
+def test_without_answers_the_prior_is_unchanged():
+    features, subjects = photos(40)
+    blank = taste.fit(features[:0], [], [], PROMPTS)
+    np.testing.assert_array_equal(blank.margins(features, prior(subjects)), prior(subjects))
+
+
+def test_agreeing_with_the_prior_only_makes_flags_graver():
     features, subjects = photos(40)
     margins = prior(subjects)
-    learned = taste.fit(features[:answers], margins[:answers], margins[:answers] >= 0, PROMPTS)
-    np.testing.assert_array_equal(learned.margins(features, margins), margins)
+    learned = taste.fit(features[:12], margins[:12], margins[:12] >= 0, PROMPTS)
+    moves = learned.margins(features, margins) - margins
+    np.testing.assert_array_equal(np.sign(moves), margins >= 0)
 
 
 @pytest.mark.parametrize("prompts", [None, PROMPTS])
