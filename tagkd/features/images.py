@@ -29,9 +29,10 @@ class Extracted:
     digests: list[str]  # Of the content of each photo that was kept.
 
 
-def load_pixels(path: pathlib.Path, backbone: Backbone) -> np.ndarray:
-    """The uint8 pixels that `backbone` sees of the photo at `path`."""
-    return backbone.preprocess(images.decode(images.read_bytes(path)))
+def load_pixels(photo: Photo, backbone: Backbone) -> np.ndarray:
+    """The uint8 pixels that `backbone` sees of a photo's file, as in `extract_features`."""
+    content = images.read_bytes(photo.path or pathlib.Path(photo.id))
+    return backbone.preprocess(images.decode(content, orientation=photo.orientation))
 
 
 class _Outcome(NamedTuple):

@@ -78,10 +78,10 @@ def test_fine_tuning_changes_the_network_and_lowers_the_loss(album):
         Settings, config(album, semantic=tuning | {"fine_tune_learning_rate": 0.01})
     )
     problem = load_problem(settings)
-    pool, paths = problem.pool(settings.data, 0), [problem.paths()[i] for i in problem.train]
+    pool, photos = problem.pool(settings.data, 0), [problem.photos[i] for i in problem.train]
     frozen = semantic.train_vae(pool, settings.semantic, 0)
     tuned, backbone = semantic.fine_tune(
-        frozen, problem.backbone, pool, paths, settings.semantic, 0
+        frozen, problem.backbone, pool, photos, settings.semantic, 0
     )
     assert tuned.history.curve[-1]["loss"] < 0.7 * frozen.history.curve[-1]["loss"]
     assert not any(

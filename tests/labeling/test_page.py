@@ -2,7 +2,6 @@
 
 import contextlib
 import csv
-import os
 import shutil
 import socket
 import threading
@@ -59,22 +58,6 @@ def site():
 def library(tmp_path_factory):
     folder = draw_folder(tmp_path_factory.mktemp("photos"))
     return load_library(str(folder), Settings(), str(FIXTURES / "dinov2"), 0, TINY_BERT)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not program or not shutil.which("chromedriver"):
-        pytest.skip("needs Chromium and its driver: apt-get install chromium chromium-driver")
-    options = webdriver.ChromeOptions()
-    options.binary_location = program
-    for flag in ("headless=new", "disable-dev-shm-usage", "disable-component-update"):
-        options.add_argument(f"--{flag}")
-    options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
-    if os.geteuid() == 0:  # Chromium's sandbox does not start for root.
-        options.add_argument("--no-sandbox")
-    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as driver:
-        yield driver
 
 
 class Person:

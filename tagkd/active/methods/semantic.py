@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import hashlib
-import pathlib
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -15,6 +14,7 @@ from tagkd.active.embedding import Embedding, Layer
 from tagkd.active.pool import Pool
 from tagkd.active.settings import SemanticSettings
 from tagkd.core.console import log
+from tagkd.data.records import Photo
 from tagkd.features.images import load_pixels
 from tagkd.models.backbones import Backbone, ImageNetwork
 from tagkd.models.vae import SemanticVae
@@ -136,7 +136,7 @@ def fine_tune(
     vae: Vae,
     backbone: Backbone,
     pool: Pool,
-    paths: Sequence[pathlib.Path],
+    records: Sequence[Photo],
     settings: SemanticSettings,
     seed: int,
     journal: Journal | None = None,
@@ -150,7 +150,7 @@ def fine_tune(
     )
 
     def pixels(photos: np.ndarray) -> np.ndarray:
-        return np.stack([load_pixels(paths[photo], backbone) for photo in photos])
+        return np.stack([load_pixels(records[photo], backbone) for photo in photos])
 
     objective = VaeObjective(vae.module, backbone.network)
     params = {"vae": vae.params, "network": backbone.params}

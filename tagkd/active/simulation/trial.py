@@ -77,18 +77,17 @@ class Trial:
         if not settings.fine_tune_epochs or problem.backbone is None:
             return self.frozen
         context = self.frozen.context
-        paths = problem.paths()
         folder = self._run.path / f"seed{self.seed}" / "checkpoints" if self._run else None
         vae, backbone = semantic.fine_tune(
             semantic.train_vae(context.pool, settings, self.seed),
             problem.backbone,
             context.pool,
-            [paths[index] for index in problem.train],
+            [problem.photos[index] for index in problem.train],
             settings,
             self.seed,
             Journal(f"seed {self.seed} fine-tuning", folder),
         )
-        features = extract_features(paths, backbone).features
+        features = extract_features(problem.photos, backbone).features
         pool = dataclasses.replace(context.pool, features=features[problem.train])
         context = dataclasses.replace(context, pool=pool, space=vae.embedding(pool.features))
         return Setup(context, held_out=features[problem.test])

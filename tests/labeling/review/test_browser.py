@@ -18,7 +18,7 @@ from tagkd.labeling.review import app, server
 from tests.helpers import ROOT
 from tests.labeling.conftest import MARKUP
 from tests.labeling.review.conftest import draw
-from tests.labeling.test_page import DESKTOP, PHONE, browser  # noqa: F401
+from tests.labeling.test_page import DESKTOP, PHONE
 
 # Of each card in the document: its photo's name, its heading and where it is.
 CARDS = """return [...document.querySelectorAll(".card")].map((card) => [
@@ -75,7 +75,7 @@ class Person:
 def test_a_click_is_refused_if_the_scan_has_just_moved_its_card(
     library,
     model,
-    browser,  # noqa: F811
+    browser,
     monkeypatch,
 ):
     go_on, looks = threading.Event(), Scanner.looks
@@ -110,7 +110,7 @@ def test_a_click_is_refused_if_the_scan_has_just_moved_its_card(
         site.trigger.pull_trigger(site.close)
 
 
-def test_an_owner_corrects_and_shares_across_a_kill(library, model, browser):  # noqa: F811
+def test_an_owner_corrects_and_shares_across_a_kill(library, model, browser):
     person = Person(browser)
     person.resize(DESKTOP)
     with launched(library, model) as (process, address):
