@@ -88,7 +88,9 @@ def test_fine_tuning_changes_the_network_and_lowers_the_loss(album):
         jax.tree.leaves(jax.tree.map(np.array_equal, backbone.params, problem.backbone.params))
     )
     context = Trial(problem, settings, 0).paper.context
-    np.testing.assert_array_equal(context.pool.features, extract_features(paths, backbone).features)
+    np.testing.assert_array_equal(
+        context.pool.features, extract_features(photos, backbone).features
+    )
     assert not np.allclose(context.pool.features, pool.features, atol=0.01)
 
 
