@@ -159,7 +159,7 @@ def methods_for(model: PixelModel, library: Library) -> dict[str, Method]:
     """The rows of an owner's table."""
 
     def ours(answers: Library) -> Learned:
-        return taste.fit(*answers, model.prompts.vectors)
+        return taste.fit(*answers, model.prompts.vectors, concepts=model.prompts.concept_numbers)
 
     paper = functools.partial(PaperStep.fit, centre=library.features.mean(axis=0))
     return {

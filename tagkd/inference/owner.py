@@ -21,7 +21,7 @@ class Owner:
     def __init__(self, answers: Mapping[str, Answer], model: pixels.PixelModel):
         self._answers = answers
         self._thresholds = model.thresholds
-        self._prompts = model.prompts.vectors
+        self._prompts = model.prompts
         self._taste_for = functools.cache(self._fit)
 
     def _fit(self, network: str, width: int) -> taste.Taste:
@@ -31,7 +31,8 @@ class Owner:
             np.array([answer.features for answer in answers], np.float32).reshape(-1, width),
             np.array([answer.margin for answer in answers]),
             np.array([answer.is_private for answer in answers], bool),
-            self._prompts,
+            self._prompts.vectors,
+            concepts=self._prompts.concept_numbers,
         )
 
     def _undecided(self, looks: Sequence[Look]) -> list[int]:

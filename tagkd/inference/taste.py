@@ -33,6 +33,7 @@ class Settings:
     support_to_flag: float = 0.3  # The corrections nearby with which a rise counts in full.
     support_to_clear: float = 3.0  # And a fall.
     caution: float = 2.0  # The first log-odds of a fall, which do not count.
+    fine_of_concept: int = 1  # Flagged photos of a concept that are called fine, before any falls.
 
 
 DEFAULTS = Settings()
@@ -67,6 +68,7 @@ class _Kernel:
 
     prompts: np.ndarray | None  # [prompts, width]
     settings: Settings
+    concepts: np.ndarray | None = None  # [prompts]: the number of each one's concept.
 
     def points(self, features: np.ndarray, margins: np.ndarray) -> _Points:
         """Each unit vector beside its subject, `√softmax(sharpness · likeness to the prompts)`.
@@ -80,6 +82,11 @@ class _Kernel:
             share = self.settings.subject_share
             vectors = np.hstack([math.sqrt(1 - share) * vectors, math.sqrt(share) * subjects])
         return _Points(vectors, np.clip(margins, -_LARGEST_MARGIN, _LARGEST_MARGIN))
+
+    def concept_of(self, points: _Points) -> np.ndarray:
+        """[photos]: that of each photo's nearest prompt."""
+        assert self.concepts is not None
+        return self.concepts[points.vectors[:, -len(self.concepts) :].argmax(axis=1)]
 
     def __call__(self, rows: _Points, columns: _Points) -> np.ndarray:
         """The correlation `exp((likeness - 1) / reach)`, less across the prior's threshold."""
@@ -159,7 +166,16 @@ class Taste:
         fall = np.maximum(0, -residuals - settings.caution)
         rise *= np.minimum(1, raised / settings.support_to_flag)
         fall *= np.minimum(1, cleared / settings.support_to_clear)
-        return rise - fall
+        return rise - np.where(self._may_fall(points), fall, 0)
+
+    def _may_fall(self, points: _Points) -> np.ndarray:
+        """Calling screens and people fine says nothing of homes, however the kernel adds it up."""
+        kernel = self.kernel
+        if kernel.concepts is None:
+            return np.ones(len(points.margins), bool)
+        fine = kernel.concept_of(self.anchors)[~self.is_private & self.anchors.is_flagged]
+        counts = np.bincount(fine, minlength=kernel.concepts.max() + 1)
+        return counts[kernel.concept_of(points)] >= kernel.settings.fine_of_concept
 
     def _belief(self, points: _Points) -> tuple[np.ndarray, np.ndarray]:
         """The mean [photos] and the covariance [photos, photos] of the owner's margins."""
@@ -221,6 +237,7 @@ def fit(
     is_private: np.ndarray,
     prompts: np.ndarray | None = None,
     settings: Settings = DEFAULTS,
+    concepts: np.ndarray | None = None,
 ) -> Taste:
     """Learns from an owner's answers, in whatever order. With none, the prior stays as it is.
 
@@ -231,6 +248,8 @@ def fit(
         prompts: Unit text vectors [prompts, width] in the features' space, by which photos are
             also compared. With them, fewer answers are needed.
         settings: For experiments.
+        concepts: [prompts]: the number of each one's concept. A photo is then cleared only
+            after the owner has called a photo of its own concept fine.
     """
     features = np.asarray(features, np.float32)
     margins = np.asarray(margins, np.float64)
@@ -239,7 +258,8 @@ def fit(
     require(
         len(is_private) == len(margins), f"{len(margins)} photos have {len(is_private)} answers"
     )
-    kernel = _Kernel(None if prompts is None else np.asarray(prompts, np.float32), settings)
+    prompts = None if prompts is None else np.asarray(prompts, np.float32)
+    kernel = _Kernel(prompts, settings, concepts)
     if not len(margins):
         return _condition(kernel, _Points(np.zeros((0, 0)), margins), is_private)
 

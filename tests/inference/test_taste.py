@@ -143,3 +143,13 @@ def test_the_first_question_is_on_the_subject_without_answers_even_in_a_large_li
 def test_bad_answers_are_refused(features, margins, is_private, message):
     with pytest.raises(UserError, match=message):
         taste.fit(features, margins, is_private)
+
+
+def test_no_number_of_answers_clears_a_concept_that_was_never_called_fine():
+    features, subjects = photos(200)
+    margins = np.full(200, 1.5)
+    asked = subjects < 3
+    answers = (features[asked], margins[asked], np.zeros(asked.sum(), bool), PROMPTS)
+    assert (taste.fit(*answers).margins(features, margins)[~asked] < 0).any()
+    moved = taste.fit(*answers, concepts=np.arange(4)).margins(features, margins)
+    np.testing.assert_array_equal(moved >= 0, ~asked)

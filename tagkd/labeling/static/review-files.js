@@ -48,7 +48,8 @@ export const share = {
   render() {
     const {counts, scan, learning, sharing} = state;
     const waiting = counts.review ? ` That leaves out ${number(counts.review)} on which you have yet to decide.` : "";
-    const ready = `It copies the ${counted(counts.public, "photo")} that you or the model called fine.${waiting}`;
+    const changed = counts.changed ? ` Your answers changed ${counted(counts.changed, "other decision")}: look at those first.` : "";
+    const ready = `It copies the ${counted(counts.public, "photo")} that you or the model called fine.${waiting}${changed}`;
     $("to-share").textContent = scan.running ? "Wait for the scan to end." : ready;
     $("share").disabled = scan.running || learning || sharing.running;
     $("output").defaultValue = sharing.output;

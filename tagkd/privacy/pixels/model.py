@@ -60,6 +60,12 @@ class Prompts:
         """Those of every prompt, harmless or not."""
         return np.concatenate([*self.concepts.values(), self.harmless])
 
+    @property
+    def concept_numbers(self) -> np.ndarray:
+        """For each of `vectors`, the number of its concept. The harmless ones share the last."""
+        sizes = [*map(len, self.concepts.values()), len(self.harmless)]
+        return np.arange(len(sizes)).repeat(sizes)
+
     def evidence(self, photos: np.ndarray) -> np.ndarray:
         """For unit vectors [photos, width], the log-odds that a softmax picks a concept's prompt.
 
