@@ -83,6 +83,9 @@ class Entry:
         step = _GRAVITY.index(found.decision) - _GRAVITY.index(self.prior.decision)
         if step:
             reasons.append(LIKE_PRIVATE if step > 0 else LIKE_FINE)
+        if step < 0 and not found.because:  # What was overruled is what its owner should check.
+            named = [reason for reason in look.seen.because if reason != GENERAL_REASON]
+            reasons += [f"seems to show {reason}" for reason in named]
         return list(dict.fromkeys(reasons))
 
     def current_facets(self) -> tuple[Facet, ...]:

@@ -1,6 +1,6 @@
 // The labelling page: its views, its keys, and what it shows outside any view.
 
-import {$, download, inTurn, number, onKey, once, request} from "./shared.js";
+import {$, download, inTurn, notify, number, onKey, once, request} from "./shared.js";
 import {change, onState, setState, state} from "./project.js";
 import * as discover from "./discover.js";
 import * as questions from "./questions.js";
@@ -43,7 +43,10 @@ function undo() {
 const refresh = () => inTurn(async () => setState(await request("state?wait=no")));
 
 $("undo").onclick = once(undo);
-$("save").onclick = () => inTurn(() => change("save", {}));
+$("save").onclick = () => inTurn(() => {
+  notify("fitting the classifier to every label…");
+  return change("save", {});
+});
 for (const link of document.querySelectorAll("a[download]")) {
   link.onclick = (event) => {
     event.preventDefault();

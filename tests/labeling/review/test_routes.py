@@ -129,7 +129,9 @@ def test_a_verdict_teaches_and_each_tab_takes_back_its_own(page, library, model)
     others = sorted(set(SCREENS) - {asked["name"]})
     changed = page.settle().cards(show="changed")
     assert sorted(changed) == others and page.state["counts"]["changed"] == 2
-    assert changed[others[0]]["why"] == "Resembles photos that you called fine"
+    assert (
+        changed[others[0]]["why"] == "Resembles photos that you called fine; seems to show a screen"
+    )
     scanned = tagkd.Scanner(model, workdir=library.parent / "work").scan(library)
     assert {x.id.removeprefix(f"{library}/"): x.decision for x in scanned} == {
         name: card["decision"] for name, card in page.cards().items()
@@ -154,7 +156,9 @@ def test_a_verdict_waits_neither_for_the_scan_nor_for_learning(opened, monkeypat
             go_on.wait(120)
 
     monkeypatch.setattr(Scanner, "looks", slow_looks)
-    monkeypatch.setattr(taste, "fit", lambda *arrays: go_on.wait(120) and fit(*arrays))
+    monkeypatch.setattr(
+        taste, "fit", lambda *arrays, **named: go_on.wait(120) and fit(*arrays, **named)
+    )
     with opened(settled=False) as page:
         until(page.cards)
         [(name, before)] = page.cards().items()
