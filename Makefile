@@ -20,7 +20,7 @@ test: .venv/.installed-dev  ## The tests. Those on real data run if $TAGKD_DATA_
 test-slow: .venv/.installed-bench  ## Parity with PyTorch on every pretrained model; whole notebooks.
 	JAX_DISABLE_MOST_OPTIMIZATIONS=0 $(BIN)/python -m pytest -q -m slow
 
-test-faults: .venv/.installed-dev  ## Twenty kills, and a full disk.
+test-faults: .venv/.installed-dev  ## Kills and signals, and a full disk.
 	$(BIN)/python -m pytest -q -m faults
 
 test-install: .venv/.installed-dev  ## The commands from a wheel and from a git URL.

@@ -154,6 +154,7 @@ def test_what_cannot_be_read_is_one_clear_error(root):
             read_examples(name)
 
 
+@pytest.mark.slow
 def test_picalerts_builder_gives_the_published_split(root, real_data):
     real_data("picalert")
     settings = catalogue.DataSettings(name="picalert")

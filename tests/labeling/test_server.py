@@ -5,6 +5,8 @@ import json
 import threading
 import urllib.request
 
+import pytest
+
 from tests.labeling.conftest import COLOURS, colour_of, launched
 
 CLASSES = f"--classes={','.join(COLOURS)}"
@@ -17,6 +19,7 @@ def call(address, path, body=None):
         return response.read().decode()
 
 
+@pytest.mark.faults
 def test_every_confirmed_label_survives_a_kill(folder):
     confirmed, enough = {}, threading.Event()
 

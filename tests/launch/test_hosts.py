@@ -102,11 +102,8 @@ def test_two_processes_train_to_the_result_of_one_and_one_writes(start, flags, a
 
 
 @saves
-@pytest.mark.parametrize(
-    "stops",
-    [["bert"], pytest.param(["bert", "bert_kd"], marks=pytest.mark.faults)],
-    ids=" then ".join,
-)
+@pytest.mark.faults
+@pytest.mark.parametrize("stops", [["bert"], ["bert", "bert_kd"]], ids=" then ".join)
 def test_a_signal_to_one_stops_both_and_any_number_resumes(
     start, flags, alone, tmp_path, capfd, stops
 ):

@@ -87,6 +87,7 @@ def start(flags, folder):
     )
 
 
+@pytest.mark.faults
 def test_a_run_killed_and_resumed_equals_a_straight_run(tmp_path):
     flags = [
         f"--config.encoder={TINY_BERT}",
