@@ -6,7 +6,7 @@ import numpy as np
 
 from tagkd.features.database import Database
 
-FORMAT = 2  # Raise it when decoding or a network changes: old entries are then never read.
+FORMAT = 3  # Raise it when decoding or a network changes: old entries are then never read.
 
 
 class FeatureCache:
