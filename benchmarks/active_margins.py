@@ -31,7 +31,6 @@ CONTESTS = (
     Contest("peers_flickr25", _OWN),
     Contest("active_flickr25", "default"),
     Contest("active_cifar10", "default"),
-    Contest("active_caltech101_default", "default"),
     Contest("peers_flickr25_names", _OWN, "hard_accuracy"),
     Contest("peers_flickr25_outside", _OWN, "balanced_accuracy", ignored=(_NONE,)),
     Contest("peers_cifar10_rare", _NONE, "balanced_accuracy"),

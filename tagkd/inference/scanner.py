@@ -8,7 +8,7 @@ import os
 import pathlib
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -35,22 +35,12 @@ if TYPE_CHECKING:
     from tagkd.models.backbones import Backbone
 
 _PHOTOS_AT_ONCE = 64
-_ASSESSED_AT_ONCE = (
-    16  # One at a time is most of a second scan; many would delay a first one's rows.
-)
-_UNKNOWN = pixels.Verdict(None, "unknown", [])
 _TWIN_SUFFIXES = (".jpg", ".JPG", ".jpeg", ".JPEG")
 _UNSEEN = {
     "": NOT_A_PHOTO,
     "video": inspection.VIDEO,
     "sidecar": "it is a sidecar without its photo",
 }
-
-
-class _View(NamedTuple):
-    photo: Photo
-    sight: Sight
-    twin: pathlib.Path | None  # The JPEG that was seen in a raw file's place.
 
 
 class Scanner:
@@ -134,27 +124,22 @@ class Scanner:
         sights = self._sights([subject.picture for subject in subjects if subject.picture])
         # Faults count once, below: the tags are asked only for what they say.
         tagged = self._predictor.stream(dataclasses.replace(x.photo, faults=()) for x in subjects)
-        views = (self._view(subject, sights) for subject in subjects)
-        while group := list(itertools.islice(views, _ASSESSED_AT_ONCE)):
-            features = [x.sight.features for x in group if x.sight.features is not None]
-            seen = iter(self.model.assess(np.array(features)) if features else ())
-            for view in group:
-                verdict = _UNKNOWN if view.sight.features is None else next(seen)
-                yield self._look(view, verdict, next(tagged))
+        for (photo, picture), tags in zip(subjects, tagged, strict=True):
+            sight = next(sights) if picture else Sight(fault=_why_unseen(photo))
+            twin = _jpeg_twin(photo) if sight.fault else None
+            if twin:
+                [sight] = self._sights([Picture(twin)])
+            yield self._look(photo, sight, tags, twin)
 
-    def _view(self, subject: Subject, sights: Iterator[Sight]) -> _View:
-        photo = subject.photo
-        sight = next(sights) if subject.picture else Sight(fault=_why_unseen(photo))
-        twin = _jpeg_twin(photo) if sight.fault else None
-        if twin:
-            [sight] = self._sights([Picture(twin)])
-        return _View(photo, sight, twin)
-
-    def _look(self, view: _View, seen: pixels.Verdict, tags: Prediction) -> Look:
-        photo, sight, twin = view
+    def _look(
+        self, photo: Photo, sight: Sight, tags: Prediction, twin: pathlib.Path | None
+    ) -> Look:
         # Words that the tag model does not know are no reason to flag what the pixels clear.
         do_tags_flag = tags.decision != "unknown" and (tags.p_private or 0) >= self._tags_flag_from
         flagging = tags if do_tags_flag else None
+        seen = pixels.Verdict(None, "unknown", [])
+        if sight.features is not None:
+            [seen] = self.model.assess(np.asarray(sight.features)[None])
         if seen.p_private is None:
             cause = sight.fault or "the image network gave no usable features"
             return Look(photo, seen, flagging, unread=(cause, *photo.faults))
