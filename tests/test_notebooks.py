@@ -45,7 +45,8 @@ def execute(path, changes, folder):
     return [output.get("data", {}) for cell in code for output in cell.outputs]
 
 
-@pytest.mark.parametrize("is_small", [True, pytest.param(False, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("is_small", [True, False])
 @pytest.mark.parametrize("path", sorted(ROOT.glob("colabs/*.ipynb")), ids=lambda path: path.stem)
 def test_a_notebook_runs_on_the_public_api_and_plots(path, is_small, tmp_path):
     changes = dict(SMALL[path.stem]) if is_small else {}

@@ -93,6 +93,7 @@ def test_an_old_orbax_is_refused_before_any_training(start, flags, tmp_path):
 
 
 @saves
+@pytest.mark.slow
 def test_two_processes_train_to_the_result_of_one_and_one_writes(start, flags, alone, tmp_path):
     (summary, _), (nothing, _) = finish(start("kd", flags), 0)
     assert summary.startswith("Test scores") and not nothing
