@@ -7,7 +7,7 @@ first used, so that `import tagkd` loads no JAX.
 import pkgutil
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _PUBLIC = {
     "Classifier": "privacy.jobs:Classifier",

@@ -1,171 +1,154 @@
-"""Has a release write a tiny example of each stored format, with the answers that it gives.
+"""Has a release write a tiny example of each stored format that is new in it, with its answers.
 
 usage: python tools/freeze_release.py OUTPUT
 
-Run it from the root of that release's checkout, with the release installed. It uses only the public
-API, the commands and the page's routes. `tests/test_release.py` opens what it writes.
+Run it from the root of that release's checkout. It uses only the commands and the pages' routes as
+that release has them, so it is rewritten for each release. This version wrote the files in
+`tests/fixtures/release2`, which `tests/test_release2.py` opens.
 """
 
-import csv
+import contextlib
 import json
 import pathlib
 import shutil
-import signal
 import subprocess
 import sys
-import tempfile
 import time
 import urllib.request
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-import tagkd
-
-# Relative, so that the stored configs mean the same in any checkout.
-ENCODER, BACKBONE = "tests/fixtures/bert", "tests/fixtures/dinov2"
-COMMAND = [sys.executable, "-m", "tagkd"]
-MODELS = ("bot", "ngram", "tagcnn", "bert", "ensemble", "compact_kd")
-TAG_LISTS = [["Family", "kids", "birthday"], ["bridge", "night"], ["selfie", "never-seen"], []]
-COLOURS = {"red": (200, 40, 40), "green": (40, 200, 40), "blue": (40, 40, 200)}
-_XMP = (
-    '<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#"><rdf:Description'
-    ' xmlns:dc="http://purl.org/dc/elements/1.1/" dc:subject="{}"/></rdf:RDF>'
-)
+# The stored files hold absolute paths, so they are made in a place that tells nothing of a machine.
+ROOT = pathlib.Path("/tmp/tagkd-release")
+NETWORKS = ("bert", "dinov2", "siglip")
+COLOURS = {"red": (220, 30, 30), "green": (30, 220, 30), "blue": (30, 30, 220)}
+_COMMAND = [sys.executable, "-m", "tagkd"]
 
 
-def finished_run(folder: pathlib.Path) -> dict[str, Any]:
-    """A `kd` run with a model of each kind."""
-    config = {
-        "encoder": ENCODER,
-        "precision": "float32",
-        "models": MODELS,
-        "data": {"validation_fraction": 0.05, "test_fraction": 0.05},
-        "bert": {"learning_rate": 0.01, "epochs": 1},
-        "tagcnn": {"epochs": 1, "filters": 8},
-        "compact": {"epochs": 1, "buckets": 1024},
-        "distill": {"temperatures": (1,), "teachers": ("bert", "bot")},
-    }
-    tagkd.run_kd(config, folder)
-    answers = {}
-    for model in MODELS:
-        found = tagkd.Predictor(folder / "split1" / model).predict(TAG_LISTS)
-        answers[model] = [[x.p_private, x.decision, x.because] for x in found]
-    return answers
+def run(*arguments: str) -> str:
+    """The output of a command."""
+    done = subprocess.run([*_COMMAND, *arguments], cwd=ROOT, check=True, stdout=subprocess.PIPE)
+    return done.stdout.decode()
 
 
-def stopped_run(folder: pathlib.Path) -> list[float]:
-    """A `kd` run that SIGTERM stopped in its second candidate, and how it ends once resumed."""
-    flags = [
-        f"--config.encoder={ENCODER}",
-        "--config.precision=float32",
-        "--config.models=('bert_kd',)",
-        "--config.data.validation_fraction=0.05",
-        "--config.data.test_fraction=0.05",
-        "--config.distill.temperatures=(1,2)",
-        "--config.bert.learning_rate=0.003",
-        "--config.bert.epochs=1",
-        "--config.bert.checkpoint_seconds=0",
-    ]
-    with subprocess.Popen([*COMMAND, "kd", *flags, f"--workdir={folder}"]) as process:
-        while not list(folder.glob("split1/checkpoints/*T2.0/[5-9]")):
-            assert process.poll() is None
-            time.sleep(0.01)
-        process.send_signal(signal.SIGTERM)
-    with tempfile.TemporaryDirectory() as copy:
-        shutil.copytree(folder, copy, dirs_exist_ok=True)
-        subprocess.run([*COMMAND, "kd", *flags, f"--workdir={copy}"], check=True)
-        with pathlib.Path(copy, "split1/predictions.csv").open() as file:
-            return [float(row["p_bert_kd"]) for row in csv.DictReader(file)]
+class Page:
+    """Makes the requests of a page."""
 
+    def __init__(self, address: str):
+        self.address = address
 
-def active_run(folder: pathlib.Path) -> None:
-    """An `active` run on the digits."""
-    config = {
-        "encoder": ENCODER,
-        "methods": ("default", "entropy", "trust_tags"),
-        "seeds": (0,),
-        "budget": 10,
-        "semantic": {"epochs": 2, "dimensions": 6, "hidden": 16},
-    }
-    tagkd.run_active(config, folder)
+    def get(self, path: str) -> Any:
+        """The JSON of a route."""
+        return json.load(urllib.request.urlopen(f"{self.address}api/{path}"))
 
-
-def draw_photos(folder: pathlib.Path) -> None:
-    """Noise in three colours, each tagged with its colour."""
-    folder.mkdir()
-    for number in range(24):
-        colour = list(COLOURS)[number % 3]
-        pixels = np.random.default_rng(number).normal(COLOURS[colour], 30, (6, 8, 3))
-        image = Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).resize((32, 24))
-        image.save(folder / f"{colour}{number:02}.jpg", xmp=_XMP.format(colour).encode())
-
-
-def learner(folder: pathlib.Path) -> dict[str, Any]:
-    """A saved `Learner` with labels, a skip and an open question, and its `ImageClassifier`."""
-    photos = tagkd.read_album(folder / "photos")
-    paths = [folder / "photos" / photo.id for photo in photos]
-    features = tagkd.extract_features(paths, tagkd.load_backbone(BACKBONE)).features
-    ids, tags = [photo.id for photo in photos], [photo.tags for photo in photos]
-    pool = tagkd.Pool.create(ids, features, tags, tagkd.load_vectors(ENCODER))
-    own = tagkd.Learner(pool, list(COLOURS))
-    own.tell({name: name[:-6] for name in own.ask(6)})
-    own.skip(own.ask(1))
-    own.ask(1)
-    own.save(folder / "learner.json")
-    own.classifier(BACKBONE).save(folder / "classifier")
-    probabilities = own.classifier().probabilities(features).tolist()
-    return {"labels": own.labels, "pending": own.pending, "probabilities": probabilities}
-
-
-def label_store(folder: pathlib.Path) -> str:
-    """A project with named concepts, a renamed class and each kind of answer. Gives its labels."""
-    with tempfile.TemporaryDirectory() as scratch:
-        photos = shutil.copytree(folder / "photos", pathlib.Path(scratch, "photos"))
-        flags = [f"--data={photos}", f"--backbone={BACKBONE}", f"--encoder={ENCODER}", "--port=0"]
-        command = [*COMMAND, "label", *flags, f"--workdir={folder / 'label'}"]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-            assert process.stdout
-            try:
-                return _answer_questions(process.stdout.readline().strip())
-            finally:
-                process.terminate()
-
-
-def _answer_questions(address: str) -> str:
-    def post(action: str, /, **body: Any) -> Any:
+    def post(self, path: str, /, **body: Any) -> Any:
+        """The JSON with which a route answers `body`."""
         headers = {"Content-Type": "application/json"}
         request = urllib.request.Request(
-            f"{address}api/{action}", json.dumps(body).encode(), headers
+            f"{self.address}api/{path}", json.dumps(body).encode(), headers
         )
         return json.load(urllib.request.urlopen(request))
 
-    post("name_concepts", count=3, names=["one", "two", "three"])
-    state = post("rename_class", id=2, name="zwei, größer")
-    for answer in (1, 2, 3, 0, -1, 1, 2):
-        state = post("answer", photo=state["queue"][0]["id"], answer=answer)
-    post("undo", action=state["undo"])
-    return urllib.request.urlopen(f"{address}export/labels.csv").read().decode()
+
+@contextlib.contextmanager
+def serving(*arguments: str) -> Iterator[Page]:
+    """Runs a command that serves a page."""
+    command = [*_COMMAND, *arguments, "--port=0"]
+    with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True) as process:
+        assert process.stdout
+        try:
+            yield Page(process.stdout.readline().strip())
+        finally:
+            process.terminate()
+
+
+def draw_photos() -> None:
+    """Noise in three colours, with votes that call the red photos private."""
+    rows = ["file_name,raters,votes_private"]
+    for number in range(18):
+        colour = list(COLOURS)[number % 3]
+        name = f"photos/{colour}/{number:02}.{'png' if number in (3, 5) else 'jpg'}"
+        pixels = np.random.default_rng(number).normal(COLOURS[colour], 25, (6, 8, 3))
+        (ROOT / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).resize((32, 24)).save(ROOT / name)
+        rows.append(f"{name},1,{int(colour == 'red')}")
+    (ROOT / "photos.csv").write_text("\n".join(rows))
+
+
+def pixel_model() -> list[dict[str, Any]]:
+    """A run of `pixels`. Returns what its model says of the photos."""
+    (ROOT / "concepts.toml").write_text(
+        '[concepts]\n"red things" = ["red"]\n[harmless]\na = ["sky"]'
+    )
+    keys = "backbone=siglip data.name=sample vocabulary=16 folds=2 plain_margin=2 glance_size=24"
+    keys += " votes=. harmless=photos/blue concepts=concepts.toml train.epochs=30"
+    run("pixels", "--workdir=pixels", *(f"--config.{key}" for key in keys.split()))
+    rows = run("scan", "photos", "--model=pixels/model", "--full_size", "--format=jsonl")
+    return [json.loads(row) for row in rows.splitlines()]
+
+
+def verdicts_and_copies() -> dict[str, bool]:
+    """Verdicts, one overruled and one undone, and a shared folder. Returns those that stand."""
+    with serving(
+        "review", "photos", "--workdir=owner", "--model=pixels/model", "--also=map"
+    ) as page:
+        while (state := page.get("state"))["scan"]["running"]:
+            time.sleep(0.1)
+        query = f"?run={state['run']}"
+        places = ",".join(map(str, page.get(f"order{query}")["places"]))
+        cards = page.get(f"cards{query}&places={places}")["photos"]
+        place_of = {card["name"]: card["place"] for card in cards}
+        for names, is_private in [
+            (["red/00.jpg", "red/03.png", "blue/08.jpg", "blue/11.jpg"], False),
+            (["blue/02.jpg", "blue/05.png", "blue/08.jpg"], True),
+            (["green/01.jpg"], True),
+        ]:
+            marked = page.post(
+                f"mark{query}", places=[place_of[name] for name in names], private=is_private
+            )
+        page.post(f"undo{query}", action=marked["undo"])
+        cards = page.get(f"cards{query}&places={places}")["photos"]
+    run("share", "photos", "--workdir=owner", "--model=pixels/model", "--output=shared")
+    return {card["name"]: card["verdict"] for card in cards if card["verdict"] is not None}
+
+
+def label_store() -> str:
+    """A project with each kind of answer and of change to its classes. Returns its labels."""
+    flags = ["--data=photos", "--backbone=dinov2", "--encoder=bert", "--classes=one,two,three"]
+    with serving("label", "--workdir=label", *flags) as page:
+        page.post("add_class", name="four")
+        state = page.post("rename_class", id=2, name="zwei, größer")
+        for answer in (1, 2, 3, 0, -1, 4, 1, 2):
+            state = page.post("answer", photo=state["queue"][0]["id"], answer=answer)
+        page.post("undo", action=state["undo"])
+        page.post("merge_classes", id=4, into=3)
+        urllib.request.urlopen(f"{page.address}export/predictions.csv").read()
+        return urllib.request.urlopen(f"{page.address}export/labels.csv").read().decode()
+
+
+def sweep() -> None:
+    """Two trials of a linear model."""
+    sample = next(pathlib.Path("tagkd").rglob("sample.csv")).read_text().splitlines()
+    (ROOT / "tags.csv").write_text("\n".join(sample[:121]))
+    flags = ["--config.models=('bot',)", "--config.data.path=tags.csv", "--config.bot.rbf_costs=()"]
+    run("sweep", "kd", "--workdir=sweep", "--over=bot.min_count=1,2", *flags)
 
 
 def main(output: pathlib.Path) -> None:
     """Fills the new folder `output`."""
-    output.mkdir(parents=True)
-    draw_photos(output / "photos")
-    active_run(output / "active")
-    answers = {
-        "tag_lists": TAG_LISTS,
-        "models": finished_run(output / "kd"),
-        "resumed": stopped_run(output / "kd_stopped"),
-        "learner": learner(output),
-        "labels.csv": label_store(output),
-    }
-    (output / "answers.json").write_text(json.dumps(answers) + "\n")
-    for spare in [*output.glob("*/report.html"), *output.glob("*/.lock")]:
-        spare.unlink()
-    for marker in output.rglob("commit_success.txt"):  # Orbax notes its absolute path in these.
-        marker.write_text("")
+    ROOT.mkdir()
+    for name in NETWORKS:
+        shutil.copytree(f"tests/fixtures/{name}", ROOT / name)
+    draw_photos()
+    sweep()
+    answers = {"scan": pixel_model(), "verdicts": verdicts_and_copies(), "labels": label_store()}
+    (ROOT / "answers.json").write_text(json.dumps(answers) + "\n")
+    spare = shutil.ignore_patterns(*NETWORKS, "report.html", "*.lock", "tensorboard")
+    shutil.copytree(ROOT, output, ignore=spare)
+    shutil.rmtree(ROOT)
 
 
 if __name__ == "__main__":

@@ -10,8 +10,9 @@ import pytest
 import tagkd
 from tagkd.__main__ import main
 from tests.helpers import FIXTURES, ROOT, snapshot
-from tools.freeze_release import BACKBONE, ENCODER, MODELS
 
+ENCODER, BACKBONE = "tests/fixtures/bert", "tests/fixtures/dinov2"
+MODELS = ("bot", "ngram", "tagcnn", "bert", "ensemble", "compact_kd")
 RELEASE = FIXTURES / "release1"
 ANSWERS = json.loads((RELEASE / "answers.json").read_text())
 

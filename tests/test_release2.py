@@ -1,0 +1,75 @@
+"""What the second release stored still opens, and gives the answers that it gave then."""
+
+import contextlib
+import json
+import pathlib
+import shutil
+import sqlite3
+
+import pytest
+
+import tagkd
+from tagkd.__main__ import main
+from tagkd.core.stages import Marker
+from tests.helpers import FIXTURES, snapshot
+
+ANSWERS = json.loads((FIXTURES / "release2/answers.json").read_text())
+WRITTEN_IN = "/tmp/tagkd-release"
+
+
+@pytest.fixture(autouse=True)
+def release(tmp_path, monkeypatch):
+    """The release's files, as if it had written them in the working directory."""
+    root = shutil.copytree(FIXTURES / "release2", tmp_path / "release")
+    for name in ("bert", "dinov2", "siglip"):
+        (root / name).symlink_to(FIXTURES / name)
+    for path in root.rglob("*.json"):
+        text = path.read_text()
+        if path.name == ".config.json":
+            description = json.loads(text.replace(WRITTEN_IN, str(root)))["result"]
+            path.write_text(Marker(description).encode())
+        else:
+            path.write_text(text.replace(WRITTEN_IN, str(root)))
+    with contextlib.closing(sqlite3.connect(root / "owner/shares.sqlite")) as record, record:
+        for column in ("path", "original"):
+            moved = f"CAST(replace(CAST({column} AS TEXT), ?, ?) AS BLOB)"
+            record.execute(f"UPDATE copies SET {column} = {moved}", (WRITTEN_IN, str(root)))
+    with contextlib.closing(sqlite3.connect(root / "owner/verdicts.sqlite")) as store, store:
+        store.execute("UPDATE photos SET network = ?", (str(root / "siglip"),))
+    monkeypatch.chdir(root)
+
+
+def test_a_pixel_model_gives_its_answers():
+    found = tagkd.Scanner("pixels/model", full_size=True).scan("photos")
+    assert [x.decision for x in found] == [row["decision"] for row in ANSWERS["scan"]]
+    assert [x.because for x in found] == [row["because"] for row in ANSWERS["scan"]]
+    expected = [row["p_private"] for row in ANSWERS["scan"]]
+    assert [x.p_private for x in found] == pytest.approx(expected, abs=0.01)
+
+
+def test_every_verdict_stands_and_the_undone_one_does_not():
+    found = tagkd.Scanner("pixels/model", workdir="owner").scan("photos")
+    verdicts = {x.id: x.decision == "private" for x in found if x.decided_by == "person"}
+    assert verdicts == {f"photos/{name}": said for name, said in ANSWERS["verdicts"].items()}
+
+
+def test_the_record_knows_each_copy(capsys):
+    before = snapshot(pathlib.Path("shared"))
+    main(["share", "photos", "--workdir=owner", "--model=pixels/model", "--output=shared"])
+    assert "0 copied" in capsys.readouterr().out
+    assert snapshot(pathlib.Path("shared")) == before
+
+
+def test_a_label_store_keeps_every_label():
+    flags = ["--data=photos", "--backbone=dinov2", "--encoder=bert"]
+    assert main(["label", "--export", "--workdir=label", *flags]) == 0
+    assert pathlib.Path("label/export/labels.csv").read_bytes().decode() == ANSWERS["labels"]
+
+
+def test_a_sweep_is_recognised_and_nothing_is_trained_again(caplog):
+    stored = json.loads(pathlib.Path("sweep/results.json").read_text())
+    config = {"models": ("bot",), "data": {"path": "tags.csv"}, "bot": {"rbf_costs": ()}}
+    with caplog.at_level("INFO", "tagkd"):
+        results = tagkd.run_sweep("kd", config, "sweep", {"bot.min_count": [1, 2]})
+    assert (results["rows"], results["best"]) == (stored["rows"], stored["best"])
+    assert "average precision" not in caplog.text
