@@ -26,7 +26,7 @@ setuptools.setup(
         "tagkd.privacy.pixels": ["*.toml", "bundled/*"],
         "tagkd.reports": ["*.html"],
         "tagkd.inference": ["compact/*"],
-        "tagkd.labeling": ["static/*"],
+        "tagkd.web": ["static/*", "label/static/*", "review/static/*"],
     },
     entry_points={"console_scripts": ["tagkd = tagkd.__main__:main"]},
     # `make test-stacks` runs the tests with each lowest release, and with the newest allowed.
@@ -38,7 +38,6 @@ setuptools.setup(
         "filetype>=1.2",
         "flask>=3.0",
         "flax>=0.11.2,<0.13",
-        "ftfy>=6.3",
         "huggingface_hub>=1.3",
         "jax>=0.7.2,<0.13",
         "jinja2>=3.1.2",
@@ -51,8 +50,8 @@ setuptools.setup(
         "openpyxl>=3.1",
         "optax>=0.2.8,<0.3",
         "orbax-checkpoint>=0.12.4,<0.13",
-        "pi-heif>=1.1",  # pillow-heif without its encoder, which is under the GPL.
-        "pillow>=11.3",
+        "pillow-heif>=1.9",  # Its wheels are under the GPL 2. Earlier ones have flaws in libheif.
+        "pillow>=13",
         "platformdirs>=4",
         "pooch>=1.8",
         "pyarrow>=18",

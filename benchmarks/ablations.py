@@ -11,11 +11,12 @@ import numpy as np
 from absl import app, flags
 
 from benchmarks import harness
-from tagkd.core import console, metrics, predictions
+from tagkd.core import console, metrics
 from tagkd.core.errors import look_up
-from tagkd.core.runs import finished_run
 from tagkd.launch.configs import load_config
 from tagkd.privacy.experiments import kd
+from tagkd.runs import predictions
+from tagkd.runs.folder import finished_run
 from tagkd.training import runtime
 
 _WORKDIR = flags.DEFINE_string("workdir", "runs/ablations", "Each run gets a folder in this one.")

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tagkd.core.runs import Row
 from tagkd.reports.tables import Table, group_by
+from tagkd.runs.folder import Row
 
 _RESULTS = pathlib.Path(__file__).parents[1] / "results"
 

@@ -20,14 +20,14 @@ from sklearn.linear_model import LogisticRegression
 
 from benchmarks import active_propagation, harness
 from tagkd.active.embedding import unit
-from tagkd.active.settings import Settings
+from tagkd.active.settings import ActiveSettings
 from tagkd.active.simulation import scores
 from tagkd.active.simulation.problem import Problem, load_problem
-from tagkd.active.simulation.trial import Trial, table_points
-from tagkd.core.runs import Row
+from tagkd.active.simulation.trial import SeedRun, table_points
 from tagkd.core.settings import from_config
 from tagkd.launch import configs
 from tagkd.reports import active as report
+from tagkd.runs.folder import Row
 from tagkd.training import runtime
 
 
@@ -74,7 +74,7 @@ def _main_score() -> str:
     return "balanced_accuracy" if _BALANCED.value else "accuracy"
 
 
-def _hard_classes(settings: Settings, problem: Problem) -> list[int]:
+def _hard_classes(settings: ActiveSettings, problem: Problem) -> list[int]:
     """The classes that the variant renames, or makes rare."""
     data = settings.data
     given = data.classes or problem.classes
@@ -82,7 +82,7 @@ def _hard_classes(settings: Settings, problem: Problem) -> list[int]:
     return [at for at, (own, name) in enumerate(names) if own != name or own == data.rare_class]
 
 
-def _hard_score(predictions: np.ndarray, settings: Settings, problem: Problem) -> Row:
+def _hard_score(predictions: np.ndarray, settings: ActiveSettings, problem: Problem) -> Row:
     truth = problem.labels[problem.test]
     hard = np.isin(truth, _hard_classes(settings, problem))
     return {"hard_accuracy": float(np.mean(predictions[hard] == truth[hard]))} if hard.any() else {}
@@ -93,7 +93,7 @@ def _peer_curves(
     options: dict[str, Any],
     costs: Sequence[float],
     problem: Problem,
-    settings: Settings,
+    settings: ActiveSettings,
     seed: int,
 ) -> dict[float, list[Row]]:
     """Each cost's rows, from one sequence of queries, which are made with the first cost."""
@@ -122,7 +122,7 @@ def _peer_curves(
     return curves
 
 
-def _tune(peer: Peer, validation: Problem, settings: Settings) -> Tuned:
+def _tune(peer: Peer, validation: Problem, settings: ActiveSettings) -> Tuned:
     """The peer's options and C with the best mean score on validation photos."""
     groups = [(cost,) for cost in _COSTS] if peer.takes_classifier else [_COSTS]
     tried = []
@@ -134,12 +134,12 @@ def _tune(peer: Peer, validation: Problem, settings: Settings) -> Tuned:
     return tried[np.argmax(means)]
 
 
-def _our_rows(problem: Problem, settings: Settings, seed: int) -> dict[str, list[Row]]:
+def _our_rows(problem: Problem, settings: ActiveSettings, seed: int) -> dict[str, list[Row]]:
     """By title: `default` with each kind of tags, and the references that suit the first."""
     found = {}
     for tags in _TAGS.value:
         data = dataclasses.replace(settings.data, tags=tags, wrong_tags=_WRONG.value)
-        trial = Trial(problem, dataclasses.replace(settings, data=data), seed)
+        trial = SeedRun(problem, dataclasses.replace(settings, data=data), seed)
         titles = {"default": f"default, tags: {tags}"}
         if tags == _TAGS.value[0] and problem.texts:
             titles["uherding"] = "uherding"
@@ -161,7 +161,10 @@ def main(_: Sequence[str]) -> None:
     warnings.simplefilter("ignore")  # The peers warn in every round in which a class has no label.
     config = configs.load_config("active", f":{_VARIANT.value}")
     settings = dataclasses.replace(
-        from_config(Settings, config), budget=_BUDGET.value, batch_size=_BATCH.value, report_at=()
+        from_config(ActiveSettings, config),
+        budget=_BUDGET.value,
+        batch_size=_BATCH.value,
+        report_at=(),
     )
     problem = load_problem(settings)
     if {"own", "shuffled"} & set(_TAGS.value) and not any(photo.tags for photo in problem.photos):
@@ -172,7 +175,7 @@ def main(_: Sequence[str]) -> None:
     )
     tuned = {name: _tune(PEERS[name], validation, settings) for name in _PEERS.value}
     chosen: dict[str, Any] = dict(tuned)
-    unseeded = {"full": Trial(problem, settings, 0).measure("full")}
+    unseeded = {"full": SeedRun(problem, settings, 0).measure("full")}
     if problem.texts:
         chosen["propagation"] = active_propagation.tune(validation)
         predictions = active_propagation.predictions(problem, chosen["propagation"])

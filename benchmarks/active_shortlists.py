@@ -12,15 +12,15 @@ from absl import app, flags
 
 from benchmarks import harness
 from tagkd.active.methods.evidence import NONE_NAME
-from tagkd.active.settings import DefaultSettings, Settings
+from tagkd.active.settings import ActiveSettings, DefaultSettings
 from tagkd.active.simulation import holdout
 from tagkd.active.simulation.problem import Problem, load_problem
-from tagkd.active.simulation.trial import Trial
-from tagkd.core.runs import Row
+from tagkd.active.simulation.trial import SeedRun
 from tagkd.core.settings import from_config
 from tagkd.data.records import Photo
 from tagkd.launch import configs
 from tagkd.reports import active as report
+from tagkd.runs.folder import Row
 from tagkd.training import runtime
 
 _BLENDED_PHOTOS = 60_000
@@ -36,8 +36,8 @@ _EVALUATE_ON = flags.DEFINE_string("evaluate_on", "test", "Or validation, to cho
 _OUTPUT = flags.DEFINE_string("output", "", "A JSON file for the measurements.")
 
 
-def _settings(variant: str) -> Settings:
-    settings = from_config(Settings, configs.load_config("active", f":{variant}"))
+def _settings(variant: str) -> ActiveSettings:
+    settings = from_config(ActiveSettings, configs.load_config("active", f":{variant}"))
     return dataclasses.replace(
         settings, budget=_POINTS[-1], batch_size=25, report_at=(), evaluate_on=_EVALUATE_ON.value
     )
@@ -82,18 +82,18 @@ def _blended(problem: Problem) -> Problem:
 def _one_rare(problem: Problem) -> Problem:
     blended = _blended(problem)
     horses = blended.labels == problem.classes.index("horse")
-    split = holdout.make_rare(holdout.Split(blended.train, blended.test), horses, _RARE_SHARE)
+    split = holdout.make_rare(holdout.Holdout(blended.train, blended.test), horses, _RARE_SHARE)
     return dataclasses.replace(blended, train=split.pool)
 
 
 _ENLARGEMENTS = {"among others": _among_others, "blended, one rare": _one_rare}
 
 
-def _rows(problem: Problem, settings: Settings, tags: str) -> list[Row]:
+def _rows(problem: Problem, settings: ActiveSettings, tags: str) -> list[Row]:
     data = dataclasses.replace(settings.data, tags=tags, wrong_tags=_WRONG_TAGS)
     rows = []
     for seed in range(_SEEDS.value):
-        trial = Trial(problem, dataclasses.replace(settings, data=data), seed)
+        trial = SeedRun(problem, dataclasses.replace(settings, data=data), seed)
         for size in map(int, _SIZES.value):
             own = dataclasses.replace(settings, default=DefaultSettings(shortlist=size))
             context = dataclasses.replace(trial.frozen.context, settings=own)

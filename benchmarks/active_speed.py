@@ -16,8 +16,8 @@ from absl import app, flags
 
 from benchmarks import harness
 from benchmarks.synthetic import CLASSES, WIDTH, class_vectors, synthetic
-from tagkd.core.runs import Row
 from tagkd.reports.tables import Table
+from tagkd.runs.folder import Row
 
 Rounds = Callable[[int], None]  # Takes that many.
 

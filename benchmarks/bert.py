@@ -19,10 +19,10 @@ from absl import app, flags
 from benchmarks import harness
 from benchmarks.bert_work import Work
 from tagkd.data import catalogue
-from tagkd.privacy.settings import Settings
+from tagkd.privacy.settings import KdSettings
 from tagkd.reports.tables import Table
 
-_ENCODER = flags.DEFINE_string("encoder", Settings().encoder, "A hub name or a folder.")
+_ENCODER = flags.DEFINE_string("encoder", KdSettings().encoder, "A hub name or a folder.")
 _DATA = flags.DEFINE_string("data", "picalert", "A named data set.")
 _BATCHES = flags.DEFINE_integer("batches", 10, "About how many batches a pass has.", lower_bound=2)
 _ROUNDS = flags.DEFINE_integer("rounds", 4, "Timed passes.", lower_bound=1)
@@ -69,7 +69,7 @@ def _rate(method: str) -> tuple[float, float]:
     return photos, time.perf_counter() - start
 
 
-def _start(stack: contextlib.ExitStack, settings: Settings, batches: int) -> tuple[Workers, Work]:
+def _start(stack: contextlib.ExitStack, settings: KdSettings, batches: int) -> tuple[Workers, Work]:
     from benchmarks import bert_onnx
 
     workers = {}
@@ -119,7 +119,7 @@ def _race(workers: Workers, method: str, rounds: int, operations: float) -> dict
     return {"peer": peer, "limits_gflops": limits, "photo_gflop": operations / 1e9, "rows": rows}
 
 
-def measure(settings: Settings, batches: int, rounds: int) -> dict[str, Any]:
+def measure(settings: KdSettings, batches: int, rounds: int) -> dict[str, Any]:
     """Both races, with our profile in each, and the peaks of memory."""
     with contextlib.ExitStack() as stack:
         workers, work = _start(stack, settings, batches)
@@ -162,7 +162,7 @@ def _table(title: str, race: Mapping[str, Any]) -> Table:
 
 def main(_: Sequence[str]) -> None:
     """Measures, prints and saves."""
-    settings = Settings(encoder=_ENCODER.value, data=catalogue.DataSettings(name=_DATA.value))
+    settings = KdSettings(encoder=_ENCODER.value, data=catalogue.DataSettings(name=_DATA.value))
     results = measure(settings, _BATCHES.value, _ROUNDS.value)
     if _MODEL.value:
         from benchmarks import bert_onnx

@@ -9,7 +9,7 @@ import onnxruntime
 import tokenizers
 
 from benchmarks.bert_work import Work
-from tagkd.privacy.settings import Settings
+from tagkd.privacy.settings import KdSettings
 
 _INPUTS = ["input_ids", "attention_mask"]
 _ACCURACY_PHOTOS = 1024
@@ -46,7 +46,7 @@ class _Session:
         self._session = onnxruntime.InferenceSession(pathlib.Path(folder, f"{precision}.onnx"))
         self._tokenizer = tokenizers.Tokenizer.from_file(f"{folder}/tokenizer.json")
         self._tokenizer.enable_padding()  # To the longest. The mask hides the padding's id.
-        self._tokenizer.enable_truncation(Settings().bert.max_tokens)
+        self._tokenizer.enable_truncation(KdSettings().bert.max_tokens)
 
     def log_odds(self, texts: Sequence[str]) -> np.ndarray:
         encodings = self._tokenizer.encode_batch_fast(texts)
@@ -72,7 +72,7 @@ class Contender:
         return sum(map(len, self._batches))
 
 
-def int8_accuracy(model: str, settings: Settings) -> dict[str, float]:
+def int8_accuracy(model: str, settings: KdSettings) -> dict[str, float]:
     """How int8 changes the answers of the trained BERT `model`, on split 1's validation photos."""
     import transformers
 

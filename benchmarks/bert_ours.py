@@ -11,7 +11,7 @@ from benchmarks import bert_work, profiles
 from tagkd.data import catalogue, packing
 from tagkd.privacy import jobs, networks
 from tagkd.privacy.families import bert
-from tagkd.privacy.settings import Settings
+from tagkd.privacy.settings import KdSettings
 from tagkd.training import loop, parallel, scoring
 
 
@@ -21,9 +21,11 @@ class Contender:
     Those of its last, unfilled batch are left out for all, as a whole epoch has only one such.
     """
 
-    def __init__(self, settings: Settings, batches: int):
+    def __init__(self, settings: KdSettings, batches: int):
         everything = catalogue.load_dataset(settings.data).photos
-        job = jobs.Job(everything, everything, settings, jobs.Pretrained(settings, everything), 0)
+        job = jobs.Job(
+            everything, everything, settings, jobs.PretrainedModels(settings, everything), 0
+        )
         start = bert.start(job)
         network = self._network = start.network
         lengths = np.array([len(ids) for ids in network.tokens(everything.tags)])

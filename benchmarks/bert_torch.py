@@ -8,7 +8,7 @@ import torch
 import transformers
 
 from benchmarks.bert_work import Photo, Work
-from tagkd.privacy.settings import Settings
+from tagkd.privacy.settings import KdSettings
 
 _DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
@@ -32,7 +32,7 @@ def _product_seconds(dtype: torch.dtype) -> float:
 class Contender:
     """Stock gets random batches. Tuned gets sorted ones, fuses AdamW, and may use bfloat16."""
 
-    def __init__(self, settings: Settings, work: Work, bfloat16: bool = False):
+    def __init__(self, settings: KdSettings, work: Work, bfloat16: bool = False):
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         bert = settings.bert

@@ -13,16 +13,17 @@ from typing import NamedTuple
 import numpy as np
 from absl import app, flags
 from sklearn.model_selection import StratifiedKFold
+from tagkd.data.context import ReadContext
 
 from benchmarks import harness
-from tagkd.core import metrics, predictions
+from tagkd.core import metrics
 from tagkd.core.errors import UserError, require, require_choice, some
-from tagkd.core.runs import Row, Run, finished_run
 from tagkd.data.datasets import picalert
-from tagkd.data.reading import Reading
 from tagkd.data.resources import score_files
 from tagkd.privacy.families import fusion
 from tagkd.reports.tables import Table, group_by, mean_and_spread
+from tagkd.runs import predictions
+from tagkd.runs.folder import Row, Run, finished_run
 
 _RUN = flags.DEFINE_string("run", "", "A finished kd run. Only its predictions are read.")
 _MODELS = flags.DEFINE_list("models", [], "Its tag models, by default each; a+b fuses two at once.")
@@ -70,11 +71,11 @@ def cross_fit(columns: np.ndarray, labels: np.ndarray) -> Judged:
 
 def read_tested(run: Run, scores_path: str) -> dict[int, Tested]:
     """By split. Each test photo must have a score of that split."""
-    reading = Reading.of(None).needing("id", "split")
-    rows = list(score_files.scored_rows(scores_path, "", reading))
+    context = ReadContext.of(None).needing("id", "split")
+    rows = list(score_files.scored_rows(scores_path, "", context))
     tested = {}
     for number in run.description()["config"]["splits"]:
-        scores = score_files.by_id((row for row in rows if row.split == str(number)), reading)
+        scores = score_files.by_id((row for row in rows if row.split == str(number)), context)
         table = predictions.read(run, number)
         ids = [name for name, part in zip(table.ids, table.parts, strict=True) if part == "test"]
         absent = [name for name in ids if name not in scores]

@@ -14,8 +14,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from tagkd.core import files
-from tagkd.core.runs import library_versions
 from tagkd.reports.tables import Table
+from tagkd.runs.folder import library_versions
 
 _PEERS = ("torch", "onnxruntime", "scikit-activeml")
 

@@ -39,13 +39,13 @@ def _vectors(names: Sequence[str]) -> np.ndarray:
 
 
 def _measure(count: int, answers: int, pause: float, folder: pathlib.Path) -> dict[str, Any]:
+    from tagkd.active.project.library import Library
+    from tagkd.active.project.project import Project
+    from tagkd.active.project.store import LabelStore
     from tagkd.data.albums import Photo
-    from tagkd.labeling.app import create_app
-    from tagkd.labeling.library import Library
-    from tagkd.labeling.project import Project
-    from tagkd.labeling.serving import create_server
-    from tagkd.labeling.store import Store
     from tagkd.training import runtime
+    from tagkd.web.label.app import create_app
+    from tagkd.web.serving import create_server
 
     runtime.prepare()
     features, labels = synthetic(count)
@@ -53,7 +53,7 @@ def _measure(count: int, answers: int, pause: float, folder: pathlib.Path) -> di
     Image.fromarray(pixels).resize((1024, 768)).save(folder / "photo.jpg")
     photos = [Photo(str(i), folder / "photo.jpg", (CLASSES[x],)) for i, x in enumerate(labels)]
     library = Library(folder, photos, [photo.id for photo in photos], features, _vectors)
-    project = Project(library, Store(folder / f"{count}.sqlite"), CLASSES)
+    project = Project(library, LabelStore(folder / f"{count}.sqlite"), CLASSES)
     listener = socket.create_server(("127.0.0.1", 0))
     server = create_server(create_app(project), listener)
     threading.Thread(target=server.run, daemon=True).start()

@@ -17,8 +17,8 @@ from benchmarks import harness, simulated_owners
 from benchmarks.simulated_owners import Library
 from tagkd.active.methods.updates import exact_step
 from tagkd.core import odds
-from tagkd.inference import taste
 from tagkd.models.backbones import load_backbone
+from tagkd.owner import personal_model
 from tagkd.privacy.pixels import sources
 from tagkd.privacy.pixels.model import PixelModel, unit
 from tagkd.privacy.pixels.settings import PixelSettings
@@ -159,7 +159,9 @@ def methods_for(model: PixelModel, library: Library) -> dict[str, Method]:
     """The rows of an owner's table."""
 
     def ours(answers: Library) -> Learned:
-        return taste.fit(*answers, model.prompts.vectors, concepts=model.prompts.concept_numbers)
+        return personal_model.fit(
+            *answers, model.prompts.vectors, concepts=model.prompts.concept_numbers
+        )
 
     paper = functools.partial(PaperStep.fit, centre=library.features.mean(axis=0))
     return {
@@ -167,7 +169,7 @@ def methods_for(model: PixelModel, library: Library) -> dict[str, Method]:
         "ours, random questions": Method(ours, asks_at_random=True, budgets=(1, 5, *BUDGETS)),
         "paper's step": Method(paper),
         "paper's step, random questions": Method(paper, asks_at_random=True),
-        "ours, without prompts": Method(lambda answers: taste.fit(*answers)),
+        "ours, without prompts": Method(lambda answers: personal_model.fit(*answers)),
         "ours, from one correction": Method(ours, unasked=1),
         "ours, 500 random answers": Method(ours, asks_at_random=True, budgets=[500]),
     }
@@ -201,7 +203,7 @@ def main(_: Sequence[str]) -> None:
         }
         print(_table(f"{owner}: {counts}", methods), flush=True)
         owners[owner] = {"counts": counts, "methods": methods}
-    settings = dataclasses.asdict(taste.DEFAULTS)
+    settings = dataclasses.asdict(personal_model.DEFAULTS)
     harness.save(_OUTPUT.value, seeds=_SEEDS.value, settings=settings, owners=owners)
 
 

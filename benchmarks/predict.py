@@ -49,7 +49,7 @@ def _ours(model: str | None, explain: bool, path: str) -> float:
     start = time.perf_counter()
     with pathlib.Path(os.devnull).open("w") as output:
         predict.score_tags(
-            predict.Request([path], model=model, format="csv", explain=explain), output
+            predict.PredictRequest([path], model=model, format="csv", explain=explain), output
         )
     return time.perf_counter() - start
 

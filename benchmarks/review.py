@@ -22,15 +22,15 @@ from benchmarks import harness
 from tagkd.core import odds
 from tagkd.data.records import Photo
 from tagkd.features import memory
-from tagkd.inference import verdicts
 from tagkd.inference.findings import Look
-from tagkd.inference.scanner import Scanner
-from tagkd.labeling import serving
-from tagkd.labeling.review.app import create_app
-from tagkd.labeling.review.collection import Collection
-from tagkd.labeling.review.entries import Sighting
-from tagkd.labeling.review.jobs import Review
+from tagkd.owner.store import open_store
 from tagkd.privacy.pixels.model import PixelModel, Verdict
+from tagkd.scan.scanner import Scanner
+from tagkd.web import serving
+from tagkd.web.review.app import create_app
+from tagkd.web.review.collection import Collection
+from tagkd.web.review.entries import Sighting
+from tagkd.web.review.jobs import Review
 
 _PHOTOS = flags.DEFINE_integer("photos", 100_000, "Photos in the library.")
 _OUTPUT = flags.DEFINE_string("output", "", "A JSON file for the measurements.")
@@ -111,7 +111,7 @@ def _in_chromium(review: Review) -> dict[str, list[float]]:
 def _measure(folder: pathlib.Path) -> dict[str, list[float]]:
     Image.new("RGB", (240, 180), "teal").save(folder / "photo.jpg")
     scanner = Scanner()
-    with contextlib.closing(verdicts.open_store(folder / "work")) as store:
+    with contextlib.closing(open_store(folder / "work")) as store:
         collection = Collection(store, scanner.model)
         time.sleep(2)  # A file that was written just now has no signature yet.
         collection.add(list(_sightings(folder / "photo.jpg", scanner.model)))

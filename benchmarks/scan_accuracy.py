@@ -117,7 +117,7 @@ class Photos(NamedTuple):
     """Everything that is measured on."""
 
     votes: list[sources.VotedPhoto]
-    sources: sources.Sources
+    sources: sources.TrainingData
     voted: Vectors
     test: Vectors  # flickr25's test photos.
     drawn: list[drawn.Drawn]

@@ -97,7 +97,7 @@ REPORTED = {
     "people, with no children to tell apart": _people_but({"boy", "girl"}, Says.UNCLEAR),
 }
 
-# The settings of tagkd/inference/taste.py are chosen on these.
+# The settings of tagkd/owner/personal_model.py are chosen on these.
 FOR_CHOOSING = {
     "horses and birds too": Owner([({"horse", "horses", "birds"}, Says.PRIVATE)]),
     "buildings too": Owner([(_BUILDINGS, Says.PRIVATE)]),

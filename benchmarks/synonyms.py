@@ -16,7 +16,7 @@ from tagkd.data.datasets.examples import Examples
 from tagkd.data.inputs import Inputs
 from tagkd.data.resources import wordnet
 from tagkd.inference.predictor import DEFAULT_RECALL
-from tagkd.privacy.analyses.attacks import Decisions, synonym_attack
+from tagkd.privacy.analyses.attacks import CachedDecisions, synonym_attack
 from tagkd.privacy.model import PrivacyModel
 from tagkd.privacy.synonyms import Synonyms, half_of
 
@@ -29,7 +29,7 @@ def _pushed_below(
     threshold: float, model: PrivacyModel, inputs: Inputs, synonyms: Synonyms
 ) -> np.ndarray:
     """Whether some synonym takes each photo's log-odds below `threshold`."""
-    decide = Decisions(lambda tried: model.log_odds(tried) - threshold)
+    decide = CachedDecisions(lambda tried: model.log_odds(tried) - threshold)
     return ~decide(synonym_attack(inputs, synonyms, decide))
 
 

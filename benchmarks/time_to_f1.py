@@ -15,7 +15,7 @@ import numpy as np
 from absl import app, flags
 
 from benchmarks import harness, picalert
-from tagkd.privacy.settings import Settings
+from tagkd.privacy.settings import KdSettings
 
 _ROUNDS = flags.DEFINE_integer("rounds", 2, "How often each is timed.", lower_bound=1)
 _BATCHES = flags.DEFINE_integer("batches", 20, "The peer's, in a round.", lower_bound=1)
@@ -36,7 +36,7 @@ def _plain_epoch_seconds(batches: int, seed: int) -> float:
     import torch
     import transformers
 
-    settings = Settings()
+    settings = KdSettings()
     photos = picalert.photos_of("train")
     tokenizer = transformers.AutoTokenizer.from_pretrained(settings.encoder)
     model = transformers.AutoModelForSequenceClassification.from_pretrained(

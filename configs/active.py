@@ -27,7 +27,7 @@ import dataclasses
 
 from ml_collections import ConfigDict
 
-from tagkd.active.settings import Settings
+from tagkd.active.settings import ActiveSettings
 from tagkd.core.errors import look_up
 
 _FLICKR25 = (
@@ -163,8 +163,8 @@ VARIANTS = {
 
 
 def get_config(variant: str = "digits") -> ConfigDict:
-    """The defaults of `Settings`, changed by a variant."""
-    config = ConfigDict(dataclasses.asdict(Settings()))
+    """The defaults of `ActiveSettings`, changed by a variant."""
+    config = ConfigDict(dataclasses.asdict(ActiveSettings()))
     del config.data["private_value"]  # Labels are classes here.
     if variant != "digits":
         config.seeds = (0, 1, 2, 3, 4)

@@ -23,7 +23,7 @@ import dataclasses
 from ml_collections import ConfigDict
 
 from tagkd.core.errors import look_up
-from tagkd.privacy.settings import Settings
+from tagkd.privacy.settings import KdSettings
 
 
 def _picalert(config: ConfigDict) -> None:
@@ -114,7 +114,7 @@ VARIANTS = {
 
 
 def get_config(variant: str = "sample") -> ConfigDict:
-    """The defaults of `Settings`, changed by a variant."""
-    config = ConfigDict(dataclasses.asdict(Settings()))
+    """The defaults of `KdSettings`, changed by a variant."""
+    config = ConfigDict(dataclasses.asdict(KdSettings()))
     look_up("config variant", variant, VARIANTS)(config)
     return config

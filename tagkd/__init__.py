@@ -21,12 +21,12 @@ _PUBLIC = {
     "Pool": "active.pool:Pool",
     "Predictor": "inference.predictor:Predictor",
     "Round": "active.methods.own:Round",
-    "Scanner": "inference.scanner:Scanner",
+    "Scanner": "scan.scanner:Scanner",
     "TableOptions": "data.options:TableOptions",
     "Trained": "privacy.jobs:Trained",
     "UserError": "core.errors:UserError",
     "compare_runs": "studies.compare:compare",
-    "evaluate": "inference.evaluation.evaluate:evaluate",
+    "evaluate": "studies.evaluation.evaluate:evaluate",
     "extract_features": "features.images:extract_features",
     "join_hosts": "training.distributed:initialize",
     "load_backbone": "models.backbones:load_backbone",
@@ -67,9 +67,7 @@ if TYPE_CHECKING:
     from tagkd.features.images import extract_features
     from tagkd.features.tags import load_vectors
     from tagkd.features.texts import load_text_vectors
-    from tagkd.inference.evaluation.evaluate import evaluate
     from tagkd.inference.predictor import Predictor
-    from tagkd.inference.scanner import Scanner
     from tagkd.launch.configs import load_config
     from tagkd.models.backbones import load_backbone
     from tagkd.privacy.analyses.analyze import run as run_analyze
@@ -79,7 +77,9 @@ if TYPE_CHECKING:
     from tagkd.privacy.jobs import Classifier, Family, Job, Trained
     from tagkd.privacy.own_losses import register_loss
     from tagkd.reports.notebook import show_report
+    from tagkd.scan.scanner import Scanner
     from tagkd.studies.compare import compare as compare_runs
+    from tagkd.studies.evaluation.evaluate import evaluate
     from tagkd.studies.sweep import run as run_sweep
     from tagkd.training.distributed import initialize as join_hosts
     from tagkd.training.runtime import prepare

@@ -20,10 +20,10 @@ from PIL import Image, TiffImagePlugin
 
 from tagkd.core.settings import from_config
 from tagkd.data import catalogue
-from tagkd.data.datasets.joining import Sources
+from tagkd.data.datasets.joining import DataFiles
 from tagkd.privacy.families import FAMILIES, family_of
-from tagkd.privacy.jobs import Job, Pretrained
-from tagkd.privacy.settings import Settings
+from tagkd.privacy.jobs import Job, PretrainedModels
+from tagkd.privacy.settings import KdSettings
 
 ROOT = pathlib.Path(__file__).parents[1]
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -58,13 +58,13 @@ def sample_head(path, rows):
 @functools.cache
 def _sample():
     photos = catalogue.load_dataset(catalogue.DataSettings()).photos
-    return photos, Pretrained(Settings(encoder=TINY_BERT), photos)
+    return photos, PretrainedModels(KdSettings(encoder=TINY_BERT), photos)
 
 
 def tiny_job(train=203, **config):
     """A job on the sample with the tiny encoder."""
     photos, pretrained = _sample()
-    settings = from_config(Settings, {"encoder": TINY_BERT, "precision": "float32", **config})
+    settings = from_config(KdSettings, {"encoder": TINY_BERT, "precision": "float32", **config})
     return Job(photos.take(range(train)), photos.take(range(1700, 2000)), settings, pretrained, 0)
 
 
@@ -75,7 +75,7 @@ def assert_trees_close(ours, theirs, atol=0.0, rtol=0.0):
 
 
 def read_examples(*arguments, **settings):
-    return catalogue.read_examples(Sources(*arguments, **settings))
+    return catalogue.read_examples(DataFiles(*arguments, **settings))
 
 
 def snapshot(folder):

@@ -47,7 +47,7 @@ def tiny_pixel_model(folder):
         prompts=Prompts(concepts, vectors["public"], sharpness=50.0),
         thresholds=Thresholds(review=0.3, private=0.5),
         plain_margin=2.0,  # Never reached, so the head alone decides.
-        chance_likeness=0.9,  # No text comes so near by chance. A colour's features do.
+        chance_similarity=0.9,  # No text comes so near by chance. A colour's features do.
     )
     model_files.save(folder, model.to_files())
     return folder

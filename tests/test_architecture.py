@@ -90,8 +90,8 @@ def between_siblings(imports):
 
 def strangers_to_hosts(imports):
     """The modules that know of several hosts, and should not."""
-    users = {importer for importer, imported in imports if imported == "tagkd.core.hosts"}
-    return {x for x in users if x != "tagkd.core.runs" and x.split(".")[1] != "training"}
+    users = {importer for importer, imported in imports if imported == "tagkd.runs.hosts"}
+    return {x for x in users if x != "tagkd.runs.folder" and x.split(".")[1] != "training"}
 
 
 @pytest.fixture(scope="module")
@@ -114,7 +114,7 @@ def test_no_files_and_subfolders_of_a_package_import_each_other_in_a_circle(impo
 
 
 def test_only_the_run_folder_and_training_know_of_several_hosts(imports):
-    assert ("tagkd.core.runs", "tagkd.core.hosts") in imports
+    assert ("tagkd.runs.folder", "tagkd.runs.hosts") in imports
     assert strangers_to_hosts(imports) == set()
 
 
@@ -172,8 +172,8 @@ def test_a_circle_through_a_subfolder_is_seen_where_its_modules_have_none(made_u
 
 
 def test_a_stranger_to_the_hosts_is_seen(made_up):
-    users = ("core/runs.py", "training/deep/loop.py", "core/files.py")
-    imports = made_up({"core/hosts.py": ""} | dict.fromkeys(users, "from tagkd.core import hosts"))
+    users = ("runs/folder.py", "training/deep/loop.py", "core/files.py")
+    imports = made_up({"runs/hosts.py": ""} | dict.fromkeys(users, "from tagkd.core import hosts"))
     assert strangers_to_hosts(imports) == {"tagkd.core.files"}
 
 

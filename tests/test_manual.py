@@ -51,11 +51,12 @@ def test_the_code_that_a_page_names_is_there(page, least):
 
 
 def test_a_wrong_file_function_or_method_is_found():
-    text = "`core/runs.py:Run.stage` `core/run.py` `core/runs.py:stage` `core/runs.py:Run.absent`"
+    text = "`runs/folder.py:Run.stage` `core/run.py` `runs/folder.py:stage`"
+    text += " `runs/folder.py:Run.absent`"
     assert dead_references(text) == [
         ("core/run.py", ""),
-        ("core/runs.py", "stage"),
-        ("core/runs.py", "Run.absent"),
+        ("runs/folder.py", "stage"),
+        ("runs/folder.py", "Run.absent"),
     ]
 
 

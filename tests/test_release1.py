@@ -38,14 +38,24 @@ def test_a_model_of_each_kind(model):
 
 
 @pytest.mark.parametrize("name", ["kd", "active"])
-def test_a_finished_run_is_recognised_and_nothing_is_trained_again(copy, name):
+def test_a_finished_run_is_recognised_and_nothing_is_trained_again(copy, name, caplog):
     folder = copy(name)
     before = snapshot(folder)
     results = getattr(tagkd, f"run_{name}")(stored(folder, "config")["config"], folder)
     assert results["rows"] == [pytest.approx(x) for x in stored(RELEASE / name, "results")["rows"]]
-    changed = {path.name for path, content in before.items() if path.read_bytes() != content}
-    assert changed <= {"results.json", "predictions.csv"}  # Their last digits vary by processor.
+    for path, content in before.items():
+        if path.name in ("model.json", "weights.safetensors", "metrics.jsonl"):
+            assert path.read_bytes() == content
+    assert "again" not in caplog.text
     assert (folder / "report.html").exists()
+
+
+def test_a_run_that_is_only_read_is_upgraded_in_memory(copy, tmp_path):
+    folder = copy("kd")
+    before = snapshot(folder)
+    results = tagkd.run_analyze({"analyses": ("calibration",)}, tmp_path / "analysis", folder)
+    assert {row["model"] for row in results["rows"]} == set(MODELS)
+    assert snapshot(folder) == before
 
 
 def test_a_stopped_run_resumes_to_the_same_end(copy, caplog):

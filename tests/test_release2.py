@@ -10,7 +10,7 @@ import pytest
 
 import tagkd
 from tagkd.__main__ import main
-from tagkd.core.stages import Marker
+from tagkd.runs.stages import checksum
 from tests.helpers import FIXTURES, snapshot
 
 ANSWERS = json.loads((FIXTURES / "release2/answers.json").read_text())
@@ -27,7 +27,8 @@ def release(tmp_path, monkeypatch):
         text = path.read_text()
         if path.name == ".config.json":
             description = json.loads(text.replace(WRITTEN_IN, str(root)))["result"]
-            path.write_text(Marker(description).encode())
+            marker = {"format": 1, "result": description, "files": None, "needs": {}, "curves": {}}
+            path.write_text(json.dumps(marker | {"checksum": checksum(marker)}))
         else:
             path.write_text(text.replace(WRITTEN_IN, str(root)))
     with contextlib.closing(sqlite3.connect(root / "owner/shares.sqlite")) as record, record:

@@ -6,9 +6,9 @@ import pathlib
 
 import numpy as np
 
-from tagkd.core.runs import Row
 from tagkd.reports import analyze, page, semi
 from tagkd.reports.tables import group_by
+from tagkd.runs.folder import Row
 
 _ROOT = pathlib.Path(__file__).parents[1]
 _PRIVACY = {
@@ -32,7 +32,7 @@ def _results(name: str) -> Row:
     return json.loads((_ROOT / "results" / f"{name}.json").read_text())
 
 
-def _overview() -> page.Picture:
+def _overview() -> page.EmbeddedImage:
     figure, (left, right) = page.new_figure(2, height=3.2)
     for name, (file, model) in _PRIVACY.items():
         scores = [x["f1_private_tuned"] for x in _results(file)["rows"] if x["model"] == model]

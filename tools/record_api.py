@@ -21,19 +21,20 @@ import numpy as np
 
 import tagkd
 from tagkd.__main__ import COMMANDS, main
+from tagkd.active.project import exchange
+from tagkd.active.project.library import Library
+from tagkd.active.project.project import Project
+from tagkd.active.project.store import LabelStore
 from tagkd.data.albums import Photo
 from tagkd.data.records import Record
 from tagkd.features.images import Extracted
 from tagkd.inference.predictor import Prediction
-from tagkd.inference.verdicts import open_store
-from tagkd.labeling import app, exchange
-from tagkd.labeling.library import Library
-from tagkd.labeling.project import Project
-from tagkd.labeling.review import app as review_app
-from tagkd.labeling.review.collection import Collection
-from tagkd.labeling.review.jobs import Review
-from tagkd.labeling.store import Store
 from tagkd.launch.configs import CONFIGS
+from tagkd.owner.store import open_store
+from tagkd.web.label import app
+from tagkd.web.review import app as review_app
+from tagkd.web.review.collection import Collection
+from tagkd.web.review.jobs import Review
 
 RECORD = pathlib.Path(__file__).parents[1] / "tests" / "fixtures" / "api.txt"
 # Programs read their fields. One class may have been released under two names.
@@ -116,7 +117,7 @@ def _of_page() -> Iterator[str]:
     library = Library(pathlib.Path(), photos, list("abcd"), np.eye(4, dtype=np.float32))
     with (
         tempfile.TemporaryDirectory() as folder,
-        contextlib.closing(Store(pathlib.Path(folder, "labels.sqlite"))) as store,
+        contextlib.closing(LabelStore(pathlib.Path(folder, "labels.sqlite"))) as store,
     ):
         application = app.create_app(Project(library, store, ["one", "two"]))
         yield from _of_routes("label", application)

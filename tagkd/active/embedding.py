@@ -9,7 +9,7 @@ import numpy as np
 BIAS = 0.3  # The constant last entry of every vector, beside others of about unit length.
 
 
-class Layer(NamedTuple):
+class Affine(NamedTuple):
     """`x @ kernel + bias`."""
 
     kernel: np.ndarray  # [inputs, outputs]
@@ -39,7 +39,7 @@ class Embedding:
     """Centres features on the unit sphere, applies layers with ReLU between, and appends `BIAS`."""
 
     centre: np.ndarray
-    layers: tuple[Layer, ...] = ()
+    layers: tuple[Affine, ...] = ()
 
     @classmethod
     def fit(cls, features: np.ndarray) -> "Embedding":
@@ -76,5 +76,5 @@ class Embedding:
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Embedding":
         """Undoes `arrays`."""
         depths = range(sum(name.startswith("kernel_") for name in arrays))
-        layers = tuple(Layer(arrays[f"kernel_{d}"], arrays[f"bias_{d}"]) for d in depths)
+        layers = tuple(Affine(arrays[f"kernel_{d}"], arrays[f"bias_{d}"]) for d in depths)
         return cls(arrays["centre"], layers)

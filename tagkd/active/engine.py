@@ -10,10 +10,10 @@ from tagkd.active.rounds import (
     NO_LABEL,
     NO_PHOTO,
     Ask,
-    Data,
     Method,
+    PoolData,
+    RoundState,
     Simulate,
-    State,
     Strategy,
     Tell,
     batch_capacity,
@@ -32,7 +32,7 @@ def _batches(values: Sequence[int], padding: int) -> Iterator[jax.Array]:
         yield parallel.replicate(np.pad(batch, (0, missing), constant_values=padding))
 
 
-def _pool_logits(state: State, data: Data) -> jax.Array:
+def _pool_logits(state: RoundState, data: PoolData) -> jax.Array:
     return shards.gather(data.rows @ state.model.weights, len(state.labels))
 
 
@@ -41,7 +41,7 @@ class Engine:
 
     def __init__(self, method: Method, features: np.ndarray, seed: int):
         self.method = method
-        self._data = Data(
+        self._data = PoolData(
             rows=shards.divide(method.embedding(features)),
             fixed=parallel.replicate(method.fixed),
             seed=parallel.replicate(np.int32(seed)),
@@ -53,8 +53,10 @@ class Engine:
     def restart(self) -> None:
         """Forgets every question and answer."""
         count = self._turns.shape[1]
-        blank = State(self.method.model, np.full(count, NO_LABEL, np.int32), np.ones(count, bool))
-        self._state: State = parallel.replicate(blank)
+        blank = RoundState(
+            self.method.model, np.full(count, NO_LABEL, np.int32), np.ones(count, bool)
+        )
+        self._state: RoundState = parallel.replicate(blank)
         self.tell([], [])  # A method has a classifier before any label: that of its prior.
 
     def ask(self, count: int) -> list[int]:
@@ -141,14 +143,14 @@ class Engine:
         turns = parallel.unreplicate(self._turns)
         return np.argsort(turns)[(turns == _NEVER).sum() :].tolist()
 
-    def _fitted(self) -> State:
+    def _fitted(self) -> RoundState:
         """The state, once any fit that the method has put off is made."""
         if self.method.deferred and not self._is_fitted:
             self._tell(self.method.deferred, [], [])
             self._is_fitted = True
         return self._state
 
-    def state(self) -> State:
+    def state(self) -> RoundState:
         """The whole state, in NumPy."""
         return parallel.unreplicate(self._fitted())
 

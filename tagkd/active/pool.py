@@ -122,7 +122,7 @@ class Pool:
             best[photos] = np.maximum.reduceat(of_tags, self.starts[photos] - first)
         return best
 
-    def class_likeness(self, classes: Sequence[str]) -> np.ndarray:
+    def picture_similarity(self, classes: Sequence[str]) -> np.ndarray:
         """[photos, classes]: the cosine of each picture with each name; 0 without a text tower."""
         if self.texts is None:
             return np.zeros((len(self), len(classes)), np.float32)

@@ -15,7 +15,7 @@ NO_PHOTO = -1  # Pads a list of indices to its compiled size.
 NO_LABEL = -1  # The label of a photo that has had no answer, or was skipped.
 
 
-class Data(NamedTuple):
+class PoolData(NamedTuple):
     """What never changes while labels arrive."""
 
     rows: Any  # This device's share of the embedded photos, [n, width].
@@ -23,7 +23,7 @@ class Data(NamedTuple):
     seed: Any
 
 
-class State(NamedTuple):
+class RoundState(NamedTuple):
     """What changes as they arrive."""
 
     model: Tree  # The strategy's own. It has `weights` [width, classes].
@@ -34,10 +34,10 @@ class State(NamedTuple):
 class Strategy(Protocol):
     """A way to choose photos and learn from their labels. Make it a frozen dataclass."""
 
-    def select(self, state: State, data: Data, count: jax.Array, size: int) -> jax.Array:
+    def select(self, state: RoundState, data: PoolData, count: jax.Array, size: int) -> jax.Array:
         """[size] indices: up to `count` distinct available photos, best first, then padding."""
 
-    def learn(self, state: State, data: Data, indices: jax.Array) -> Tree:
+    def learn(self, state: RoundState, data: PoolData, indices: jax.Array) -> Tree:
         """The model after the photos at `indices` got the labels that `state` now has for them.
 
         An index may be `NO_PHOTO`, and a photo that was skipped has `NO_LABEL`.
@@ -55,7 +55,7 @@ class Method:
     # If `strategy` puts learning off, this fits to all the labels when the model is wanted.
     deferred: Strategy | None = None
     # Takes the place of `select`, on the host: from the state, the pool's logits and a count.
-    choose: Callable[[State, np.ndarray, int], list[int]] | None = None
+    choose: Callable[[RoundState, np.ndarray, int], list[int]] | None = None
 
 
 def batch_capacity(count: int) -> int:
@@ -75,7 +75,9 @@ class Ask:
     strategy: Strategy
     size: int
 
-    def __call__(self, state: State, data: Data, count: jax.Array) -> tuple[jax.Array, State]:
+    def __call__(
+        self, state: RoundState, data: PoolData, count: jax.Array
+    ) -> tuple[jax.Array, RoundState]:
         indices = self.strategy.select(state, data, count, self.size)
         return indices, state._replace(available=_set(state.available, indices, False))
 
@@ -86,7 +88,9 @@ class Tell:
 
     strategy: Strategy
 
-    def __call__(self, state: State, data: Data, indices: jax.Array, answers: jax.Array) -> State:
+    def __call__(
+        self, state: RoundState, data: PoolData, indices: jax.Array, answers: jax.Array
+    ) -> RoundState:
         state = state._replace(
             labels=_set(state.labels, indices, answers),
             available=_set(state.available, indices, False),
@@ -102,15 +106,20 @@ class Simulate:
     batch_size: int
 
     def __call__(
-        self, state: State, data: Data, oracle: jax.Array, target: jax.Array, turns: jax.Array
-    ) -> tuple[State, jax.Array]:
+        self,
+        state: RoundState,
+        data: PoolData,
+        oracle: jax.Array,
+        target: jax.Array,
+        turns: jax.Array,
+    ) -> tuple[RoundState, jax.Array]:
         """`oracle` [photos] is read only where it is asked; `turns` notes when each photo was."""
         size = batch_capacity(self.batch_size)
 
-        def wanted(state: State) -> jax.Array:
+        def wanted(state: RoundState) -> jax.Array:
             return jnp.minimum(target - (state.labels != NO_LABEL).sum(), state.available.sum())
 
-        def one_round(carry: tuple[State, jax.Array]) -> tuple[State, jax.Array]:
+        def one_round(carry: tuple[RoundState, jax.Array]) -> tuple[RoundState, jax.Array]:
             state, turns = carry
             count = jnp.minimum(wanted(state), self.batch_size)
             indices, _ = Ask(self.strategy, size)(state, data, count)

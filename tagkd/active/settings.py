@@ -12,9 +12,9 @@ from tagkd.training.settings import TrainSettings
 class DefaultSettings:
     """The method `default`. The same values serve every data set."""
 
-    tag_temperature: float = 0.05  # Of the softmax from the tags' likeness to a name to their vote.
-    picture_temperature: float = 0.01  # The same, for the picture's likeness.
-    abstain_level: float = 0.6  # From an ordinary likeness, at 0, to a good name's best, at 1.
+    tag_temperature: float = 0.05  # Of the softmax over the tags' similarity to each class name.
+    picture_temperature: float = 0.01  # Of the softmax over the picture's similarity to each.
+    abstain_level: float = 0.6  # From an ordinary similarity, at 0, to a good name's best, at 1.
     first_trust: float = 0.8  # How often a source is right about a name that fits some photos.
     trust_labels: float = 2.0  # How many labels that guess counts as, for each class.
     belief_labels: float = 3.0  # How many the classifier's beliefs about a class count as.
@@ -144,7 +144,7 @@ class OracleSettings:
 
 
 @dataclasses.dataclass(frozen=True)
-class Settings(MethodSettings):
+class ActiveSettings(MethodSettings):
     """The whole config of `tagkd.launch.active`."""
 
     methods: tuple[str, ...] = (

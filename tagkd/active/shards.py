@@ -18,7 +18,7 @@ def divide(rows: np.ndarray) -> jax.Array:
     """Places `rows` [n, width] on the devices."""
     if missing := -len(rows) % len(parallel.devices()):
         rows = np.pad(rows, [(0, missing), (0, 0)])
-    return parallel.place(parallel.shard(rows))
+    return parallel.put_on_devices(parallel.shard(rows))
 
 
 def gather(values: jax.Array, count: int) -> jax.Array:

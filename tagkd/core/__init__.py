@@ -1,1 +1,1 @@
-"""Run folders, metrics and user-facing errors. Imports no JAX."""
+"""Errors, notices, files, settings and metrics, which every package uses. Imports no JAX."""

@@ -9,7 +9,7 @@ import numpy as np
 import safetensors.numpy
 from etils import epath
 
-from tagkd.core import files, impostors
+from tagkd.core import file_checks, files
 from tagkd.core.errors import DamagedError
 
 FORMAT = 1
@@ -89,5 +89,5 @@ def load(folder: files.PathLike, read: Reader = files.read_if_there) -> ModelFil
 
 def _fault(content: bytes) -> str:
     is_safetensors = content[8:10] == b'{"'  # The length before that could pass for a signature.
-    finding = None if is_safetensors else impostors.identify(content)
+    finding = None if is_safetensors else file_checks.identify(content)
     return "is {}; {}".format(*finding) if finding else "fails its checksum"

@@ -11,10 +11,11 @@ from tagkd.core.errors import require, some
 from tagkd.core.files import PathLike
 from tagkd.data import labels, reader, tfds_source
 from tagkd.data.cleaning import clean_tags
-from tagkd.data.library import listings, paths, walk
+from tagkd.data.context import ReadContext
+from tagkd.data.library import listings
 from tagkd.data.options import TableOptions
-from tagkd.data.reading import Reading
 from tagkd.data.records import SPLIT_NAMES, Photo
+from tagkd.media import paths, walk
 
 _WITHOUT_PIXELS = {
     "raw": "it is a raw file, and classes are learnt from developed photos",
@@ -26,7 +27,7 @@ _WITHOUT_PIXELS = {
 
 def read_album(
     path: PathLike,
-    options: TableOptions | Reading | None = None,
+    options: TableOptions | ReadContext | None = None,
     *,
     classes: Collection[str] = (),
     need_files: bool = True,
@@ -45,25 +46,25 @@ def read_album(
     path = os.fspath(path)
     given = tfds_source.local_path(path).absolute()
     require(given.exists(), f"no such file or folder: {path}")
-    reading = dataclasses.replace(Reading.of(options), required=("id",), ids_are_files=True)
+    context = dataclasses.replace(ReadContext.of(options), required=("id",), ids_are_files=True)
     if not given.is_dir():
-        album = _listed(_read(given, reading), given.parent, "", need_files)
+        album = _listed(_read(given, context), given.parent, "", need_files)
     elif everything:
-        album = photos_with_pixels(given, reading)
+        album = photos_with_pixels(given, context)
     else:
-        album = _from_folders(given, reading, classes, need_files)
+        album = _from_folders(given, context, classes, need_files)
     require(
         album, f"{path} has no photos" + (f" of the classes {some(classes)}" if classes else "")
     )
     return _one_spelling([dataclasses.replace(x, tags=clean_tags(x.tags)) for x in album])
 
 
-def _read(source: pathlib.Path, reading: Reading) -> list[Photo]:
+def _read(source: pathlib.Path, context: ReadContext) -> list[Photo]:
     """What the one reader gives, without the files that have no pixels to learn from."""
     photos = []
-    for photo in reader.read_photos(str(source), reading):
+    for photo in reader.read_photos(str(source), context):
         if photo.path and photo.kind != "image":
-            reading.ledger.leave_out(photo.path, _WITHOUT_PIXELS[photo.kind])
+            context.skipped.leave_out(photo.path, _WITHOUT_PIXELS[photo.kind])
         else:
             photos.append(photo)
     report_count(
@@ -72,9 +73,9 @@ def _read(source: pathlib.Path, reading: Reading) -> list[Photo]:
     return photos
 
 
-def photos_with_pixels(source: pathlib.Path, reading: Reading) -> list[Photo]:
+def photos_with_pixels(source: pathlib.Path, context: ReadContext) -> list[Photo]:
     """The photo files of a source by their paths, whether or not a table names them."""
-    return _unlabelled(_read(source, reading.needing("id")), source)
+    return _unlabelled(_read(source, context.needing("id")), source)
 
 
 def _in_folder_order(photos: Iterable[Photo], root: pathlib.Path) -> list[Photo]:
@@ -90,7 +91,7 @@ def _unlabelled(photos: Sequence[Photo], root: pathlib.Path) -> list[Photo]:
 
 
 def _from_folders(
-    root: pathlib.Path, reading: Reading, classes: Collection[str], need_files: bool
+    root: pathlib.Path, context: ReadContext, classes: Collection[str], need_files: bool
 ) -> list[Photo]:
     """Each split's photos: those that its table lists, or else those in its class folders."""
     homes = {root: ""} if listings.has_table(root) else _split_folders(root)
@@ -98,14 +99,14 @@ def _from_folders(
 
     def enters(folder: pathlib.Path) -> bool:
         if folder.name.startswith("."):
-            reading.ledger.leave_out(folder, "a hidden folder is no class")
+            context.skipped.leave_out(folder, "a hidden folder is no class")
             return False
         if folder.parent == root and root not in homes and folder not in homes:
-            reading.ledger.leave_out(folder, "the folders beside it are splits, and it is none")
+            context.skipped.leave_out(folder, "the folders beside it are splits, and it is none")
             return False
         return not classes or folder.parent not in above_classes or folder.name in classes
 
-    photos = _read(root, dataclasses.replace(reading, enters=enters))
+    photos = _read(root, dataclasses.replace(context, enters=enters))
     if any(photo.listed_in == root for photo in photos):  # A Flickr export.
         homes = {root: ""}
         above_classes = []
@@ -124,7 +125,7 @@ def _from_folders(
             if photo.path and photo.path not in taken:
                 is_loose = root not in homes and photo.path.parent == root
                 cause = "it is in no split's folder" if is_loose else "the table does not name it"
-                reading.ledger.leave_out(photo.path, cause)
+                context.skipped.leave_out(photo.path, cause)
     return album
 
 
@@ -158,7 +159,7 @@ def _listed(rows: Sequence[Photo], root: pathlib.Path, split: str, need_files: b
         old = photos.get(name)
         require(
             old is None or (old.label, old.split) == (new.label, new.split),
-            f"{row.place}: {row.id!r} is listed before, with another label or split",
+            f"{row.origin}: {row.id!r} is listed before, with another label or split",
         )
         photos[name] = dataclasses.replace(new, tags=old.tags + new.tags) if old else new
     album = list(photos.values())
@@ -179,7 +180,7 @@ def _require_one_label_each(photos: Sequence[Photo]) -> None:
         are_classes = len(pieces) > 1 and all(piece in first_with for piece in pieces)
         require(
             not are_classes and not re.search(r"[;|]\s*\S|^\[.*,.*\]$", label),
-            f"{photo.place}: {label!r} is several labels, and a photo can have one class only",
+            f"{photo.origin}: {label!r} is several labels, and a photo can have one class only",
         )
 
 
@@ -191,11 +192,11 @@ def _subfolders(folder: pathlib.Path) -> list[pathlib.Path]:
 def _split_folders(root: pathlib.Path) -> Mapping[pathlib.Path, str]:
     """The folders that hold class folders or metadata, each with the split that it is."""
     children = _subfolders(root)
-    named = {child: split for child in children if (split := _split_named(child.name))}
+    messages = {child: split for child in children if (split := _split_named(child.name))}
     # `train` beside `bus` and `car` is a class: it has no folders or metadata of its own.
-    nested = {x: split for x, split in named.items() if _subfolders(x) or listings.has_table(x)}
-    are_all_splits = len(named) == len(children) and len(set(named.values())) > 1
-    return {**nested, **named} if nested or are_all_splits else {root: ""}
+    nested = {x: split for x, split in messages.items() if _subfolders(x) or listings.has_table(x)}
+    are_all_splits = len(messages) == len(children) and len(set(messages.values())) > 1
+    return {**nested, **messages} if nested or are_all_splits else {root: ""}
 
 
 def _split_named(folder_name: str) -> str:

@@ -8,15 +8,15 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from tagkd.core.errors import look_up, require, some
+from tagkd.data.context import ReadContext
 from tagkd.data.datasets import picalert
 from tagkd.data.datasets.dataset import Dataset, DataSettings
 from tagkd.data.datasets.examples import Examples
-from tagkd.data.datasets.joining import Sources, join
+from tagkd.data.datasets.joining import DataFiles, join
 from tagkd.data.datasets.splits import PARTS
 from tagkd.data.labels import LABEL_NAMES, UNLABELLED
 from tagkd.data.options import TableOptions
 from tagkd.data.reader import read_records
-from tagkd.data.reading import Reading
 from tagkd.data.records import Photo
 from tagkd.data.resources.feature_files import read_features
 from tagkd.data.resources.score_files import read_scores
@@ -25,11 +25,11 @@ from tagkd.data.streams import display_name
 SAMPLE = pathlib.Path(__file__).with_name("datasets") / "sample.csv"
 
 
-def _read(path: str, reading: Reading) -> Iterator[Photo]:
-    return read_records(path, reading, required=reading.required)
+def _read(path: str, context: ReadContext) -> Iterator[Photo]:
+    return read_records(path, context, required=context.required)
 
 
-def read_examples(sources: Sources) -> Examples:
+def read_examples(sources: DataFiles) -> Examples:
     """The labelled photos of any sources."""
     return join(sources, _read)
 
@@ -63,8 +63,8 @@ DATASETS: dict[str, Callable[[DataSettings], Dataset]] = {
 
 def _scores(ids: Sequence[str], settings: DataSettings) -> np.ndarray:
     path = settings.scores_path or settings.path
-    reading = Reading.of(settings)
-    scores = read_scores(path, settings.scores_column, reading, is_main=path == settings.path)
+    context = ReadContext.of(settings)
+    scores = read_scores(path, settings.scores_column, context, is_main=path == settings.path)
     absent = [name for name in ids if name not in scores]
     require(not absent, f"{path} has no score for {len(absent):,} photos: {some(absent)}")
     return np.array([scores[name] for name in ids])

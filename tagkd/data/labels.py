@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterable
 
 from tagkd.core.errors import UserError, require, some
-from tagkd.data.reading import Reading
+from tagkd.data.context import ReadContext
 from tagkd.data.records import Photo
 
 PUBLIC = 0
@@ -30,15 +30,15 @@ def _canonical(label: str) -> str:
     return _TRUTH.get(folded, folded)
 
 
-def label_meanings(photos: Iterable[Photo], reading: Reading) -> dict[str, int]:
+def label_meanings(photos: Iterable[Photo], context: ReadContext) -> dict[str, int]:
     """What each spelling of a label in one file means. Never guesses which value is private."""
     spellings: dict[str, Photo] = {}
     for photo in photos:
         if photo.label:
             spellings.setdefault(photo.label, photo)
     meanings = {"": UNLABELLED}
-    private_value = reading.options.private_value
-    flag = reading.advice("private_value")
+    private_value = context.options.private_value
+    flag = context.advice("private_value")
     given = _canonical(private_value)
     others = set(map(_canonical, spellings)) - {given}
     # Beside `private_value` alone, -1 is the other class, as it is for an SVM.
@@ -53,7 +53,7 @@ def label_meanings(photos: Iterable[Photo], reading: Reading) -> dict[str, int]:
         elif given:
             require(
                 value == given or len(others) == 1,
-                f"{photo.place}: the labels are {some(spellings, 6)}, but must be two, "
+                f"{photo.origin}: the labels are {some(spellings, 6)}, but must be two, "
                 f"of which {private_value!r} ({flag}) is one",
             )
             meanings[spelling] = int(value == given)
@@ -61,12 +61,12 @@ def label_meanings(photos: Iterable[Photo], reading: Reading) -> dict[str, int]:
             meanings[spelling] = int(value == _PRIVATE_BY_COLUMN[photo.label_column])
         elif others & set(LABEL_NAMES):
             raise UserError(
-                f"{photo.place}: the label {spelling!r} is neither private nor public; "
+                f"{photo.origin}: the label {spelling!r} is neither private nor public; "
                 "correct it, or leave it empty"
             )
         else:
             raise UserError(
-                f"{photo.place}: the labels {some(spellings, 6)} are ambiguous; "
+                f"{photo.origin}: the labels {some(spellings, 6)} are ambiguous; "
                 f"say which one means private with {flag}"
             )
     return meanings
@@ -76,7 +76,7 @@ def checked_part(photo: Photo) -> str:
     """The photo's `part`, unless its source names a split that is none of them."""
     require(
         photo.part or not photo.split,
-        f"{photo.place}: the split {photo.split!r} is not train, validation or test",
+        f"{photo.origin}: the split {photo.split!r} is not train, validation or test",
     )
     return photo.part
 

@@ -23,7 +23,7 @@ class Photo:
     tags: tuple[str, ...] = ()
     label: str = ""
     split: str = ""  # As its source spells it.
-    place: str = ""  # The file and line, for messages.
+    origin: str = ""  # The file and line, for messages.
     label_column: str = ""  # The simplified name of the column that gave `label`.
     file_name: str = ""  # From a table's column of files, if the id is another column.
     listed_in: pathlib.Path | None = None  # The table or the export that names its file.
@@ -39,6 +39,3 @@ class Photo:
     def part(self) -> str:
         """`split` as "train", "validation" or "test"; empty if it is none of those."""
         return SPLIT_NAMES.get(self.split.casefold(), "")
-
-
-Record = Photo  # The name under which `read_records` was released.

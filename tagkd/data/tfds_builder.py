@@ -5,12 +5,12 @@ from typing import Any, ClassVar
 
 import tensorflow_datasets as tfds
 
+from tagkd.data.context import ReadContext
 from tagkd.data.datasets import picalert
 from tagkd.data.datasets.dataset import DataSettings, make_split
 from tagkd.data.datasets.splits import PARTS
 from tagkd.data.labels import LABEL_NAMES
 from tagkd.data.options import TableOptions
-from tagkd.data.reading import Reading
 from tagkd.data.tables.formats import read_table
 
 _DESCRIPTION = (
@@ -51,7 +51,7 @@ class Picalert(tfds.core.GeneratorBasedBuilder):
         number = int(self.builder_config.name.removeprefix("split"))
         split = make_split(dataset, number, settings, seed=0)
         rows = read_table(
-            str(picalert.locate() / picalert.TAGS), Reading.of(TableOptions(headerless=True))
+            str(picalert.locate() / picalert.TAGS), ReadContext.of(TableOptions(headerless=True))
         )
         raw_tags = {row.id: row.tags for row in rows}
         return {

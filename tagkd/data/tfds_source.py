@@ -61,8 +61,8 @@ def _locate(source: str) -> epath.Path:
     root = files.absolute(os.environ.get("TFDS_DATA_DIR") or "~/tensorflow_datasets")
     if name.partition("/")[0] == "picalert" and not found[2]:
         return _prepare_picalert(name, root)
-    places = [(root / name).glob(f"{x}{version}/dataset_info.json") for x in ("", "*/")]
-    folders = [x.parent for p in places for x in p if re.fullmatch(r"[\d.]+", x.parent.name)]
+    folders = [(root / name).glob(f"{x}{version}/dataset_info.json") for x in ("", "*/")]
+    folders = [x.parent for p in folders for x in p if re.fullmatch(r"[\d.]+", x.parent.name)]
     require(folders, f"{source} is not prepared in {root}; prepare it, or set $TFDS_DATA_DIR")
     configs = sorted({folder.parent.name for folder in folders})
     require(len(configs) == 1, f"{source} has the configs {some(configs, 9)}; add /CONFIG")

@@ -4,9 +4,9 @@ from tagkd.core.console import log, report_count
 from tagkd.core.errors import require
 from tagkd.core.files import local
 from tagkd.data.cleaning import clean_tag, clean_tags
-from tagkd.data.library import paths
 from tagkd.data.records import Photo
 from tagkd.data.tables.yfcc import read_yfcc
+from tagkd.media import paths
 
 
 def read_yfcc_album(folder: str, metadata: str, keyword: str) -> list[Photo]:

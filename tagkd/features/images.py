@@ -13,12 +13,12 @@ import numpy as np
 from tagkd.core import files
 from tagkd.core.console import log, progress
 from tagkd.core.errors import require
-from tagkd.data.library import images
 from tagkd.data.records import Photo
 from tagkd.features.network import LazyNetwork
 from tagkd.features.viewer import Picture, Viewer, cache_key
+from tagkd.media import images
 from tagkd.models.backbones import Backbone
-from tagkd.training import shares
+from tagkd.training import collectives
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,7 +69,7 @@ def extract_features(paths: Iterable[files.PathLike | Photo], backbone: Backbone
     photos = [photo.path or pathlib.Path(photo.id) for photo in given]
     pictures = [Picture(path, x.orientation) for path, x in zip(photos, given, strict=True)]
     names = hashlib.sha256(b"/".join(os.fsencode(path.name) for path in photos)).hexdigest()
-    outcomes, vectors = shares.divide_work(
+    outcomes, vectors = collectives.divide_work(
         lambda share: _extract(share, backbone),
         pictures,
         must_agree={"their lists of photos": names, "their image networks": backbone.digest},

@@ -8,9 +8,9 @@ import threading
 import time
 from typing import Any
 
-from tagkd.data.fields import Facts
-from tagkd.data.library.metadata import inspection
 from tagkd.features.database import Database
+from tagkd.media.metadata import inspection
+from tagkd.media.metadata.fields import Metadata
 
 FORMAT = 2  # Raise it when the reading of a file changes: old entries are then never read.
 
@@ -110,12 +110,12 @@ class FactsMemory(FileMemory):
     def __init__(self) -> None:
         super().__init__("facts")
 
-    def inspect(self, path: pathlib.Path) -> Facts:
+    def inspect(self, path: pathlib.Path) -> Metadata:
         """What a file says. It is opened only if that is not known."""
         current = signature(path)
         if (noted := self.get(path, current)) is not None:
             kind, keywords, exposes, orientation = noted
-            return Facts(kind, tuple(keywords), tuple(exposes), orientation)
+            return Metadata(kind, tuple(keywords), tuple(exposes), orientation)
         facts = inspection.inspect(path)
         if not facts.faults:  # One may pass, as that of a network's disk does.
             self.put(path, current, [facts.kind, facts.keywords, facts.exposes, facts.orientation])

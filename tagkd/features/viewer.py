@@ -13,12 +13,12 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from tagkd.data.library import image_files, images, unseen
-from tagkd.data.library.image_files import BadImageError
-from tagkd.data.library.unseen import Unseen
 from tagkd.features import memory
 from tagkd.features.cache import FeatureCache
 from tagkd.features.network import LazyNetwork, batch_size
+from tagkd.media import hidden, image_files, images
+from tagkd.media.hidden import Unseen
+from tagkd.media.image_files import BadImageError
 
 _MOST_DECODERS = 16
 _PICTURES_AT_ONCE = 64  # Or two batches, if that is more.
@@ -154,11 +154,11 @@ class Viewer:
             if isinstance(source, bytes):
                 image_files.check_bytes(len(source))
                 image = images.decode(source, self._least_side, orientation)
-                sight = Sight(hashlib.sha256(source).hexdigest(), unseen.in_file(source, image))
+                sight = Sight(hashlib.sha256(source).hexdigest(), hidden.in_file(source, image))
             else:
                 with self._decoding_an_image, image_files.decoder_errors():
                     image = images.shown(source, orientation)
-                    sight = Sight(unseen=unseen.in_image(source))
+                    sight = Sight(unseen=hidden.in_image(source))
         except BadImageError as error:
             return _Decoded(Sight(fault=str(error)))
         return _Decoded(sight, self._pixels(image))
@@ -182,7 +182,7 @@ class Viewer:
         if features is not None and (noted := self._by_content.get(digest)):
             return _Decoded(dataclasses.replace(_noted_sight(digest, *noted), features=features))
         image = images.decode(content, self._least_side, orientation)
-        sight = Sight(digest, unseen.in_file(content, image), features)
+        sight = Sight(digest, hidden.in_file(content, image), features)
         self._by_content.put(digest, sight.unseen)
         return _Decoded(sight, self._pixels(image) if features is None else None, key)
 

@@ -1,1 +1,1 @@
-"""Opens any saved model and scores photos. Imports JAX only for the models that need it."""
+"""Applies a saved tag model or image classifier. Imports JAX only where a model needs it."""

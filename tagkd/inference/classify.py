@@ -8,12 +8,12 @@ import numpy as np
 from tagkd.active.classifier import ImageClassifier
 from tagkd.core.console import log
 from tagkd.core.errors import look_up, require
-from tagkd.data import albums, reader, tfds_source
-from tagkd.data.library import paths
-from tagkd.data.reading import Reading
+from tagkd.data import albums, reader, sources, tfds_source
+from tagkd.data.context import ReadContext
 from tagkd.data.resources.feature_files import read_feature_file
-from tagkd.inference import inputs, outputs
-from tagkd.inference.predict import Request
+from tagkd.inference.predict import PredictRequest
+from tagkd.media import paths
+from tagkd.reports import row_formats
 
 _FIELDS = ("id", "label", "probability")
 
@@ -27,9 +27,9 @@ def _rows(
     ]
 
 
-def classify_features(request: Request, feature_file: str, output: IO[str]) -> None:
+def classify_features(request: PredictRequest, feature_file: str, output: IO[str]) -> None:
     """Writes the likeliest class of each row of a file, under its id or else its number."""
-    write = look_up("format", request.format, outputs.FORMATS)
+    write = look_up("format", request.format, row_formats.FORMATS)
     require(not request.paths, "--features takes the place of the photos; give it no inputs")
     features, ids = read_feature_file(feature_file)
     require(len(features), f"{feature_file} has no rows")
@@ -41,16 +41,16 @@ def classify_features(request: Request, feature_file: str, output: IO[str]) -> N
     log.info("%s classified", f"{len(ids):,}")
 
 
-def classify_images(request: Request, output: IO[str]) -> None:
+def classify_images(request: PredictRequest, output: IO[str]) -> None:
     """Writes the likeliest class of each photo file. This needs JAX, and the image network."""
-    write = look_up("format", request.format, outputs.FORMATS)
+    write = look_up("format", request.format, row_formats.FORMATS)
     require(request.paths, "an image classifier takes photos and folders of photos, not --tags")
-    inputs.check_paths(request.paths)
-    reading = Reading.lenient(request.options)
+    sources.check_paths(request.paths)
+    context = ReadContext.lenient(request.options)
     photos = []
     for path in map(tfds_source.local_path, request.paths):
         require(reader.kind_of(str(path)) != "table", f"{path} is not a photo or a folder")
-        photos += albums.photos_with_pixels(path, reading)
+        photos += albums.photos_with_pixels(path, context)
     require(photos, f"{request.paths[0]} has no photos")
     files = [photo.path for photo in photos if photo.path]
     classifier = ImageClassifier.load(request.model or "")
@@ -71,5 +71,5 @@ def classify_images(request: Request, output: IO[str]) -> None:
     )
     ids = [paths.as_text(files[index]) for index in found.kept]
     write(_FIELDS, _rows(classifier, ids, found.features), output)
-    skipped = len(found.skipped) + len(reading.ledger.left_out)
+    skipped = len(found.skipped) + len(context.skipped.left_out)
     log.info("%s classified, %s skipped", f"{len(ids):,}", f"{skipped:,}")

@@ -14,7 +14,7 @@ _UNFAMILIAR_SHARE = 1 / 3
 
 
 @dataclasses.dataclass(frozen=True)
-class Thresholds:
+class LogOddsThresholds:
     """The uncalibrated log-odds from which a photo is `review`, and from which it is `private`."""
 
     review: float
@@ -22,7 +22,7 @@ class Thresholds:
 
 
 @dataclasses.dataclass(slots=True)
-class Evidence:
+class TagEvidence:
     """What a model made of one photo."""
 
     log_odds: float  # Uncalibrated.
@@ -36,42 +36,42 @@ class Evidence:
 
 
 @dataclasses.dataclass(slots=True)
-class Verdict:
+class TagDecision:
     """A decision, and the tags that it rests on."""
 
     decision: str  # One of `DECISIONS`.
     because: list[str]  # The weightiest first.
 
 
-class Outcome(NamedTuple):
+class GateCounts(NamedTuple):
     """What the two gates ask of a whole command."""
 
     private: int
     doubtful: int  # Photos that are not clear, and whatever else was not read.
 
 
-def gravest_of(together: Evidence, apart: Iterable[Evidence]) -> Evidence:
+def most_private(together: TagEvidence, apart: Iterable[TagEvidence]) -> TagEvidence:
     """Of a photo's tags together and each source's apart, those that look most private."""
     readable = [group for group in apart if len(group.unread) < len(group.tags)]
     gravest = max([together, *readable], key=lambda evidence: evidence.log_odds)
     return dataclasses.replace(gravest, unfamiliar=together.unfamiliar)
 
 
-def decide(evidence: Evidence, thresholds: Thresholds) -> Verdict:
+def decide_by_tags(evidence: TagEvidence, thresholds: LogOddsThresholds) -> TagDecision:
     """The first rule that applies decides. A photo is `public` only if no rule doubts it."""
     is_flagged = evidence.log_odds >= thresholds.review
     is_flagged_without_tags = is_flagged and evidence.is_more_than_tags
     if len(evidence.unread) == len(evidence.tags) and not is_flagged_without_tags:
-        return Verdict("unknown", [])
+        return TagDecision("unknown", [])
     because = _weightiest_tags(evidence, is_flagged) if evidence.pulls else []
     if min(evidence.log_odds, evidence.familiar_log_odds) >= thresholds.private:
-        return Verdict("private", because)
+        return TagDecision("private", because)
     if is_flagged or not evidence.is_whole or _hides_much(evidence):
-        return Verdict("review", because)
-    return Verdict("public", because)
+        return TagDecision("review", because)
+    return TagDecision("public", because)
 
 
-def _hides_much(evidence: Evidence) -> bool:
+def _hides_much(evidence: TagEvidence) -> bool:
     """Whether the unfamiliar words are many, or not English by their letters."""
     if not evidence.unfamiliar:
         return False
@@ -80,7 +80,7 @@ def _hides_much(evidence: Evidence) -> bool:
     return is_foreign or len(evidence.unfamiliar) >= _UNFAMILIAR_SHARE * words
 
 
-def _weightiest_tags(evidence: Evidence, is_flagged: bool) -> list[str]:
+def _weightiest_tags(evidence: TagEvidence, is_flagged: bool) -> list[str]:
     """The tags without which the photo would most nearly change sides.
 
     The weightiest tag is always given, and the next ones if they pull the same way.

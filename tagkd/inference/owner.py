@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from tagkd.core import odds
-from tagkd.inference import taste
 from tagkd.inference.findings import Finding, Look, conclude
-from tagkd.inference.verdicts import Answer
+from tagkd.owner import personal_model
+from tagkd.owner.store import Answer
 from tagkd.privacy.pixels import model as pixels
 
 LIKE_PRIVATE = "resembles photos that you called private"
@@ -25,10 +25,10 @@ class Owner:
         self._own_concepts = frozenset(model.own_concepts)
         self._taste_for = functools.cache(self._fit)
 
-    def _fit(self, network: str, width: int) -> taste.Taste:
+    def _fit(self, network: str, width: int) -> personal_model.Taste:
         """Features of another network teach nothing, though their verdicts still hold."""
         answers = [answer for answer in self._answers.values() if answer.network == network]
-        return taste.fit(
+        return personal_model.fit(
             np.array([answer.features for answer in answers], np.float32).reshape(-1, width),
             np.array([answer.margin for answer in answers]),
             np.array([answer.is_private for answer in answers], bool),

@@ -8,22 +8,22 @@ from typing import IO, Any
 from tagkd.core import model_files
 from tagkd.core.console import log
 from tagkd.core.errors import look_up, require, some
-from tagkd.data import reader
+from tagkd.data import reader, sources
+from tagkd.data.context import ReadContext
 from tagkd.data.options import TableOptions
-from tagkd.data.reading import Reading
 from tagkd.data.records import Photo
 from tagkd.data.tables import cells
-from tagkd.inference import inputs, outputs
-from tagkd.inference.decisions import DECISIONS, Outcome
-from tagkd.inference.further import Further, names_of
-from tagkd.inference.gallery import Gallery
+from tagkd.inference.decisions import DECISIONS, GateCounts
+from tagkd.inference.extra_inputs import ExtraInputs, names_of
 from tagkd.inference.predictor import DEFAULT_RECALL, Prediction, Predictor
+from tagkd.reports import row_formats
+from tagkd.reports.gallery import Gallery
 
 _NAMED_WORDS = 8
 
 
 @dataclasses.dataclass(frozen=True)
-class Request:
+class PredictRequest:
     """What to score, and how."""
 
     paths: Sequence[str] = ()
@@ -35,7 +35,7 @@ class Request:
     explain: bool = True
     report: str | None = None
     options: TableOptions = TableOptions()
-    further: Further = Further()
+    extra: ExtraInputs = ExtraInputs()
 
 
 def is_image_classifier(model: str | None) -> bool:
@@ -48,19 +48,19 @@ def _typed_photos(texts: Sequence[str]) -> Iterator[Photo]:
         yield Photo(str(number), tags=tuple(cells.split_anywhere(text)))
 
 
-def with_more_tags(photos: Iterable[Photo], path: str, reading: Reading) -> Iterator[Photo]:
+def with_more_tags(photos: Iterable[Photo], path: str, context: ReadContext) -> Iterator[Photo]:
     """Adds the tags that a table gives for the same ids, as training does."""
-    own = dataclasses.replace(reading, options=TableOptions(encoding=reading.options.encoding))
+    own = dataclasses.replace(context, options=TableOptions(encoding=context.options.encoding))
     more: dict[str, tuple[str, ...]] = {}
     for row in reader.read_records(path, own, required=("id", "tags")):
         more[row.id] = more.get(row.id, ()) + row.tags
     for photo in photos:
-        further = next((more[name] for name in names_of(photo) if name in more), None)
-        if further is None:
-            reading.ledger.doubt(f"{path} has no further tags for {photo.id}")
+        extra = next((more[name] for name in names_of(photo) if name in more), None)
+        if extra is None:
+            context.skipped.doubt(f"{path} has no further tags for {photo.id}")
             yield dataclasses.replace(photo, faults=(*photo.faults, "its further tags are missing"))
         else:
-            yield dataclasses.replace(photo, tags=photo.tags + further)
+            yield dataclasses.replace(photo, tags=photo.tags + extra)
 
 
 @dataclasses.dataclass
@@ -104,18 +104,20 @@ class _Notices:
             )
 
 
-def score_tags(request: Request, output: IO[str]) -> Outcome:
+def score_tags(request: PredictRequest, output: IO[str]) -> GateCounts:
     """Writes a row for each photo."""
-    write = look_up("format", request.format, outputs.FORMATS)
-    inputs.check_paths([*request.paths, *request.more_tags])
+    write = look_up("format", request.format, row_formats.FORMATS)
+    sources.check_paths([*request.paths, *request.more_tags])
     gallery = None if request.report is None else Gallery(request.report)
     predictor = Predictor(request.model, request.recall, request.explain, bool(request.more_tags))
-    reading = dataclasses.replace(Reading.lenient(request.options), finds_flickr_ids=bool(gallery))
-    read = inputs.read_sources(request.paths, reading, reader.read_records)
+    context = dataclasses.replace(
+        ReadContext.lenient(request.options), finds_flickr_ids=bool(gallery)
+    )
+    read = sources.read_sources(request.paths, context, reader.read_records)
     photos: Iterator[Photo] = itertools.chain(_typed_photos(request.tags), read)
     for path in request.more_tags:
-        photos = with_more_tags(photos, path, reading)
-    photos = request.further.added_to(photos, predictor, request.paths, reading)
+        photos = with_more_tags(photos, path, context)
+    photos = request.extra.added_to(photos, predictor, request.paths, context)
     photos, to_score = itertools.tee(photos)
     counts = dict.fromkeys(DECISIONS, 0)
     notices = _Notices()
@@ -133,11 +135,11 @@ def score_tags(request: Request, output: IO[str]) -> Outcome:
     write(("id", "p_private", "decision", "because"), rows(), output)
     output.flush()
     notices.say()
-    totals = counts | {"skipped": reading.ledger.doubts}
+    totals = counts | {"skipped": context.skipped.doubts}
     if request.paths:
         log.info("%s", ", ".join(f"{count:,} {name}" for name, count in totals.items()))
     if gallery:
-        gallery.write(predictor.thresholds, reading.ledger)
+        gallery.write(predictor.thresholds, context.skipped)
         log.info("the report is %s", request.report)
     clear = counts["public"] - notices.public_with_unfamiliar
-    return Outcome(counts["private"], doubtful=sum(totals.values()) - clear)
+    return GateCounts(counts["private"], doubtful=sum(totals.values()) - clear)

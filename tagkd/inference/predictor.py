@@ -17,7 +17,7 @@ from tagkd.data.cleaning import Tags, clean_tags
 from tagkd.data.inputs import Inputs
 from tagkd.data.records import Photo
 from tagkd.data.resources.feature_files import check_features
-from tagkd.inference.decisions import Evidence, Thresholds, decide, gravest_of
+from tagkd.inference.decisions import LogOddsThresholds, TagEvidence, decide_by_tags, most_private
 from tagkd.privacy.model import PrivacyModel
 
 BUNDLED = pathlib.Path(__file__).with_name("compact")
@@ -85,7 +85,7 @@ class Predictor:
         calibration = self.model.calibration
         private = calibration.f1_threshold
         review = calibration.recall_thresholds[math.ceil(round(100 * recall, 6))]
-        self._thresholds = Thresholds(min(review - _ROUNDING, private), private)
+        self._thresholds = LogOddsThresholds(min(review - _ROUNDING, private), private)
 
     @property
     def thresholds(self) -> dict[str, float]:
@@ -184,7 +184,7 @@ class Predictor:
         gravest = []
         for question, evidence in zip(questions, together, strict=True):
             if question.groups:
-                evidence = gravest_of(evidence, itertools.islice(apart, len(question.groups)))
+                evidence = most_private(evidence, itertools.islice(apart, len(question.groups)))
             evidence.is_whole = question.is_whole
             evidence.is_more_than_tags = bool(self._needs)
             gravest.append(evidence)
@@ -192,7 +192,7 @@ class Predictor:
         log_odds = np.array([evidence.log_odds for evidence in gravest])
         probabilities = self.model.calibration.probabilities(log_odds).tolist()
         for question, evidence, probability in zip(questions, gravest, probabilities, strict=True):
-            verdict = decide(evidence, self._thresholds)
+            verdict = decide_by_tags(evidence, self._thresholds)
             p_private = probability if evidence.tags or self._needs else None
             unfamiliar = list(evidence.unfamiliar)
             yield Prediction(question.id, p_private, verdict.decision, verdict.because, unfamiliar)
@@ -211,7 +211,7 @@ class Predictor:
         require(np.isfinite(log_odds).all(), "the model is damaged: its outputs are not finite")
         return _Scores(log_odds.astype(np.float64), pulls)
 
-    def _evidence(self, inputs: Inputs) -> list[Evidence]:
+    def _evidence(self, inputs: Inputs) -> list[TagEvidence]:
         tag_lists = inputs.tags
         if not tag_lists:
             return []
@@ -226,20 +226,20 @@ class Predictor:
         for tags, log_odds, pulls in zip(
             tag_lists, scores.log_odds.tolist(), scores.pulls, strict=True
         ):
-            evidence = Evidence(log_odds, tags, (), pulls)
+            evidence = TagEvidence(log_odds, tags, (), pulls)
             if own := list(filter(strange.__contains__, tags)):
                 evidence.unread = all_unread.intersection(own)
                 evidence.unfamiliar = [word for tag in own for word in strange[tag]]
             found.append(evidence)
         return found
 
-    def _score_familiar_tags(self, found: Sequence[Evidence], inputs: Inputs) -> None:
+    def _score_familiar_tags(self, found: Sequence[TagEvidence], inputs: Inputs) -> None:
         """Most models give a tag that they cannot read some weight, which convicts no photo."""
         private = self._thresholds.private
-        places = [at for at, x in enumerate(found) if x.unread and x.log_odds >= private]
-        if accused := [found[at] for at in places]:
+        indices = [at for at, x in enumerate(found) if x.unread and x.log_odds >= private]
+        if accused := [found[at] for at in indices]:
             familiar = [tuple(tag for tag in x.tags if tag not in x.unread) for x in accused]
-            shown = inputs.take(places).with_tags(familiar)
+            shown = inputs.take(indices).with_tags(familiar)
             scores = self.model.classifier.log_odds(shown).tolist()
             for evidence, log_odds in zip(accused, scores, strict=True):
                 evidence.familiar_log_odds = log_odds

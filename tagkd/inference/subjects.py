@@ -11,13 +11,13 @@ from PIL import Image
 from tagkd.core import files
 from tagkd.core.errors import require
 from tagkd.data import reader
-from tagkd.data.fields import Facts
-from tagkd.data.library import paths
-from tagkd.data.library.metadata import inspection
+from tagkd.data.context import ReadContext
 from tagkd.data.library.photo_files import PhotoFiles
-from tagkd.data.reading import Reading
 from tagkd.data.records import Photo
 from tagkd.features.viewer import Picture
+from tagkd.media import paths
+from tagkd.media.metadata import inspection
+from tagkd.media.metadata.fields import Metadata
 
 Scannable = str | os.PathLike | bytes | bytearray | Image.Image | Photo
 
@@ -29,9 +29,9 @@ class Subject(NamedTuple):
     picture: Picture | None
 
 
-def subjects_of(items: Iterable[Scannable] | Scannable, reading: Reading) -> Iterator[Subject]:
+def subjects_of(items: Iterable[Scannable] | Scannable, context: ReadContext) -> Iterator[Subject]:
     """One for each item, and for a folder, one for each of its photos and videos."""
-    photo_files = PhotoFiles(reading)
+    photo_files = PhotoFiles(context)
     for number, item in enumerate([items] if isinstance(items, Scannable) else items, 1):
         kind = type(item).__name__
         require(
@@ -45,15 +45,17 @@ def subjects_of(items: Iterable[Scannable] | Scannable, reading: Reading) -> Ite
             facts = inspection.inspect_content(io.BytesIO(item))
             yield _of_content(str(number), facts, bytes(item))
         else:
-            yield from map(_of_record, _read_path(item, reading, photo_files))
+            yield from map(_of_record, _read_path(item, context, photo_files))
 
 
-def _read_path(given: files.PathLike, reading: Reading, photo_files: PhotoFiles) -> Iterator[Photo]:
+def _read_path(
+    given: files.PathLike, context: ReadContext, photo_files: PhotoFiles
+) -> Iterator[Photo]:
     path = files.local(given)
     if reader.kind_of(os.fspath(given)) in ("photo", "table"):  # The last takes any other file.
         yield photo_files.read(path, paths.as_text(path))
         return
-    for photo in reader.read_photos(os.fspath(given), reading):
+    for photo in reader.read_photos(os.fspath(given), context):
         yield dataclasses.replace(photo, id=paths.as_text(photo.path or path / photo.id))
 
 
@@ -63,7 +65,7 @@ def _of_record(photo: Photo) -> Subject:
     return Subject(photo, None)
 
 
-def _of_content(name: str, facts: Facts, content: bytes | Image.Image) -> Subject:
+def _of_content(name: str, facts: Metadata, content: bytes | Image.Image) -> Subject:
     photo = Photo(
         name, tags=facts.keywords, kind=facts.kind, exposes=facts.exposes, faults=facts.faults
     )

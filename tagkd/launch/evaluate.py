@@ -51,8 +51,8 @@ def main(arguments: Sequence[str]) -> None:
     require(len(sources) == 1, "name one labelled table, folder or data set; see --help")
 
     from tagkd.data.options import TableOptions
-    from tagkd.inference.evaluation.evaluate import evaluate
     from tagkd.reports.evaluate import summary
+    from tagkd.studies.evaluation.evaluate import evaluate
 
     options = shared_flags.table_options(values)
     options |= {name: values[name].value for name in _LABEL_OPTIONS}

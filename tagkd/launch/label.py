@@ -11,8 +11,8 @@ from collections.abc import Sequence
 
 from absl import flags
 
+from tagkd.active.project.settings import NEW_BACKBONE, LabelSettings
 from tagkd.core.errors import require
-from tagkd.labeling.settings import NEW_BACKBONE, Settings
 from tagkd.launch import common, page_flags, parsing, shared_flags
 
 
@@ -28,13 +28,15 @@ def _define_flags() -> flags.FlagValues:
     text("import_labels", "", "A table of file_name and label, to start from.")
     text(
         "backbone",
-        Settings.backbone,
+        LabelSettings.backbone,
         "The image network: a hub name or a folder. "
         f"A project keeps its own; a new one gets {NEW_BACKBONE}.",
     )
-    number("image_size", Settings.image_size, "The size at which it sees photos; 0 is its own.")
+    number(
+        "image_size", LabelSettings.image_size, "The size at which it sees photos; 0 is its own."
+    )
     text("features", "", "A .npz file of features and the photos' paths, in the backbone's place.")
-    text("encoder", Settings.encoder, "The BERT that compares tags with the names of classes.")
+    text("encoder", LabelSettings.encoder, "The BERT that compares tags with the names of classes.")
     page_flags.define_address(values)
     switch("export", False, "Write the classifier and the tables into --workdir, and stop.")
     shared_flags.define_table_options(values)
@@ -46,7 +48,7 @@ def main(arguments: Sequence[str]) -> None:
     values = _define_flags()
     parsing.require_only_flags(parsing.parse(values, __doc__, arguments))
     require(values.data and values.workdir, "give --data=DIR and --workdir=DIR; see --help")
-    settings = Settings(
+    settings = LabelSettings(
         data=values.data,
         workdir=values.workdir,
         classes=tuple(values.classes),
@@ -55,18 +57,17 @@ def main(arguments: Sequence[str]) -> None:
         image_size=values.image_size,
         features=values.features,
         encoder=values.encoder,
-        **page_flags.address(values),
         **shared_flags.table_options(values),
     )
 
-    from tagkd.labeling import server
     from tagkd.training import runtime
+    from tagkd.web.label import server
 
     runtime.prepare()
     if values.export:
         server.export(settings)
     else:
-        server.serve(settings)
+        server.serve(settings, page_flags.address(values))
 
 
 if __name__ == "__main__":

@@ -22,14 +22,14 @@ def main(arguments: Sequence[str]) -> None:
     sources = parsing.parse(values, __doc__, arguments)
     require(values.workdir, "name the merged run's folder with --workdir=DIR")
 
-    from tagkd.active.settings import Settings as ActiveSettings
-    from tagkd.core.merging import Division, gather_runs
-    from tagkd.privacy.settings import SemiSettings, Settings
+    from tagkd.active.settings import ActiveSettings
+    from tagkd.privacy.settings import KdSettings, SemiSettings
+    from tagkd.runs.merging import JobDivision, gather_runs
 
     divisions = {
-        "kd": Division(Settings, key="splits", unit="split"),
-        "semi": Division(SemiSettings, key="splits", unit="split"),
-        "active": Division(ActiveSettings, key="seeds", unit="seed"),
+        "kd": JobDivision(KdSettings, key="splits", unit="split"),
+        "semi": JobDivision(SemiSettings, key="splits", unit="split"),
+        "active": JobDivision(ActiveSettings, key="seeds", unit="seed"),
     }
     merged = gather_runs(sources, values.workdir, divisions)
     job = experiments.Launch(merged["config"], values.workdir)

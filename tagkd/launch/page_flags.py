@@ -1,10 +1,8 @@
 """The flags of every command that serves a page."""
 
-from typing import Any
-
 from absl import flags
 
-from tagkd.labeling.settings import Address
+from tagkd.web.address import Address
 
 
 def define_address(values: flags.FlagValues) -> None:
@@ -26,6 +24,6 @@ def define_address(values: flags.FlagValues) -> None:
     )
 
 
-def address(values: flags.FlagValues) -> dict[str, Any]:
-    """The values of those flags, by the names that `Address` gives them."""
-    return {"host": values.host, "port": values.port, "allow_hosts": tuple(values.allow_hosts)}
+def address(values: flags.FlagValues) -> Address:
+    """The address that `--host`, `--port` and `--allow_hosts` give."""
+    return Address(values.host, values.port, tuple(values.allow_hosts))

@@ -65,9 +65,9 @@ def main(arguments: Sequence[str]) -> int:
 
     from tagkd.data.options import TableOptions
     from tagkd.inference import predict
-    from tagkd.inference.further import Further
+    from tagkd.inference.extra_inputs import ExtraInputs
 
-    request = predict.Request(
+    request = predict.PredictRequest(
         paths=paths,
         tags=values.tags,
         more_tags=values.more_tags,
@@ -77,7 +77,7 @@ def main(arguments: Sequence[str]) -> int:
         explain=values.explain,
         report=values.report,
         options=TableOptions(**shared_flags.table_options(values)),
-        further=Further(values.scores, values.scores_column, values.features),
+        extra=ExtraInputs(values.scores, values.scores_column, values.features),
     )
     if predict.is_image_classifier(values.model):
         from tagkd.inference import classify  # It needs SciPy, which is slow to import.

@@ -11,7 +11,6 @@ from collections.abc import Sequence
 from absl import flags
 
 from tagkd.core.errors import require
-from tagkd.labeling.settings import Address
 from tagkd.launch import common, page_flags, parsing, shared_flags
 
 
@@ -32,9 +31,9 @@ def main(arguments: Sequence[str]) -> None:
     require(is_whole, "give one folder of photos, and --workdir=DIR; see --help")
 
     from tagkd.data.options import TableOptions
-    from tagkd.inference.scanner import ScannerOptions
-    from tagkd.labeling.review import server
+    from tagkd.scan.scanner import ScannerOptions
     from tagkd.training import runtime
+    from tagkd.web.review import server
 
     runtime.prepare()
     request = server.Request(
@@ -43,7 +42,7 @@ def main(arguments: Sequence[str]) -> None:
         scanner=ScannerOptions(**shared_flags.scanner_options(values)),
         options=TableOptions(**shared_flags.table_options(values)),
     )
-    server.serve(request, Address(**page_flags.address(values)))
+    server.serve(request, page_flags.address(values))
 
 
 if __name__ == "__main__":

@@ -40,12 +40,12 @@ def main(arguments: Sequence[str]) -> int:
     require(paths, "give photos or folders of photos; see --help")
 
     from tagkd.data.options import TableOptions
-    from tagkd.inference import scan
-    from tagkd.inference.scanner import ScannerOptions
+    from tagkd.scan import command
+    from tagkd.scan.scanner import ScannerOptions
     from tagkd.training import runtime
 
     runtime.prepare()
-    request = scan.Request(
+    request = command.Request(
         paths=paths,
         scanner=ScannerOptions(**shared_flags.scanner_options(values), full_size=values.full_size),
         workdir=values.workdir,
@@ -53,7 +53,7 @@ def main(arguments: Sequence[str]) -> int:
         report=values.report,
         options=TableOptions(**shared_flags.table_options(values)),
     )
-    outcome = scan.scan(request, sys.stdout)
+    outcome = command.scan(request, sys.stdout)
     return shared_flags.gate_status(values, private=outcome.private, doubtful=outcome.doubtful)
 
 

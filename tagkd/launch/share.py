@@ -40,8 +40,8 @@ def main(arguments: Sequence[str]) -> int:
     require(values.output, "give --output, the folder for the copies")
 
     from tagkd.data.options import TableOptions
-    from tagkd.inference.scanner import ScannerOptions
-    from tagkd.sharing import command
+    from tagkd.scan.scanner import ScannerOptions
+    from tagkd.share import command
     from tagkd.training import runtime
 
     runtime.prepare()

@@ -6,7 +6,7 @@ from typing import Any
 from absl import flags
 
 from tagkd.core.errors import UserError, first_line, require
-from tagkd.inference.outputs import FORMATS
+from tagkd.reports.row_formats import FORMATS
 
 _TABLE_OPTIONS = {
     "id_column": "The column of a table that holds ids.",

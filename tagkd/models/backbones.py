@@ -12,10 +12,10 @@ from PIL import Image
 
 from tagkd.core.errors import UserError, require
 from tagkd.models import dinov2, hub, resnet, siglip, vit
-from tagkd.models.image_network import PROCESSOR, Preprocessing, Pretrained
+from tagkd.models.image_network import PROCESSOR, Preprocessing, PretrainedNetwork
 
 # By the `model_type` in config.json: `load(name, config, size, dtype)`.
-ARCHITECTURES: dict[str, Callable[[str, dict[str, Any], int, Any], Pretrained]] = {
+ARCHITECTURES: dict[str, Callable[[str, dict[str, Any], int, Any], PretrainedNetwork]] = {
     "dinov2": dinov2.load,
     "resnet": resnet.load,
     "siglip": siglip.load,

@@ -55,7 +55,7 @@ _FIRST_ROW = _Form(
 )
 
 
-class _Theirs(pretrained.Source):
+class _Theirs(pretrained.WeightSource):
     """The layers of transformers that one of ours stands for."""
 
     def __init__(self, form: _Form, *names: str):

@@ -7,8 +7,8 @@ import numpy as np
 
 from tagkd.core.errors import require
 from tagkd.models import hub, transformer, vit
-from tagkd.models.image_network import PROCESSOR, CentreCrop, Pretrained, example_images
-from tagkd.models.pretrained import Source, dense, lay_over, norm
+from tagkd.models.image_network import PROCESSOR, CentreCrop, PretrainedNetwork, example_images
+from tagkd.models.pretrained import WeightSource, dense, lay_over, norm
 
 
 def _read_stacked(weights: hub.Checkpoint, *keys: str) -> np.ndarray:
@@ -16,7 +16,7 @@ def _read_stacked(weights: hub.Checkpoint, *keys: str) -> np.ndarray:
 
 
 _NAMES_UNLIKE_VIT = {
-    "layer_{}/scales": Source(
+    "layer_{}/scales": WeightSource(
         _read_stacked,
         "encoder.layer.{}.layer_scale1.lambda1",
         "encoder.layer.{}.layer_scale2.lambda1",
@@ -28,7 +28,7 @@ _NAMES_UNLIKE_VIT = {
 }
 
 
-def load(name: str, config: dict[str, Any], size: int, dtype: Any) -> Pretrained:
+def load(name: str, config: dict[str, Any], size: int, dtype: Any) -> PretrainedNetwork:
     """The network for images of `size` pixels a side; 0 is the model's own size."""
     require(not config.get("use_swiglu_ffn"), "DINOv2 models with SwiGLU layers are not supported")
     crop = CentreCrop.of(hub.read_json(name, PROCESSOR), size)
@@ -38,4 +38,6 @@ def load(name: str, config: dict[str, Any], size: int, dtype: Any) -> Pretrained
     module = vit.VisionTransformer(shape, config.get("patch_size", 14), dtype)
     names = vit.names(transformer.patches_per_side(crop.size, module.patch)) | _NAMES_UNLIKE_VIT
     weights = hub.Checkpoint(name, prefix="dinov2.")
-    return Pretrained(module, lay_over(module, example_images(crop.size), names, weights), crop)
+    return PretrainedNetwork(
+        module, lay_over(module, example_images(crop.size), names, weights), crop
+    )

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import tokenizers
 
-from tagkd.core import impostors
+from tagkd.core import file_checks
 from tagkd.core.errors import UserError, first_line, require
 from tagkd.models import bert_names, hub
 from tagkd.models.bert import BertShape
@@ -33,7 +33,7 @@ def _read_tokenizer(name: str) -> tokenizers.Tokenizer:
 
     vocabulary = hub.first_offered(name, _VOCABULARIES)
     folder = hub.fetch(name, ["config.json", vocabulary], _TOKENIZER_FILES)
-    impostors.refuse_foreign(folder / vocabulary, "a tokenizer")
+    file_checks.check_file_type(folder / vocabulary, "a tokenizer")
     try:
         loaded: Any = transformers.AutoTokenizer.from_pretrained(folder)
         tokenizer = loaded.backend_tokenizer

@@ -37,11 +37,11 @@ def hashed_features(tags: Sequence[str], buckets: int) -> Hashed:
     owners = np.repeat(np.arange(len(tags)), lengths)
 
     # Each place starts at most one feature of each width, and one word. 0 ends none.
-    places = np.arange(len(codes))
+    positions = np.arange(len(codes))
     spaces = np.flatnonzero(codes == _SPACE)
-    word_ends = np.zeros_like(places)
+    word_ends = np.zeros_like(positions)
     word_ends[spaces[:-1]] = spaces[1:] + 1
-    ends = np.stack([*(places + width for width in WIDTHS), word_ends], axis=1)
+    ends = np.stack([*(positions + width for width in WIDTHS), word_ends], axis=1)
     starts, kinds = np.nonzero((ends > 0) & (ends <= np.cumsum(lengths)[owners, None]))
 
     # A polynomial hash of any span follows from two prefix sums. Arithmetic wraps at 2**64.

@@ -12,7 +12,7 @@ import ml_dtypes  # noqa: F401  Teaches NumPy bfloat16, in which some checkpoint
 import numpy as np
 import safetensors
 
-from tagkd.core import impostors
+from tagkd.core import file_checks
 from tagkd.core.caches import writable_cache
 from tagkd.core.console import log, progress
 from tagkd.core.errors import UserError, first_line, require
@@ -139,7 +139,7 @@ def read_json(name: str, file: str) -> dict[str, Any]:
     try:
         content = json.loads(path.read_text(encoding="utf-8-sig"))
     except ValueError as error:
-        impostors.refuse_foreign(path, "JSON")
+        file_checks.check_file_type(path, "JSON")
         raise UserError(f"{file} of model {name!r} is damaged: {first_line(error)}") from error
     require(isinstance(content, dict), f"{file} of model {name!r} is not a JSON object")
     return content
@@ -188,7 +188,7 @@ class Checkpoint:
         try:
             self._file = safetensors.safe_open(self.path, framework="numpy")
         except safetensors.SafetensorError as error:
-            impostors.refuse_weights(self.path)
+            file_checks.check_weights(self.path)
             raise UserError(f"{self.path} is damaged: {first_line(error)}") from error
         self._keys = {
             key.removeprefix(prefix).replace(".gamma", ".weight").replace(".beta", ".bias"): key

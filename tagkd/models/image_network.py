@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from PIL import Image
 
-from tagkd.data.library import images
+from tagkd.media import images
 
 PROCESSOR = "preprocessor_config.json"
 
@@ -63,7 +63,7 @@ class Squash:
 Preprocessing = CentreCrop | Squash
 
 
-class Pretrained(NamedTuple):
+class PretrainedNetwork(NamedTuple):
     """An image network as it was published."""
 
     module: nn.Module  # From normalised images [n, size, size, 3] to features [n, width].

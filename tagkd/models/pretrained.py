@@ -13,7 +13,7 @@ from tagkd.models.hub import Checkpoint
 _NUMBER = re.compile(r"\d+")
 
 
-class Source:
+class WeightSource:
     """Where a parameter, or a layer's parameters, come from: `read(weights, *keys, **options)`."""
 
     def __init__(self, read: Callable[..., Any], *keys: str, **options: Any):
@@ -28,22 +28,22 @@ class Source:
 
 # By the path in our module. `{}` stands for a number, which fills the `{}` of the source's keys:
 # {"layer_{}/output": dense("encoder.layer.{}.mlp.fc2")}.
-Names = Mapping[str, Source]
+Names = Mapping[str, WeightSource]
 
 
-def tensor(key: str) -> Source:
+def tensor(key: str) -> WeightSource:
     """A tensor as it is stored."""
-    return Source(Checkpoint.__getitem__, key)
+    return WeightSource(Checkpoint.__getitem__, key)
 
 
-def dense(*keys: str) -> Source:
+def dense(*keys: str) -> WeightSource:
     """A linear layer, or several side by side."""
-    return Source(Checkpoint.dense, *keys)
+    return WeightSource(Checkpoint.dense, *keys)
 
 
-def norm(key: str) -> Source:
+def norm(key: str) -> WeightSource:
     """A normalisation layer."""
-    return Source(Checkpoint.norm, key)
+    return WeightSource(Checkpoint.norm, key)
 
 
 def lay_over(module: nn.Module, example: Any, names: Names, weights: Checkpoint) -> dict[str, Any]:

@@ -9,9 +9,9 @@ import numpy as np
 
 from tagkd.core.errors import require
 from tagkd.models import hub
-from tagkd.models.image_network import PROCESSOR, CentreCrop, Pretrained, example_images
+from tagkd.models.image_network import PROCESSOR, CentreCrop, PretrainedNetwork, example_images
 from tagkd.models.layers import Dense, activation_type
-from tagkd.models.pretrained import Source, lay_over
+from tagkd.models.pretrained import WeightSource, lay_over
 
 
 class _Convolution(NamedTuple):
@@ -76,13 +76,13 @@ def _read_folded(weights: hub.Checkpoint, at: str) -> dict[str, np.ndarray]:
 
 
 _NAMES = {
-    "stem": Source(_read_folded, "embedder.embedder"),
-    "block_{}_{}_{}": Source(_read_folded, "encoder.stages.{}.layers.{}.layer.{}"),
-    "block_{}_{}_shortcut": Source(_read_folded, "encoder.stages.{}.layers.{}.shortcut"),
+    "stem": WeightSource(_read_folded, "embedder.embedder"),
+    "block_{}_{}_{}": WeightSource(_read_folded, "encoder.stages.{}.layers.{}.layer.{}"),
+    "block_{}_{}_shortcut": WeightSource(_read_folded, "encoder.stages.{}.layers.{}.shortcut"),
 }
 
 
-def load(name: str, config: dict[str, Any], size: int, dtype: Any) -> Pretrained:
+def load(name: str, config: dict[str, Any], size: int, dtype: Any) -> PretrainedNetwork:
     """The network for images of `size` pixels a side; 0 is the model's own size."""
     for option in ("downsample_in_first_stage", "downsample_in_bottleneck"):
         require(not config.get(option), f"ResNet models with {option} are not supported")
@@ -95,4 +95,6 @@ def load(name: str, config: dict[str, Any], size: int, dtype: Any) -> Pretrained
         dtype=dtype,
     )
     weights = hub.Checkpoint(name, prefix="resnet.")
-    return Pretrained(module, lay_over(module, example_images(crop.size), _NAMES, weights), crop)
+    return PretrainedNetwork(
+        module, lay_over(module, example_images(crop.size), _NAMES, weights), crop
+    )

@@ -15,9 +15,9 @@ import tokenizers
 
 from tagkd.core.errors import UserError, first_line, require
 from tagkd.models import hub, transformer
-from tagkd.models.image_network import PROCESSOR, Pretrained, Squash, example_images
+from tagkd.models.image_network import PROCESSOR, PretrainedNetwork, Squash, example_images
 from tagkd.models.layers import Dense, LayerNorm, activation_type, attend
-from tagkd.models.pretrained import Source, dense, lay_over, norm, tensor
+from tagkd.models.pretrained import WeightSource, dense, lay_over, norm, tensor
 
 
 class AttentionPooling(nn.Module):
@@ -85,7 +85,7 @@ class TextTower(nn.Module):
         return Dense(self.outputs, self.dtype, name="head")(x).astype(jnp.float32)
 
 
-def _block_names(tower: str) -> dict[str, Source]:
+def _block_names(tower: str) -> dict[str, WeightSource]:
     layer = tower + ".encoder.layers.{}"
     return {
         "layer_{}/attention_norm": norm(f"{layer}.layer_norm1"),
@@ -103,17 +103,19 @@ def _read_joint_projection(weights: hub.Checkpoint, key: str) -> dict[str, np.nd
     return {"kernel": weights[f"{key}_weight"].T.copy(), "bias": weights[f"{key}_bias"]}
 
 
-def _image_names(side: int) -> dict[str, Source]:
+def _image_names(side: int) -> dict[str, WeightSource]:
     return _block_names("vision_model") | {
-        "patches": Source(transformer.read_patch_layer, "vision_model.embeddings.patch_embedding"),
-        "positions": Source(
+        "patches": WeightSource(
+            transformer.read_patch_layer, "vision_model.embeddings.patch_embedding"
+        ),
+        "positions": WeightSource(
             transformer.read_positions,
             "vision_model.embeddings.position_embedding.weight",
             side=side,
         ),
         "norm": norm("vision_model.post_layernorm"),
         "pooling/probe": tensor("vision_model.head.probe"),
-        "pooling/qkv": Source(_read_joint_projection, "vision_model.head.attention.in_proj"),
+        "pooling/qkv": WeightSource(_read_joint_projection, "vision_model.head.attention.in_proj"),
         "pooling/attention_output": dense("vision_model.head.attention.out_proj"),
         "pooling/mlp_norm": norm("vision_model.head.layernorm"),
         "pooling/intermediate": dense("vision_model.head.mlp.fc1"),
@@ -121,9 +123,9 @@ def _image_names(side: int) -> dict[str, Source]:
     }
 
 
-def _text_names(words: np.ndarray) -> dict[str, Source]:
+def _text_names(words: np.ndarray) -> dict[str, WeightSource]:
     return _block_names("text_model") | {
-        "words/embedding": Source(
+        "words/embedding": WeightSource(
             hub.Checkpoint.rows, "text_model.embeddings.token_embedding.weight", rows=words
         ),
         "positions": tensor("text_model.embeddings.position_embedding.weight"),
@@ -136,7 +138,7 @@ def _shape(tower: dict[str, Any]) -> transformer.Shape:
     return transformer.Shape.of(tower, epsilon=1e-6, activation="gelu_pytorch_tanh")
 
 
-def load(name: str, config: dict[str, Any], size: int, dtype: Any) -> Pretrained:
+def load(name: str, config: dict[str, Any], size: int, dtype: Any) -> PretrainedNetwork:
     """The image tower for images of `size` pixels a side; 0 is the model's own size."""
     tower = config.get("vision_config", {})
     squash = Squash.of(hub.read_json(name, PROCESSOR), size)
@@ -145,7 +147,7 @@ def load(name: str, config: dict[str, Any], size: int, dtype: Any) -> Pretrained
     module = ImageTower(_shape(tower), patch, side, dtype)
     weights = hub.Checkpoint(name, prefix="siglip.")
     params = lay_over(module, example_images(squash.size), _image_names(side), weights)
-    return Pretrained(module, params, squash)
+    return PretrainedNetwork(module, params, squash)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -188,10 +190,10 @@ def load_text_tower(name: str, texts: Sequence[str], dtype: Any = jnp.float32) -
     require(texts, "there is no text to embed")
     tower = hub.read_config(name, ["siglip"]).get("text_config", {})
     tokens = tokenize(name, texts, tower.get("max_position_embeddings", 64))
-    words, places = np.unique(tokens, return_inverse=True)
+    words, indices = np.unique(tokens, return_inverse=True)
     words = np.pad(words, (0, -len(words) % 256), mode="edge")  # Few sizes, few compilations.
     shape = _shape(tower)
     module = TextTower(shape, len(words), tower.get("projection_size") or shape.width, dtype)
     weights = hub.Checkpoint(name, prefix="siglip.")
     params = lay_over(module, tokens[:1], _text_names(words), weights)
-    return TextReader(TextNetwork(module), params, places.reshape(tokens.shape).astype(np.int32))
+    return TextReader(TextNetwork(module), params, indices.reshape(tokens.shape).astype(np.int32))

@@ -7,9 +7,9 @@ import jax
 import jax.numpy as jnp
 
 from tagkd.models import hub, transformer
-from tagkd.models.image_network import PROCESSOR, Pretrained, Squash, example_images
+from tagkd.models.image_network import PROCESSOR, PretrainedNetwork, Squash, example_images
 from tagkd.models.layers import Dense, LayerNorm, activation_type
-from tagkd.models.pretrained import Source, dense, lay_over, norm, tensor
+from tagkd.models.pretrained import WeightSource, dense, lay_over, norm, tensor
 
 
 class VisionTransformer(nn.Module):
@@ -31,12 +31,14 @@ class VisionTransformer(nn.Module):
         return LayerNorm(self.shape.epsilon, name="norm")(x[:, 0].astype(jnp.float32))
 
 
-def names(side: int) -> dict[str, Source]:
+def names(side: int) -> dict[str, WeightSource]:
     """transformers' names for the parameters, for images of `side` patches a side."""
     return {
-        "patches": Source(transformer.read_patch_layer, "embeddings.patch_embeddings.projection"),
+        "patches": WeightSource(
+            transformer.read_patch_layer, "embeddings.patch_embeddings.projection"
+        ),
         "cls": tensor("embeddings.cls_token"),
-        "positions": Source(
+        "positions": WeightSource(
             transformer.read_positions, "embeddings.position_embeddings", side=side, leading=1
         ),
         "layer_{}/attention_norm": norm("encoder.layer.{}.layernorm_before"),
@@ -53,7 +55,7 @@ def names(side: int) -> dict[str, Source]:
     }
 
 
-def load(name: str, config: dict[str, Any], size: int, dtype: Any) -> Pretrained:
+def load(name: str, config: dict[str, Any], size: int, dtype: Any) -> PretrainedNetwork:
     """The network for images of `size` pixels a side; 0 is the model's own size."""
     squash = Squash.of(hub.read_json(name, PROCESSOR), size)
     shape = transformer.Shape.of(config, epsilon=1e-12, activation="gelu")
@@ -61,4 +63,4 @@ def load(name: str, config: dict[str, Any], size: int, dtype: Any) -> Pretrained
     side = transformer.patches_per_side(squash.size, module.patch)
     weights = hub.Checkpoint(name, prefix="vit.")
     params = lay_over(module, example_images(squash.size), names(side), weights)
-    return Pretrained(module, params, squash)
+    return PretrainedNetwork(module, params, squash)

@@ -55,7 +55,7 @@ class LossWeights(NamedTuple):
     smoothing: Any
 
 
-class Constants(NamedTuple):
+class DistillationConstants(NamedTuple):
     """What the objective reads, and no step changes."""
 
     frozen: Tree  # The parameters that are not trained.
@@ -75,7 +75,12 @@ class DistillationObjective:
         return cls(module, own_loss(job.settings.distill.loss) if job.teacher else None)
 
     def __call__(
-        self, params: Tree, constants: Constants, batch: Batch, keys: jax.Array, progress: jax.Array
+        self,
+        params: Tree,
+        constants: DistillationConstants,
+        batch: Batch,
+        keys: jax.Array,
+        progress: jax.Array,
     ) -> tuple[jax.Array, jax.Array]:
         variables = {"params": parameters.merge(constants.frozen, params)}
         logits: Any = self.module.apply(variables, batch.inputs, keys)

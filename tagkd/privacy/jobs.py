@@ -11,7 +11,7 @@ import numpy as np
 from tagkd.core.model_files import ModelFiles
 from tagkd.data.datasets.examples import Examples
 from tagkd.data.inputs import Inputs
-from tagkd.privacy.settings import Settings
+from tagkd.privacy.settings import KdSettings
 from tagkd.training.journal import Journal
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ class Classifier(abc.ABC):
     def to_files(self) -> ModelFiles:
         """What to store of it. It is saved with its family's name as the `kind`."""
 
-    def further_needs(self) -> set[str]:
+    def extra_needs(self) -> set[str]:
         """The fields of `Inputs` that this one model reads, beyond its family's `needs`."""
         return set()
 
@@ -62,16 +62,16 @@ class Classifier(abc.ABC):
         whole = self.log_odds(inputs)
         owners = []
         shorter = []
-        places = []
+        indices = []
         start = 0
         for photo, tags in enumerate(inputs.tags):
             for index in range(min(len(tags), _TRIED_TAGS)):
                 owners.append(photo)
                 shorter.append(tags[:index] + tags[index + 1 :])
-                places.append(start + index)
+                indices.append(start + index)
             start += len(tags)
         without = whole.repeat([len(tags) for tags in inputs.tags])
-        without[places] = self.log_odds(inputs.take(owners).with_tags(shorter))
+        without[indices] = self.log_odds(inputs.take(owners).with_tags(shorter))
         return LeftOut(whole, without)
 
 
@@ -82,10 +82,10 @@ class Member(NamedTuple):
     calibration_temperature: float
 
 
-class Pretrained:
+class PretrainedModels:
     """What the models of an experiment share. Each thing is loaded when it is first needed."""
 
-    def __init__(self, settings: Settings, photos: Examples):
+    def __init__(self, settings: KdSettings, photos: Examples):
         self.settings = settings
         self.photos = photos
         self._loaded: dict[Callable[..., Any], Any] = {}
@@ -97,7 +97,7 @@ class Pretrained:
 
         return load_encoder(self.settings.encoder)
 
-    def once(self, load: Callable[["Pretrained"], T]) -> T:
+    def once(self, load: Callable[["PretrainedModels"], T]) -> T:
         """What a family's own `load` gives, kept for all the jobs of the experiment."""
         if load not in self._loaded:
             self._loaded[load] = load(self)
@@ -110,8 +110,8 @@ class Job:
 
     train: Examples  # With a teacher, some may be unlabelled.
     validation: Examples
-    settings: Settings
-    pretrained: Pretrained
+    settings: KdSettings
+    pretrained: PretrainedModels
     seed: int
     journal: Journal = dataclasses.field(default_factory=Journal)
     teacher: Teacher | None = None
@@ -130,7 +130,7 @@ class Trained:
     validation_log_odds: np.ndarray | None = None  # If known exactly, they are not computed again.
 
 
-def _nothing_to_prepare(pretrained: Pretrained, is_student: bool) -> dict[str, str]:
+def _nothing_to_prepare(pretrained: PretrainedModels, is_student: bool) -> dict[str, str]:
     return {}
 
 
@@ -143,7 +143,7 @@ class Family:
     needs: tuple[str, ...] = ("tags",)  # The fields of `Inputs` that it reads.
     # Loads and checks what its training will need, so that a fault shows before a run starts. It is
     # told whether for a student, and returns digests that a resumed run must find unchanged.
-    prepare: Callable[[Pretrained, bool], dict[str, str]] = _nothing_to_prepare
+    prepare: Callable[[PretrainedModels, bool], dict[str, str]] = _nothing_to_prepare
     distils: bool = False  # It can learn from `Job.teacher`, and so has a student.
     warm_starts: bool = False  # Its student can start from `Job.warm_start`.
     joins_teachers: bool = False  # It is made of the teachers, which it gets as `Job.members`.

@@ -42,7 +42,7 @@ def squared_hinge(margins: np.ndarray) -> Derivatives:
     return Derivatives(-2 * np.maximum(0, 1 - margins), np.where(margins < 1, 2.0, 0.0))
 
 
-class Line(NamedTuple):
+class LinearModel(NamedTuple):
     """A fitted classifier."""
 
     weights: np.ndarray  # [features]
@@ -62,7 +62,7 @@ class Fitter:
 
     # BLAS gets only products of two vectors here, for which its threads wait longer than they work.
     @threadpoolctl.threadpool_limits.wrap(limits=1, user_api="blas")
-    def fit(self, cost: float) -> Line:
+    def fit(self, cost: float) -> LinearModel:
         """The minimum at C = `cost`."""
         solution = self._solution
         enough = _TOLERANCE * np.linalg.norm(self._gradient(np.zeros_like(solution), cost))
@@ -75,7 +75,7 @@ class Fitter:
         else:
             log.warning("the linear model at C = %g has not converged; try a lower cost", cost)
         self._solution = solution
-        return Line(solution[:-1], solution[-1:])
+        return LinearModel(solution[:-1], solution[-1:])
 
     def _margins(self, solution: np.ndarray) -> np.ndarray:
         return self._signs * (self._rows @ solution)

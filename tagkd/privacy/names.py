@@ -5,7 +5,7 @@ import dataclasses
 from tagkd.core.errors import look_up, require_choice
 from tagkd.privacy.families import family_of, kinds
 from tagkd.privacy.jobs import Family
-from tagkd.privacy.settings import Settings
+from tagkd.privacy.settings import KdSettings
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,7 +26,7 @@ class ModelName:
         return family_of(self.kind)
 
 
-def parse_models(settings: Settings) -> list[ModelName]:
+def parse_models(settings: KdSettings) -> list[ModelName]:
     """The config's models, in its order."""
     alone = [ModelName(kind) for kind in kinds()]
     students = [ModelName(model.kind, is_student=True) for model in alone if model.family.distils]

@@ -145,7 +145,7 @@ def make_task(start: Start, job: Job) -> loop.Task:
     """The training of `start` on the job's photos, with selection by average precision."""
     frozen, trainable = parameters.partition(start.network.params, start.frozen)
     weights = distillation.loss_weights(job, start.settings.label_smoothing)
-    constants = distillation.Constants(frozen, weights)
+    constants = distillation.DistillationConstants(frozen, weights)
     epochs = _Epochs(start, job)
 
     def validate(params: Tree) -> loop.Validation:
@@ -162,7 +162,9 @@ def make_task(start: Start, job: Job) -> loop.Task:
     )
 
 
-def _with_params(network: Network, trained: Tree, constants: distillation.Constants) -> Network:
+def _with_params(
+    network: Network, trained: Tree, constants: distillation.DistillationConstants
+) -> Network:
     params = parameters.merge(constants.frozen, trained)
     return dataclasses.replace(
         network, params=distillation.undivided(params, constants.weights.divisor)
@@ -170,7 +172,7 @@ def _with_params(network: Network, trained: Tree, constants: distillation.Consta
 
 
 @dataclasses.dataclass(frozen=True)
-class _Lesson:
+class _EpochData:
     """The training photos as one epoch shows them."""
 
     sequences: list[list[int]]
@@ -192,16 +194,16 @@ class _Epochs:
         self.repeats = max(1, round(start.settings.min_steps / steps))  # Of a photo in an epoch.
 
     def __call__(self, number: int) -> loop.Batches:
-        lesson = self._lesson(number)
-        lengths = [len(sequence) for sequence in lesson.sequences]
+        epoch_data = self._epoch_data(number)
+        lengths = [len(sequence) for sequence in epoch_data.sequences]
         layout = self._network.layout
         rng = np.random.default_rng([self._job.seed, number])
         plans = []
         for _ in range(self.repeats):
             plans += packing.plan_batches(lengths, layout, rng)
-        return [functools.partial(lesson.batch, plan, layout) for plan in plans]
+        return [functools.partial(epoch_data.batch, plan, layout) for plan in plans]
 
-    def _lesson(self, epoch: int) -> _Lesson:
+    def _epoch_data(self, epoch: int) -> _EpochData:
         """The teacher scores the tags that the student gets to see, before any is swapped."""
         job = self._job
         network = self._network
@@ -217,7 +219,7 @@ class _Epochs:
             tags = swap(tags, job.pretrained.once(synonyms.for_training), settings.swap_tags, rng)
         if not settings.shuffle_tags:
             tags = network.arranged(tags)
-        return _Lesson(
+        return _EpochData(
             [network.tokens.cut(ids, network.layout.length) for ids in network.tokens(tags)],
             distillation.Targets(job.train.labels.astype(np.int32), log_odds.astype(np.float32)),
         )

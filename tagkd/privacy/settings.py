@@ -177,7 +177,7 @@ class StudentSettings:
 
 
 @dataclasses.dataclass(frozen=True)
-class Settings:
+class KdSettings:
     """The whole config of `tagkd.launch.kd`."""
 
     seed: int = 0
@@ -209,7 +209,7 @@ class Settings:
 
 
 @dataclasses.dataclass(frozen=True)
-class SemiSettings(Settings):
+class SemiSettings(KdSettings):
     """The whole config of `tagkd.launch.semi`.
 
     A model `x` is first taught by an `x`, and a model `x_kd` by `distill.teachers`.

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 from tagkd.core.errors import require
 from tagkd.data.resources import wordnet
-from tagkd.privacy.jobs import Pretrained
+from tagkd.privacy.jobs import PretrainedModels
 from tagkd.privacy.settings import NetworkSettings
 
 Synonyms = Callable[[str], Sequence[str]]
@@ -23,14 +23,14 @@ def half_of(synonyms: Synonyms, held_out: bool) -> Synonyms:
     return half
 
 
-def for_training(pretrained: Pretrained) -> Synonyms:
+def for_training(pretrained: PretrainedModels) -> Synonyms:
     """The half that `swap_tags` draws from."""
     path = pretrained.settings.wordnet_path or wordnet.find_wordnet()
     require(path, f"swap_tags needs synonyms: {wordnet.ADVICE}")
     return half_of(wordnet.WordNet(path), held_out=False)
 
 
-def digests(pretrained: Pretrained, settings: NetworkSettings) -> dict[str, str]:
+def digests(pretrained: PretrainedModels, settings: NetworkSettings) -> dict[str, str]:
     """Loads the synonyms, if a network with these settings trains on them."""
     if not settings.swap_tags:
         return {}

@@ -6,14 +6,14 @@ from typing import Any
 from flax import traverse_util
 
 from tagkd.core.errors import require
-from tagkd.core.runs import finished_run
 from tagkd.privacy.jobs import Classifier
-from tagkd.privacy.settings import Settings
+from tagkd.privacy.settings import KdSettings
+from tagkd.runs.folder import finished_run
 
 _STARTING_POINTS = {"encoder", "file of word vectors"}  # A student may add synonyms or lessons.
 
 
-def check(settings: Settings, kinds: Sequence[str], digests: Mapping[str, str]) -> None:
+def check(settings: KdSettings, kinds: Sequence[str], digests: Mapping[str, str]) -> None:
     """Before a run: each of `kinds` has its teacher, which began from inputs with our `digests`."""
     for kind in kinds:
         require(

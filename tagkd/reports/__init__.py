@@ -1,1 +1,1 @@
-"""Tables, plots and HTML reports, made from a run's folder alone."""
+"""Tables, plots and HTML pages. They compute no result of their own."""

@@ -3,9 +3,9 @@
 import base64
 from collections.abc import Iterable
 
-from tagkd.core.runs import Row, Run
 from tagkd.reports import active_plots, page, published
 from tagkd.reports.tables import Table, mean_and_spread, summary_text
+from tagkd.runs.folder import Row, Run
 
 SCORES = {
     "accuracy": "Accuracy",
@@ -141,10 +141,10 @@ def summary(results: Row) -> str:
     return summary_text(tables(results), results["notes"])
 
 
-def _concept_section(exhibits: Row) -> page.Section:
+def _concept_section(figures: Row) -> page.Section:
     lines = []
-    pictures = [active_plots.map_plot(exhibits)]
-    for number, concept in enumerate(exhibits["concepts"], 1):
+    pictures = [active_plots.map_plot(figures)]
+    for number, concept in enumerate(figures["concepts"], 1):
         lines.append([str(number), str(concept["size"]), ", ".join(concept["tags"])])
         if concept["photos"]:
             caption = f"{number}: {', '.join(concept['tags'][:4])}"
@@ -161,7 +161,7 @@ def _concept_section(exhibits: Row) -> page.Section:
 def render(run: Run) -> str:
     """The page `report.html`, from what is in the run's folder."""
     results = run.results()
-    exhibits = run.stage_result("exhibits")
+    figures = run.stage_result("exhibits")
     accuracy = active_plots.accuracy_plot(_curves(results))
     sections = [page.Section("Accuracy", tables=tables(results), pictures=[accuracy])]
     # A run that an earlier version began lacks these scores for some seeds, or for all.
@@ -175,8 +175,8 @@ def render(run: Run) -> str:
         sections.append(page.Section("Small classes and calibration", tables=others))
     if entropies := active_plots.entropy_plots(run.curves()):
         sections.append(page.Section("Entropy as labels arrive", pictures=entropies))
-    if counts := dict(exhibits["tags"]):
+    if counts := dict(figures["tags"]):
         sections.append(page.Section("Tags", pictures=[active_plots.tag_plot(counts)]))
-    if "concepts" in exhibits:
-        sections.append(_concept_section(exhibits))
+    if "concepts" in figures:
+        sections.append(_concept_section(figures))
     return page.render(run, f"Active learning: {results['dataset']}", results["notes"], sections)

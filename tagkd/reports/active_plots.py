@@ -6,8 +6,8 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 
-from tagkd.core.runs import Row
 from tagkd.reports import page
+from tagkd.runs.folder import Row
 
 # The accuracy of each seed, by method and count of labels.
 Curves = dict[str, dict[int, list[float]]]
@@ -18,7 +18,7 @@ _PLOTS_IN_A_ROW = 3
 _LONGEST_TAG = 20
 
 
-def accuracy_plot(curves: Curves) -> page.Picture:
+def accuracy_plot(curves: Curves) -> page.EmbeddedImage:
     """Each method's accuracy against the number of labels."""
     figure, (plot,) = page.new_figure(height=4.2)
     for name, colour in page.colours_of(curves).items():
@@ -39,7 +39,7 @@ def accuracy_plot(curves: Curves) -> page.Picture:
     return page.plot_picture(figure, "The mean over seeds, with its standard error shaded.")
 
 
-def entropy_plots(points: Sequence[Row]) -> list[page.Picture]:
+def entropy_plots(points: Sequence[Row]) -> list[page.EmbeddedImage]:
     """For each method, how the pool's entropies change. `points` are those of `metrics.jsonl`."""
     histograms: dict[str, dict[int, np.ndarray]] = {}  # By method and count, summed over seeds.
     for point in points:
@@ -73,7 +73,7 @@ def _draw_entropies(plot: Axes, name: str, histograms: Mapping[int, np.ndarray])
     plot.legend(frameon=False, fontsize="small")
 
 
-def tag_plot(counts: Mapping[str, int]) -> page.Picture:
+def tag_plot(counts: Mapping[str, int]) -> page.EmbeddedImage:
     """How many photos have each tag."""
     figure, (plot,) = page.new_figure()
     plot.bar(range(len(counts)), list(counts.values()), color=page.COLOURS[0])
@@ -83,15 +83,15 @@ def tag_plot(counts: Mapping[str, int]) -> page.Picture:
     return page.plot_picture(figure, "The pool's most frequent tags.")
 
 
-def map_plot(exhibits: Row) -> page.Picture:
+def map_plot(figures: Row) -> page.EmbeddedImage:
     """The semantic space in two dimensions, with the largest concepts named."""
-    points = np.array(exhibits["map"]["points"])
-    members = np.array(exhibits["map"]["concepts"])
+    points = np.array(figures["map"]["points"])
+    members = np.array(figures["map"]["concepts"])
     figure, (plot,) = page.new_figure(height=6)
     colours = matplotlib.colormaps["tab20"](members % 20)
     plot.scatter(points[:, 0], points[:, 1], c=colours, s=12, linewidths=0)
     for number in np.argsort(-np.bincount(members))[: min(30, len(set(members)))]:
-        tags = exhibits["concepts"][number]["tags"]
+        tags = figures["concepts"][number]["tags"]
         name = tags[0][:_LONGEST_TAG] if tags else ""
         x, y = np.median(points[members == number], axis=0)
         plot.text(x, y, f"{number + 1} {name}", ha="center", fontsize="small")

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from tagkd.core.runs import Row, Run
 from tagkd.reports import kd, page, published
 from tagkd.reports.tables import Table, group_by, mean_and_spread, summary_text
+from tagkd.runs.folder import Row, Run
 
 _LABELS = ("private", "public")
 _COUNTINGS = {"all": "each of a word's emotions", "paper": "only a word's last emotion"}
@@ -120,7 +120,7 @@ def _bin_means(splits: list[Row], key: str) -> np.ndarray:
     return sums[counts > 0] / counts[counts > 0]
 
 
-def reliability_plot(results: Row) -> page.Picture:
+def reliability_plot(results: Row) -> page.EmbeddedImage:
     """Accuracy against confidence, before and after scaling."""
     figure, plots = page.new_figure(2, height=4)
     by_scaling = group_by(results["reliability"], "scaled")

@@ -7,13 +7,13 @@ import numpy as np
 
 from tagkd.core import spreadsheets
 from tagkd.core.metrics import Interval
-from tagkd.core.runs import Row
 from tagkd.reports import markup
 from tagkd.reports.tables import Table, mean_and_spread, setting_text, summary_text
+from tagkd.runs.folder import Row
 
 
 @dataclasses.dataclass(frozen=True)
-class Line:
+class ComparisonRow:
     """One model of one run."""
 
     run: str
@@ -32,7 +32,7 @@ class Comparison:
     datasets: Sequence[str]
     keys: Sequence[str]
     scores: Mapping[str, str]  # The headings of those to show, by their names.
-    lines: Sequence[Line]
+    lines: Sequence[ComparisonRow]
     notes: Sequence[str]
     names_runs: bool = True  # The name of a sweep's trial only repeats its settings.
 
@@ -90,7 +90,7 @@ class Comparison:
             title += ", mean ± deviation over splits or seeds"
         return Table(title, header, lines)
 
-    def _cells(self, line: Line) -> dict[str, str]:
+    def _cells(self, line: ComparisonRow) -> dict[str, str]:
         """By their headings. A column that is empty in every line is left out."""
         cells = {"run": line.run if self.names_runs else "", "model": line.model}
         for key in self.keys:

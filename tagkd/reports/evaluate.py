@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from tagkd.core.runs import Row, Run
 from tagkd.reports import kd, page
 from tagkd.reports.tables import Table, summary_text
+from tagkd.runs.folder import Row, Run
 
 IMAGE_SCORES = {
     "accuracy": "accuracy",
@@ -104,7 +104,7 @@ def summary(results: Row) -> str:
     return summary_text(tables(results), results["notes"])
 
 
-def _reliability_plot(bins: Row) -> page.Picture:
+def _reliability_plot(bins: Row) -> page.EmbeddedImage:
     counts = np.array(bins["counts"])
     filled = counts > 0
     confidence = np.array(bins["confidence"])[filled] / counts[filled]

@@ -6,10 +6,10 @@ import numpy as np
 import sklearn.metrics
 from matplotlib.axes import Axes
 
-from tagkd.core import predictions
-from tagkd.core.runs import Row, Run
 from tagkd.reports import page, published
 from tagkd.reports.tables import Table, group_by, mean_and_spread, summary_text
+from tagkd.runs import predictions
+from tagkd.runs.folder import Row, Run
 
 SCORES = {
     "f1_private": "F1 private",
@@ -125,7 +125,7 @@ def _draw_curve(plot: Axes, curve: list[Row], key: str, **style: Any) -> None:
     plot.plot(epochs, [point[key] for point in points], linewidth=1.2, alpha=0.8, **style)
 
 
-def _training_curves(run: Run, results: Row, colours: dict[str, str]) -> list[page.Picture]:
+def _training_curves(run: Run, results: Row, colours: dict[str, str]) -> list[page.EmbeddedImage]:
     points = run.curves()
     if not points:
         return []
@@ -144,7 +144,7 @@ def _training_curves(run: Run, results: Row, colours: dict[str, str]) -> list[pa
     return [page.plot_picture(figure, caption)]
 
 
-def _precision_recall(run: Run, results: Row, colours: dict[str, str]) -> page.Picture:
+def _precision_recall(run: Run, results: Row, colours: dict[str, str]) -> page.EmbeddedImage:
     splits = dict.fromkeys(row["split"] for row in results["rows"])
     tested = [predictions.read(run, split).of_part("test") for split in splits]
     private = np.concatenate([split.private for split in tested])

@@ -11,9 +11,9 @@ from collections.abc import Iterable, Sequence
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from tagkd.core.runs import Run
 from tagkd.reports import templates
 from tagkd.reports.tables import Table
+from tagkd.runs.folder import Run
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart, and two greys.
 COLOURS = (
@@ -23,7 +23,7 @@ COLOURS = (
 
 
 @dataclasses.dataclass(frozen=True)
-class Picture:
+class EmbeddedImage:
     """An embedded image."""
 
     source: str
@@ -37,12 +37,12 @@ class Section:
     title: str
     text: str = ""
     tables: Sequence[Table] = ()
-    pictures: Sequence[Picture] = ()
+    pictures: Sequence[EmbeddedImage] = ()
 
 
-def embed(content: bytes, kind: str, caption: str) -> Picture:
+def embed(content: bytes, kind: str, caption: str) -> EmbeddedImage:
     """An image file's content as a picture."""
-    return Picture(f"data:image/{kind};base64,{base64.b64encode(content).decode()}", caption)
+    return EmbeddedImage(f"data:image/{kind};base64,{base64.b64encode(content).decode()}", caption)
 
 
 def colours_of(names: Iterable[str]) -> dict[str, str]:
@@ -61,7 +61,7 @@ def new_figure(columns: int = 1, height: float = 3.6) -> tuple[Figure, list[Axes
     return figure, plots
 
 
-def plot_picture(figure: Figure, caption: str) -> Picture:
+def plot_picture(figure: Figure, caption: str) -> EmbeddedImage:
     """A figure as a picture."""
     content = io.BytesIO()
     with warnings.catch_warnings():

@@ -1,8 +1,8 @@
 """The summary and the page of a run that trains the pixel model."""
 
-from tagkd.core.runs import Row, Run
 from tagkd.reports import page
 from tagkd.reports.tables import Table, mean_and_spread
+from tagkd.runs.folder import Row, Run
 
 _SCORES = {
     "auc": "AUC against the votes",

@@ -11,7 +11,7 @@ class F1(NamedTuple):
     overall: str
 
 
-class Calibration(NamedTuple):
+class Ece(NamedTuple):
     """The expected calibration error, in %."""
 
     as_trained: float
@@ -35,10 +35,10 @@ SCORES = {
 }
 # Their Table 2.
 CALIBRATION = {
-    "tagcnn": Calibration(2.30, 1.25),
-    "tagcnn_kd": Calibration(2.19, 0.91),
-    "bert": Calibration(11.07, 4.39),
-    "bert_kd": Calibration(8.45, 2.46),
+    "tagcnn": Ece(2.30, 1.25),
+    "tagcnn_kd": Ece(2.19, 0.91),
+    "bert": Ece(11.07, 4.39),
+    "bert_kd": Ece(8.45, 2.46),
 }
 # Their Table 3: F1 private under each attack.
 ATTACKED_F1 = {

@@ -3,9 +3,9 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from tagkd.core.runs import Row, Run
 from tagkd.reports import kd, page
 from tagkd.reports.tables import Table, group_by, mean_and_spread, summary_text
+from tagkd.runs.folder import Row, Run
 
 _SCORES = {"f1_private": "F1 private", "f1_private_tuned": "F1 private, tuned"}
 
@@ -74,7 +74,7 @@ def _draw_model(plot: Axes, rows: list[Row], score: str, colour: str, label: str
     plot.set_xticks(counts, [f"{count:,.0f}" for count in counts])
 
 
-def budget_plot(results: Row) -> page.Picture:
+def budget_plot(results: Row) -> page.EmbeddedImage:
     """The scores against the number of labels."""
     figure, plots = page.new_figure(len(_SCORES))
     by_model = group_by(results["rows"], "model")

@@ -1,8 +1,8 @@
 """The tables and the report of a sweep. Only its winners' test scores are shown."""
 
-from tagkd.core.runs import Row, Run
 from tagkd.reports import kd, page
 from tagkd.reports.tables import Table, group_by, mean_and_spread, setting_text, summary_text
+from tagkd.runs.folder import Row, Run
 
 _TEST_SCORES = {
     **{name: kd.SCORES[name] for name in ("f1_private", "f1_private_tuned", "average_precision")},
@@ -56,8 +56,8 @@ def tables(results: Row) -> list[Table]:
 
 
 def _notes(results: Row) -> list[str]:
-    places = [f"The chosen {model} is in {row['run']}" for model, row in results["best"].items()]
-    return [*results["notes"], *places]
+    lines = [f"The chosen {model} is in {row['run']}" for model, row in results["best"].items()]
+    return [*results["notes"], *lines]
 
 
 def summary(results: Row) -> str:

@@ -1,1 +1,1 @@
-"""Work on many runs: sweeps over config keys, and runs side by side."""
+"""Measuring and comparing: evaluations of a saved model, sweeps, and runs side by side."""

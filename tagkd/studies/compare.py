@@ -5,16 +5,16 @@ import json
 import os
 from collections.abc import Sequence
 
-from tagkd.active.settings import Settings as ActiveSettings
+from tagkd.active.settings import ActiveSettings
 from tagkd.core import files
 from tagkd.core.errors import require, require_choice
-from tagkd.core.runs import Row, Run, finished_run, identifying_keys
 from tagkd.core.settings import flatten
-from tagkd.privacy.settings import SemiSettings, Settings
-from tagkd.reports.comparison import Comparison, Line
-from tagkd.studies.entries import READERS, SCORES, Entry, doubts_of, entries_of
+from tagkd.privacy.settings import KdSettings, SemiSettings
+from tagkd.reports.comparison import Comparison, ComparisonRow
+from tagkd.runs.folder import Row, Run, finished_run, identifying_keys
+from tagkd.studies.entries import READERS, SCORES, ModelResult, doubts_of, entries_of
 
-_SETTINGS = {"kd": Settings, "semi": SemiSettings, "active": ActiveSettings}
+_SETTINGS = {"kd": KdSettings, "semi": SemiSettings, "active": ActiveSettings}
 _SHOWN_BY_DEFAULT = (
     "f1_private", "f1_private_tuned", "average_precision", "private_called_public",
     "curve_accuracy", "accuracy", "balanced_accuracy",
@@ -28,11 +28,11 @@ _METHODS = {
 
 
 @dataclasses.dataclass(frozen=True)
-class _Member:
+class _ComparedRun:
     name: str
     run: Run
     keys: Row  # Its flat config, or for a sweep's trial alone, its changes.
-    entries: list[Entry]
+    entries: list[ModelResult]
 
 
 def compare(
@@ -87,17 +87,17 @@ def _is_beside_trials(folder: files.PathLike) -> bool:
     return path.name in _BESIDE_TRIALS and above.has("config.json") and _is_sweep(above)
 
 
-def _trials(sweep: Run) -> list[_Member]:
+def _trials(sweep: Run) -> list[_ComparedRun]:
     """Those that finished. Shared teachers come last, so that the first run is a trial."""
     changes = {row["trial"]: row["changes"] for row in sweep.results()["rows"]}
     members = []
     for name in sorted(changes, key=lambda name: name.startswith("shared/")):
         run = finished_run(sweep.path / name, *READERS)
-        members.append(_Member(name, run, changes[name], entries_of(run)))
+        members.append(_ComparedRun(name, run, changes[name], entries_of(run)))
     return members
 
 
-def _members(given: Sequence[Run]) -> list[_Member]:
+def _members(given: Sequence[Run]) -> list[_ComparedRun]:
     """Each run once, under the shortest ends of their paths that tell them apart."""
     runs = []
     for run in given:
@@ -106,7 +106,9 @@ def _members(given: Sequence[Run]) -> list[_Member]:
     depth = 1
     while len({run.path.parts[-depth:] for run in runs}) < len(runs):
         depth += 1
-    return [_Member("/".join(x.path.parts[-depth:]), x, _config(x), entries_of(x)) for x in runs]
+    return [
+        _ComparedRun("/".join(x.path.parts[-depth:]), x, _config(x), entries_of(x)) for x in runs
+    ]
 
 
 def _config(run: Run) -> Row:
@@ -119,7 +121,7 @@ def _config(run: Run) -> Row:
     return {key: value for key, value in flatten(config).items() if key != "model"}
 
 
-def _differing_keys(members: Sequence[_Member], are_changes: bool) -> list[str]:
+def _differing_keys(members: Sequence[_ComparedRun], are_changes: bool) -> list[str]:
     values: dict[str, set[str]] = {}
     for member in members:
         for key, value in member.keys.items():
@@ -128,8 +130,8 @@ def _differing_keys(members: Sequence[_Member], are_changes: bool) -> list[str]:
 
 
 def _lines(
-    members: Sequence[_Member], keys: Sequence[str], against: str
-) -> tuple[list[Line], list[str]]:
+    members: Sequence[_ComparedRun], keys: Sequence[str], against: str
+) -> tuple[list[ComparisonRow], list[str]]:
     """A line for each model of each run, and the notes that explain their differences."""
     first_with = {entry.model: member for member in reversed(members) for entry in member.entries}
     if against:
@@ -141,7 +143,7 @@ def _lines(
     for member in members:
         settings = {key: member.keys[key] for key in keys if key in member.keys}
         for entry in member.entries:
-            line = Line(member.name, entry.model, settings, entry.validation, entry.scores)
+            line = ComparisonRow(member.name, entry.model, settings, entry.validation, entry.scores)
             rival = rivals.get(against or entry.model, base.entries[0])
             if entry.tested != rival.tested:
                 notes.append(_why_unpaired(member, base))
@@ -157,7 +159,7 @@ def _lines(
     return lines, list(dict.fromkeys(notes))
 
 
-def _why_unpaired(member: _Member, base: _Member) -> str:
+def _why_unpaired(member: _ComparedRun, base: _ComparedRun) -> str:
     is_over_seeds = member.entries[0].paired_score == "curve_accuracy"
     cause = "other held-out photos or seeds" if is_over_seeds else "other test photos or labels"
     return (
@@ -166,7 +168,7 @@ def _why_unpaired(member: _Member, base: _Member) -> str:
     )
 
 
-def _doubts(members: Sequence[_Member]) -> list[str]:
+def _doubts(members: Sequence[_ComparedRun]) -> list[str]:
     """What runs say against their own figures, and inputs that differ where no key shows it."""
     owners: dict[str, list[str]] = {}
     for member in members:

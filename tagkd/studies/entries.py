@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tagkd.core import metrics, odds, predictions, spreadsheets
-from tagkd.core.runs import PREDICTIONS, Row, Run
+from tagkd.core import metrics, odds, spreadsheets
 from tagkd.reports import evaluate, kd
 from tagkd.reports.tables import group_by
+from tagkd.runs import predictions
+from tagkd.runs.folder import PREDICTIONS, Row, Run
 
 SCORES = {
     **kd.SCORES,
@@ -30,7 +31,7 @@ class Tested(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Entry:
+class ModelResult:
     """One model, or one method, of one run."""
 
     model: str
@@ -41,7 +42,7 @@ class Entry:
     validation: float | None = None  # The mean over splits or seeds.
     validated: Sequence[Any] = ()  # Equal where that is of the same photos.
 
-    def minus(self, other: "Entry") -> metrics.Interval | None:
+    def minus(self, other: "ModelResult") -> metrics.Interval | None:
         """The paired difference from an entry of the same `tested`. None from a single seed."""
         if self.paired_score == "f1_private_tuned":
             splits, ids, labels = map(np.array, zip(*self.tested, strict=True))
@@ -62,9 +63,9 @@ def _in_order(outcomes: Iterable[tuple[Tested, bool]]) -> tuple[list[Tested], np
     return list(by_photo), np.array(list(by_photo.values()))
 
 
-def _photos(table: predictions.Predictions, place: int, part: str) -> list[Tested]:
+def _photos(table: predictions.Predictions, index: int, part: str) -> list[Tested]:
     rows = zip(table.ids, table.labels, table.parts, strict=True)
-    return [Tested(place, name, label) for name, label, own in rows if own == part]
+    return [Tested(index, name, label) for name, label, own in rows if own == part]
 
 
 def _tuned_decisions(table: predictions.Predictions, model: str) -> np.ndarray:
@@ -75,37 +76,39 @@ def _tuned_decisions(table: predictions.Predictions, model: str) -> np.ndarray:
     return odds.all_log_odds(table.of_part("test").probabilities[model]) >= threshold
 
 
-def _of_training(run: Run, rows: Sequence[Row]) -> list[Entry]:
+def _of_training(run: Run, rows: Sequence[Row]) -> list[ModelResult]:
     splits = sorted({row["split"] for row in rows})
     tables = [predictions.read(run, split) for split in splits]
     tested = []
     validated = []
-    for place, table in enumerate(tables):
-        tested += _photos(table, place, "test")
-        validated += sorted(_photos(table, place, "validation"))
+    for index, table in enumerate(tables):
+        tested += _photos(table, index, "test")
+        validated += sorted(_photos(table, index, "validation"))
     entries = []
     for model, own in group_by(rows, "model").items():
         decisions = np.concatenate([_tuned_decisions(table, model) for table in tables])
         photos, outcomes = _in_order(zip(tested, decisions.tolist(), strict=True))
         validation = float(np.mean([row["validation_average_precision"] for row in own]))
         entries.append(
-            Entry(model, "f1_private_tuned", _scores(own), photos, outcomes, validation, validated)
+            ModelResult(
+                model, "f1_private_tuned", _scores(own), photos, outcomes, validation, validated
+            )
         )
     return entries
 
 
-def _of_kd(run: Run) -> list[Entry]:
+def _of_kd(run: Run) -> list[ModelResult]:
     return _of_training(run, run.results()["rows"])
 
 
-def _of_semi(run: Run) -> list[Entry]:
+def _of_semi(run: Run) -> list[ModelResult]:
     """The model that the run keeps is that of the last row: the last round of the last budget."""
     rows = [row for row in run.results()["rows"] if row["supervision"] == "semi"]
     kept = {(row["model"], row["split"]): row for row in rows}
     return _of_training(run, list(kept.values()))
 
 
-def _of_active(run: Run) -> list[Entry]:
+def _of_active(run: Run) -> list[ModelResult]:
     results = run.results()
     description = run.description()
     config = description["config"]
@@ -123,7 +126,9 @@ def _of_active(run: Run) -> list[Entry]:
         tested = [(seed, held_out) for seed, _ in curves]
         validation = float(outcomes.mean()) if config["evaluate_on"] == "validation" else None
         entries.append(
-            Entry(method, "curve_accuracy", _scores(ends), tested, outcomes, validation, held_out)
+            ModelResult(
+                method, "curve_accuracy", _scores(ends), tested, outcomes, validation, held_out
+            )
         )
     return entries
 
@@ -134,7 +139,7 @@ def _end_of_curve(curve: Sequence[Row], counts: Sequence[int]) -> Row:
     return curve[-1] | {"curve_accuracy": float(np.mean([point["accuracy"] for point in points]))}
 
 
-def _of_evaluation(run: Run) -> list[Entry]:
+def _of_evaluation(run: Run) -> list[ModelResult]:
     results = run.results()
     (row,) = results["rows"]
     is_of_images = "classes" in results
@@ -146,12 +151,12 @@ def _of_evaluation(run: Run) -> list[Entry]:
         elif line["p_private"]:
             outcomes.append((photo, line["private_when_tuned"] == "1"))
     if is_of_images:
-        return [Entry(row["model"], "accuracy", _scores([row]), *_in_order(outcomes))]
+        return [ModelResult(row["model"], "accuracy", _scores([row]), *_in_order(outcomes))]
     row["private_called_public"] = results["shares"]["private_called_public"]["share"]
-    return [Entry(row["model"], "f1_private_tuned", _scores([row]), *_in_order(outcomes))]
+    return [ModelResult(row["model"], "f1_private_tuned", _scores([row]), *_in_order(outcomes))]
 
 
-READERS: dict[str, Callable[[Run], list[Entry]]] = {
+READERS: dict[str, Callable[[Run], list[ModelResult]]] = {
     "kd": _of_kd,
     "semi": _of_semi,
     "active": _of_active,
@@ -159,7 +164,7 @@ READERS: dict[str, Callable[[Run], list[Entry]]] = {
 }
 
 
-def entries_of(run: Run) -> list[Entry]:
+def entries_of(run: Run) -> list[ModelResult]:
     """One for each model of a finished run of a kind in `READERS`."""
     run.check_predictions()
     return READERS[run.description()["experiment"]](run)

@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from tagkd.active.settings import Settings as ActiveSettings
+from tagkd.active.settings import ActiveSettings
 from tagkd.active.simulation import experiment as active
 from tagkd.core import files
-from tagkd.core.runs import Row
 from tagkd.privacy.experiments import kd, semi
 from tagkd.privacy.names import parse_models
 from tagkd.privacy.own_losses import own_loss
-from tagkd.privacy.settings import SemiSettings, Settings
+from tagkd.privacy.settings import KdSettings, SemiSettings
+from tagkd.runs.folder import Row
 
 
 class Experiment(NamedTuple):
@@ -22,7 +22,7 @@ class Experiment(NamedTuple):
     measure: str  # What a sweep chooses by.
 
 
-def _check_kd(settings: Settings) -> None:
+def _check_kd(settings: KdSettings) -> None:
     parse_models(settings)
     own_loss(settings.distill.loss)
 
@@ -33,7 +33,7 @@ def _check_semi(settings: SemiSettings) -> None:
 
 
 EXPERIMENTS = {
-    "kd": Experiment(Settings, kd.run, _check_kd, "average precision"),
+    "kd": Experiment(KdSettings, kd.run, _check_kd, "average precision"),
     "semi": Experiment(SemiSettings, semi.run, _check_semi, "average precision"),
     "active": Experiment(
         ActiveSettings, active.run, active.check_methods, "accuracy along the curve"

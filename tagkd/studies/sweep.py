@@ -8,11 +8,11 @@ from typing import Any
 from tagkd.core import files
 from tagkd.core.console import log
 from tagkd.core.errors import DamagedError, DivergedError, look_up, require, some
-from tagkd.core.runs import Row, Run, open_run
 from tagkd.reports import sweep as report
 from tagkd.reports.tables import group_by
+from tagkd.runs.folder import Row, Run, open_run
 from tagkd.studies import trials
-from tagkd.studies.entries import Entry, doubts_of, entries_of
+from tagkd.studies.entries import ModelResult, doubts_of, entries_of
 from tagkd.studies.experiments import EXPERIMENTS, Experiment
 from tagkd.studies.trials import Trial
 from tagkd.training import distributed, parallel
@@ -83,7 +83,7 @@ def _require_earlier_trials(planned: Sequence[Trial], sweep: Run) -> None:
 
 def _run_trials(
     kind: Experiment, planned: Sequence[Trial], sweep: Run
-) -> tuple[dict[str, list[Entry]], list[str]]:
+) -> tuple[dict[str, list[ModelResult]], list[str]]:
     """The entries of each trial that finishes, by its name; and a note on each that diverges."""
     finished = {}
     diverged: dict[str, str] = {}  # The errors, by the trials' folders.
@@ -119,7 +119,7 @@ def _tested(kind: Experiment, winner: Trial, model: str, sweep: Run) -> Row:
     return {"run": str(folder), "test": entry.scores}
 
 
-def _notes_on_choice(finished: Mapping[str, Sequence[Entry]]) -> list[str]:
+def _notes_on_choice(finished: Mapping[str, Sequence[ModelResult]]) -> list[str]:
     first, *others = (entries[0].validated for entries in finished.values())
     if all(validated == first for validated in others):
         return []

@@ -11,11 +11,11 @@ import numpy as np
 from etils import epath
 
 from tagkd.core.errors import UserError, require, suggestion
-from tagkd.core.runs import Row
 from tagkd.core.settings import flatten, from_config
 from tagkd.privacy.names import parse_models
-from tagkd.privacy.settings import PAPER_LOSS, Settings
+from tagkd.privacy.settings import PAPER_LOSS, KdSettings
 from tagkd.reports.tables import setting_text
+from tagkd.runs.folder import Row
 from tagkd.studies.experiments import Experiment
 
 # Each key with its values, of which every combination is tried; or else a list of the trials.
@@ -74,7 +74,7 @@ def sharing_teachers(trials: Sequence[Trial], config: Any, folder: epath.Path) -
 
     A run under `shared/` comes before them, and has every model that is no student.
     """
-    base = from_config(Settings, config)
+    base = from_config(KdSettings, config)
     planned: dict[str, Trial] = {}
     for trial in trials:
         settings = trial.settings

@@ -1,13 +1,11 @@
 """Orbax checkpoints of a training loop. The caller decides when to save; the last two are kept."""
 
-import contextlib
 import errno
 import importlib.metadata
 import json
 import os
 import re
 import shutil
-import tempfile
 import zlib
 from typing import Any, NamedTuple
 
@@ -15,10 +13,11 @@ import jax
 import numpy as np
 from etils import epath
 
-from tagkd.core import files, hosts
+from tagkd.core import files
 from tagkd.core.console import log
 from tagkd.core.errors import DamagedError, UserError, first_line, require
-from tagkd.training import shares
+from tagkd.runs import hosts
+from tagkd.training import collectives
 from tagkd.training.parallel import Tree
 
 FORMAT = 1
@@ -42,7 +41,7 @@ def can_save_in_a_job() -> bool:
     return tuple(map(int, release)) >= (0, 12, 13)
 
 
-def _checkpointer(folder: epath.Path) -> Any:
+def _context() -> Any:
     from orbax.checkpoint import v1 as orbax  # It takes seconds to import.
 
     context = orbax.Context()
@@ -52,10 +51,17 @@ def _checkpointer(folder: epath.Path) -> Any:
     if jax.distributed.is_initialized():  # Every process has the whole state, so one saves alone.
         context.multiprocessing_options.primary_host = jax.process_index()
         context.multiprocessing_options.active_processes = {jax.process_index()}
+    return context
+
+
+def _checkpointer(folder: epath.Path) -> Any:
+    from orbax.checkpoint import v1 as orbax
+
+    if jax.distributed.is_initialized():
         folder.mkdir(parents=True, exist_ok=True)
     return orbax.training.Checkpointer(
         folder,
-        context=context,
+        context=_context(),
         save_decision_policy=orbax.training.save_decision_policies.FixedIntervalPolicy(1),
         preservation_policy=orbax.training.preservation_policies.LatestN(2),
         cleanup_tmp_directories=True,
@@ -114,7 +120,7 @@ def restore(folder: epath.Path, like: Tree) -> Saved | None:
         "training on several hosts needs a newer package: pip install 'orbax-checkpoint>=0.12.13'",
     )
     names = list(_by_name(like))
-    process, _ = hosts.place()
+    process, _ = hosts.process_index_and_count()
     found = None
     if process == 0:  # The leader reads, and the others get what it found.
         with hosts.working_in(None):
@@ -122,46 +128,40 @@ def restore(folder: epath.Path, like: Tree) -> Saved | None:
     notes = hosts.gather("resuming", found.notes if found else None)[0]
     if notes is None:
         return None
-    arrays = shares.gather_arrays("a checkpoint", found.arrays if found else {})[0]
+    arrays = collectives.gather_arrays("a checkpoint", found.arrays if found else {})[0]
     tree = jax.tree.unflatten(jax.tree.structure(like), [arrays[name] for name in names])
     return Saved(tree, notes)
 
 
 def _newest(folder: epath.Path, names: list[str]) -> Saved | None:
     """The newest checkpoint that is whole, with its arrays by name."""
-    with contextlib.suppress(Exception), _checkpointer(folder) as checkpointer:
-        steps = [saved.step for saved in checkpointer.checkpoints]
-        return _load(checkpointer, max(steps), names) if steps else None
-
-    # Orbax's errors do not tell damage from a failure of storage. So each checkpoint is copied,
-    # which only storage can fail, and the copy is loaded, which only damage can.
-    steps = [int(path.name) for path in files.children(folder) if path.name.isdecimal()]
-    for step in sorted(steps, reverse=True):
-        with tempfile.TemporaryDirectory() as scratch:
-            for name in files.names_under(folder / str(step)):
-                content = files.read(folder / str(step) / name)
-                files.write(epath.Path(scratch, str(step), name), content)
-            try:
-                with _checkpointer(epath.Path(scratch)) as checkpointer:
-                    return _load(checkpointer, step, names)
-            except (_TooNewError, MemoryError):
-                raise
-            except Exception as error:  # Orbax passes on the errors of each of its back ends.
-                cause = first_line(error).replace(scratch, str(folder))
-                log.warning("checkpoint %s is damaged: %s", folder / str(step), cause)
+    saved = [path for path in files.children(folder) if path.name.isdecimal()]
+    for path in sorted(saved, key=lambda path: int(path.name), reverse=True):
+        try:
+            return _load(path, names)
+        except (_TooNewError, MemoryError):
+            raise
+        except Exception as error:  # Orbax passes on the errors of each of its back ends.
+            # They do not tell damage from a failure of storage, but a plain read raises the latter.
+            for name in files.names_under(path):
+                files.read(path / name)
+            log.warning("checkpoint %s is damaged: %s", path, first_line(error))
     require(
-        not steps, f"every checkpoint in {folder} is damaged; remove it to train that model anew"
+        not saved, f"every checkpoint in {folder} is damaged; remove it to train that model anew"
     )
     return None
 
 
-def _load(checkpointer: Any, step: int, names: list[str]) -> Saved:
-    content = checkpointer.load_checkpointables(step)
+def _load(path: epath.Path, names: list[str]) -> Saved:
+    from orbax.checkpoint import v1 as orbax
+
+    with _context():
+        content = orbax.load_checkpointables(path)
     about = content["notes"]
     if about["format"] > FORMAT:
         raise _TooNewError(f"a checkpoint has format {about['format']}: upgrade tagkd")
     arrays = {name: content["arrays"][name] for name in names}
-    # Those of release 0.1.0 have no checksum.
+    # Those of the first release have no checksum.
     if "checksum" in about and about["checksum"] != str(_checksum(arrays, about["json"])):
         raise DamagedError("it fails its checksum")
     return Saved(arrays, json.loads(about["json"]))

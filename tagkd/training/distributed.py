@@ -1,4 +1,4 @@
-"""Starts `jax.distributed`, and carries the messages of `core.hosts` over it."""
+"""Starts `jax.distributed`, and carries the messages of `runs.hosts` over it."""
 
 import atexit
 import contextlib
@@ -12,10 +12,10 @@ import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
-from tagkd.core import hosts
 from tagkd.core.errors import UserError, first_line, require
-from tagkd.core.runs import library_versions
-from tagkd.training import parallel, shares, signals, slurm
+from tagkd.runs import hosts
+from tagkd.runs.folder import library_versions
+from tagkd.training import collectives, parallel, signals, slurm
 
 # Messages go in blocks of these sizes, so that there are only three shapes to compile.
 _FIRST_BLOCK = 1 << 10
@@ -85,7 +85,7 @@ def together() -> Iterator[None]:
 
     Outside such a block, every function of tagkd works on its own process's devices and files.
     """
-    if not jax.distributed.is_initialized() or shares.team_size() == jax.process_count():
+    if not jax.distributed.is_initialized() or collectives.team_size() == jax.process_count():
         yield
         return
     with signals.deferred_stop() as received:

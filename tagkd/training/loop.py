@@ -12,14 +12,14 @@ import jax
 import numpy as np
 import tqdm
 
-from tagkd.core import hosts
 from tagkd.core.console import log, progress
 from tagkd.core.errors import DivergedError, Interrupted
-from tagkd.training import checkpoints, parallel, runtime, shares, signals
+from tagkd.runs import hosts
+from tagkd.training import checkpoints, collectives, parallel, runtime, signals
 from tagkd.training.journal import Journal, Point
 from tagkd.training.parallel import Tree
 from tagkd.training.settings import TrainSettings
-from tagkd.training.steps import Control, Objective, State, Sums, TrainStep
+from tagkd.training.steps import Control, Objective, Sums, TrainState, TrainStep
 
 Batches = Sequence[Callable[[], Tree]]  # Each builds arrays [rows, ...] when its turn comes.
 
@@ -134,9 +134,9 @@ class Trainer:
         self._constants = parallel.lend(task.constants)
         shapes = jax.eval_shape(step.init, task.params)
         state = self._resume(shapes) or _first_state(task.params, shapes)
-        self._state: State = parallel.replicate(state)
+        self._state: TrainState = parallel.replicate(state)
 
-    def _resume(self, shapes: State) -> State | None:
+    def _resume(self, shapes: TrainState) -> TrainState | None:
         """Takes over the history and the best parameters of any checkpoint, and gives its state."""
         folder = self.journal.checkpoints
         like = {"state": shapes, "best": shapes.params}
@@ -251,9 +251,9 @@ class Trainer:
         self.restart_clock()
 
 
-def _first_state(params: Tree, shapes: State) -> State:
+def _first_state(params: Tree, shapes: TrainState) -> TrainState:
     """Built on the host: Adam's state is all zeros, which cost no memory until they are used."""
-    return State(params, jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes.optimizer))
+    return TrainState(params, jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes.optimizer))
 
 
 def _finish_epoch(trainer: Trainer, batches: Batches, stop: list[int], bar: tqdm.tqdm) -> None:
@@ -262,7 +262,7 @@ def _finish_epoch(trainer: Trainer, batches: Batches, stop: list[int], bar: tqdm
     settings = trainer.settings
     epoch = history.epoch
     steps_per_point = math.ceil(len(batches) / _POINTS_PER_EPOCH)
-    steps_per_meeting = _STEPS_PER_MEETING if shares.team_size() > 1 else 1
+    steps_per_meeting = _STEPS_PER_MEETING if collectives.team_size() > 1 else 1
     last_saved = time.monotonic()
     trainer.restart_clock()
     for index in range(history.batch, len(batches)):

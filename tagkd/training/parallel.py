@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from tagkd.core.errors import look_up, require
-from tagkd.training import shares
+from tagkd.training import collectives
 
 AXIS = "devices"
 Tree = Any
@@ -41,7 +41,7 @@ def use_devices(count: int) -> Iterator[None]:
 
 def team_devices() -> tuple[jax.Device, ...]:
     """The devices of all the processes that are working together, one process after another."""
-    if shares.team_size() == 1:
+    if collectives.team_size() == 1:
         return devices()
     return tuple(sorted(jax.devices(), key=lambda device: device.process_index))
 
@@ -90,7 +90,7 @@ def _pmap(
     return jax.pmap(traced, AXIS, donate_argnums=donate, devices=on)
 
 
-def place(tree: Tree) -> Tree:
+def put_on_devices(tree: Tree) -> Tree:
     """Sends slice `i` of each array's first axis to device `i`."""
     mesh = jax.sharding.Mesh(np.array(devices()), (AXIS,))
     return jax.device_put(tree, jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec(AXIS)))
@@ -99,7 +99,7 @@ def place(tree: Tree) -> Tree:
 def replicate(tree: Tree) -> Tree:
     """A copy of `tree` on each device, which is safe to donate."""
     count = len(devices())
-    return jax.tree.map(lambda x: place(np.stack([np.asarray(x)] * count)), tree)
+    return jax.tree.map(lambda x: put_on_devices(np.stack([np.asarray(x)] * count)), tree)
 
 
 def lend(tree: Tree) -> Tree:
@@ -108,7 +108,7 @@ def lend(tree: Tree) -> Tree:
     A CPU then needs no copy of those that lie at a multiple of 64 bytes, as JAX's own do.
     """
     count = len(devices())
-    return jax.tree.map(lambda x: place(np.broadcast_to(x, (count, *np.shape(x)))), tree)
+    return jax.tree.map(lambda x: put_on_devices(np.broadcast_to(x, (count, *np.shape(x)))), tree)
 
 
 def unreplicate(tree: Tree, copy: bool = True) -> Tree:

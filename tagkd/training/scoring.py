@@ -7,10 +7,10 @@ import flax.linen as nn
 import jax
 import numpy as np
 
-from tagkd.core import hosts
 from tagkd.core.console import progress
 from tagkd.data import packing
-from tagkd.training import parallel, shares
+from tagkd.runs import hosts
+from tagkd.training import collectives, parallel
 from tagkd.training.parallel import Tree
 
 
@@ -47,7 +47,7 @@ def score_sequences(
     # A process whose share is empty scores the first sequence, to learn the outputs' width.
     scored = _score(module, replicated_params, own or sequences[:1], length, slots, label)
     results = np.empty((len(sequences), scored.shape[1]), np.float32)
-    by_process = shares.gather_arrays("scores", {"outputs": scored[: len(own)]})
+    by_process = collectives.gather_arrays("scores", {"outputs": scored[: len(own)]})
     for process, share in enumerate(by_process):
         results[process :: len(by_process)] = share["outputs"]
     return results

@@ -22,7 +22,7 @@ class Objective(Protocol):
         """
 
 
-class State(NamedTuple):
+class TrainState(NamedTuple):
     """What a step changes."""
 
     params: Tree
@@ -56,20 +56,22 @@ def mean_gradient(
     place in the whole batch, so no number of devices or of microbatches changes the result.
     """
     count, rows = jax.tree.leaves(batch)[0].shape[:2]
-    places = jax.lax.axis_index(AXIS) * count * rows + jnp.arange(count * rows).reshape(count, rows)
+    indices = jax.lax.axis_index(AXIS) * count * rows + jnp.arange(count * rows).reshape(
+        count, rows
+    )
     key = jax.random.fold_in(jax.random.key(control.seed), control.step)
 
     def summed_loss(
-        params: Tree, microbatch: Tree, places: jax.Array
+        params: Tree, microbatch: Tree, indices: jax.Array
     ) -> tuple[jax.Array, jax.Array]:
-        keys = jax.vmap(jax.random.fold_in, (None, 0))(key, places)
+        keys = jax.vmap(jax.random.fold_in, (None, 0))(key, indices)
         losses, real = objective(params, constants, microbatch, keys, control.progress)
-        real &= jnp.expand_dims(places < control.rows, range(1, real.ndim))
+        real &= jnp.expand_dims(indices < control.rows, range(1, real.ndim))
         return jnp.where(real, losses, 0).sum(), real.sum()
 
     def of_microbatch(index: int | jax.Array) -> Tree:
         microbatch = jax.tree.map(lambda x: x[index], batch)
-        return jax.value_and_grad(summed_loss, has_aux=True)(params, microbatch, places[index])
+        return jax.value_and_grad(summed_loss, has_aux=True)(params, microbatch, indices[index])
 
     def add_microbatch(index: jax.Array, total: Tree) -> Tree:
         return jax.tree.map(jnp.add, total, of_microbatch(index))
@@ -100,13 +102,13 @@ class TrainStep:
     def _direction(self) -> optax.GradientTransformation:
         return optax.adamw(1.0, weight_decay=self.weight_decay, mask=_is_matrix)
 
-    def init(self, params: Tree) -> State:
+    def init(self, params: Tree) -> TrainState:
         """The state before the first step."""
-        return State(params, self._direction().init(params))
+        return TrainState(params, self._direction().init(params))
 
     def __call__(
-        self, state: State, constants: Tree, batch: Tree, control: Control
-    ) -> tuple[State, Sums]:
+        self, state: TrainState, constants: Tree, batch: Tree, control: Control
+    ) -> tuple[TrainState, Sums]:
         gradient, sums = mean_gradient(self.objective, state.params, constants, batch, control)
         clip = self.max_gradient_norm / jnp.maximum(sums.gradient_norm, self.max_gradient_norm)
         gradient = jax.tree.map(lambda x: clip * x, gradient)
@@ -115,4 +117,4 @@ class TrainStep:
         gradient, state = jax.tree.map(lambda x: x[None], (gradient, state))
         direction, optimizer = self._direction().update(gradient, state.optimizer, state.params)
         params = jax.tree.map(lambda x, d: x + control.learning_rate * d, state.params, direction)
-        return jax.tree.map(lambda x: x[0], State(params, optimizer)), sums
+        return jax.tree.map(lambda x: x[0], TrainState(params, optimizer)), sums

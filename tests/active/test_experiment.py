@@ -10,10 +10,10 @@ from sklearn.metrics.pairwise import cosine_similarity
 from tagkd.__main__ import main
 from tagkd.active.classifier import ImageClassifier
 from tagkd.active.methods import semantic
-from tagkd.active.settings import AlbumSettings, Settings
+from tagkd.active.settings import ActiveSettings, AlbumSettings
 from tagkd.active.simulation import experiment, noise, oracles, scores
 from tagkd.active.simulation.problem import load_problem
-from tagkd.active.simulation.trial import Trial
+from tagkd.active.simulation.trial import SeedRun
 from tagkd.core.errors import UserError
 from tagkd.core.settings import from_config
 from tagkd.features.images import extract_features
@@ -75,7 +75,7 @@ def test_from_photo_files_to_a_report(album, tmp_path):
 def test_fine_tuning_changes_the_network_and_lowers_the_loss(album):
     tuning = {"epochs": 1, "hidden": 16, "dimensions": 4, "dropout": 0.0, "fine_tune_epochs": 12}
     settings = from_config(
-        Settings, config(album, semantic=tuning | {"fine_tune_learning_rate": 0.01})
+        ActiveSettings, config(album, semantic=tuning | {"fine_tune_learning_rate": 0.01})
     )
     problem = load_problem(settings)
     pool, photos = problem.pool(settings.data, 0), [problem.photos[i] for i in problem.train]
@@ -87,7 +87,7 @@ def test_fine_tuning_changes_the_network_and_lowers_the_loss(album):
     assert not any(
         jax.tree.leaves(jax.tree.map(np.array_equal, backbone.params, problem.backbone.params))
     )
-    context = Trial(problem, settings, 0).paper.context
+    context = SeedRun(problem, settings, 0).paper.context
     np.testing.assert_array_equal(
         context.pool.features, extract_features(photos, backbone).features
     )
@@ -95,7 +95,7 @@ def test_fine_tuning_changes_the_network_and_lowers_the_loss(album):
 
 
 def test_the_vaes_embedding_is_its_posterior_mean(world):
-    vae = semantic.train_vae(world.pool(), from_config(Settings, world.settings).semantic, 0)
+    vae = semantic.train_vae(world.pool(), from_config(ActiveSettings, world.settings).semantic, 0)
     x = semantic.Embedding(vae.centre)(world.features)[:, :-1] * 12**0.5
     _, mean, _ = vae.module.clone(dropout=0).apply(
         {"params": vae.params}, x, jax.random.split(jax.random.key(0), 101)
@@ -108,7 +108,7 @@ def test_the_vaes_embedding_is_its_posterior_mean(world):
 
 def test_validation_comes_out_of_the_pool_and_leaves_the_test_photos_alone(album):
     test, validation = (
-        load_problem(from_config(Settings, config(album, evaluate_on=on)))
+        load_problem(from_config(ActiveSettings, config(album, evaluate_on=on)))
         for on in ("test", "validation")
     )
     assert sorted([*validation.train, *validation.test]) == test.train.tolist()
@@ -116,7 +116,7 @@ def test_validation_comes_out_of_the_pool_and_leaves_the_test_photos_alone(album
 
 def test_a_rare_class_and_a_pool_that_is_mostly_outside_the_classes(album):
     data = {"classes": ("red",), "keep_others": True, "rare_class": "red", "rare_share": 0.1}
-    problem = load_problem(from_config(Settings, config(album, data)))
+    problem = load_problem(from_config(ActiveSettings, config(album, data)))
     assert problem.classes == ("red", "none of these")
     assert np.bincount(problem.labels[problem.train]).tolist() == [4, 32]
     assert np.bincount(problem.labels[problem.test]).tolist() == [4, 8]
@@ -130,18 +130,18 @@ def test_scores_match_a_hand_calculation():
 
 def test_zero_shot_is_the_likest_name_and_needs_a_text_tower(album):
     with pytest.raises(UserError, match="zero_shot needs a backbone with a text tower"):
-        load_problem(from_config(Settings, config(album, methods=("zero_shot",))))
+        load_problem(from_config(ActiveSettings, config(album, methods=("zero_shot",))))
     siglip = str(FIXTURES / "siglip")
-    settings = from_config(Settings, config(album, backbone=siglip, methods=("zero_shot",)))
+    settings = from_config(ActiveSettings, config(album, backbone=siglip, methods=("zero_shot",)))
     problem = load_problem(settings)
-    trial = Trial(problem, settings, 0)
+    trial = SeedRun(problem, settings, 0)
     pool = trial.frozen.context.pool
     cosines = 0
     for prompt in ("{}", "a photo of a {}."):
         texts = embed_texts([prompt.format(name) for name in problem.classes], siglip)
         cosines += texts / np.linalg.norm(texts, axis=1, keepdims=True)
     expected = cosine_similarity(pool.features, cosines)
-    np.testing.assert_allclose(pool.class_likeness(problem.classes), expected, atol=1e-5)
+    np.testing.assert_allclose(pool.picture_similarity(problem.classes), expected, atol=1e-5)
     right = cosine_similarity(trial.frozen.held_out, cosines).argmax(axis=1) == trial.truth
     assert trial.measure("zero_shot")[0]["accuracy"] == right.mean()
 
@@ -197,7 +197,7 @@ def test_the_tank_and_dogs_variants_read_their_sources(album, tmp_path, monkeypa
 
     dogs = configs.load_config("active", ":dogs5")
     dogs.update(tiny, data={"path": str(tmp_path / "net")})
-    problem = load_problem(from_config(Settings, dogs))
+    problem = load_problem(from_config(ActiveSettings, dogs))
     assert (problem.classes[0], problem.sizes()) == (
         "Maltese dog",
         {"pool": 40, "held_out": 10, "classes": 5},
@@ -217,7 +217,7 @@ def test_the_tank_and_dogs_variants_read_their_sources(album, tmp_path, monkeypa
         data=data,
         oracle={"network": str(FIXTURES / "resnet"), "classes": ("army tank", "jersey")},
     )
-    problem = load_problem(from_config(Settings, tank))
+    problem = load_problem(from_config(ActiveSettings, tank))
     assert len(problem.photos) == 59 and problem.photos[0].tags == ("tank top",)
     assert len(problem.test) == 12
 

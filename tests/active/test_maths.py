@@ -105,12 +105,12 @@ def test_each_class_has_its_own_confusion_and_untagged_photos_say_nothing():
     votes = np.array([RNG.multinomial(1, true[label]) for label in labels], np.float32)
     votes[:500] = 0
     present = np.ones(2, bool)
-    source = evidence.Source(votes, evidence.expected_confusion(votes, present, 0.8))
+    source = evidence.VoteSource(votes, evidence.expected_confusion(votes, present, 0.8))
     labelled = np.eye(2)[labels]
     matrix = evidence.confusion(source, labelled, 0 * labelled, DefaultSettings())
     np.testing.assert_allclose(matrix, true, atol=0.03)
-    heard = softmax(evidence.log_likelihood(np.eye(4, 3), true, present), axis=1)
-    np.testing.assert_allclose(heard[:, 0], [0.6, 1 / 3, 1 / 7, 0.5], atol=1e-5)
+    votes = softmax(evidence.log_likelihood(np.eye(4, 3), true, present), axis=1)
+    np.testing.assert_allclose(votes[:, 0], [0.6, 1 / 3, 1 / 7, 0.5], atol=1e-5)
 
 
 def test_a_name_that_fits_no_photo_expects_no_votes():

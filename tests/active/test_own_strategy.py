@@ -11,9 +11,9 @@ from tagkd.__main__ import main
 from tagkd.active.engine import Engine
 from tagkd.active.methods import catalog
 from tagkd.active.pool import anonymous
-from tagkd.active.settings import Settings
+from tagkd.active.settings import ActiveSettings
 from tagkd.active.simulation.problem import load_problem
-from tagkd.active.simulation.trial import Trial
+from tagkd.active.simulation.trial import SeedRun
 from tagkd.core.errors import UserError
 from tagkd.core.settings import from_config
 from tests.helpers import ROOT, snapshot
@@ -87,8 +87,8 @@ def test_a_simulation_goes_past_skips_and_ends_with_the_pool(world):
 def test_neither_ids_nor_order_give_the_hidden_labels_away(world, small):
     rounds = []
     name = recording(rounds)
-    settings = from_config(Settings, small)
-    trial = Trial(load_problem(settings), settings, seed=0)
+    settings = from_config(ActiveSettings, small)
+    trial = SeedRun(load_problem(settings), settings, seed=0)
     assert trial.measure(name)[-1]["accuracy"] > 0.8
     now = rounds[-1]
     assert now.pool.ids == tuple(map(str, range(len(now.labels))))

@@ -7,7 +7,7 @@ from tagkd.active.engine import Engine
 from tagkd.active.learner import Learner
 from tagkd.active.methods import catalog
 from tagkd.active.pool import Pool
-from tagkd.active.rounds import Data, State
+from tagkd.active.rounds import PoolData, RoundState
 from tagkd.active.settings import MethodSettings
 from tagkd.core.settings import from_config
 
@@ -46,8 +46,8 @@ def test_every_photo_is_asked_once_and_four_devices_ask_alike(world, four_device
 def test_labels_are_all_on_a_shortlist_until_they_would_crowd_it(world, labels, least, most):
     strategy = method_for(world.pool(), world.classes, SHORT).strategy
     known = np.arange(101) < labels
-    state = State(None, np.where(known, world.labels, -1), ~known)
-    drawn = np.asarray(strategy._draw(state, Data(None, None, 0)))
+    state = RoundState(None, np.where(known, world.labels, -1), ~known)
+    drawn = np.asarray(strategy._draw(state, PoolData(None, None, 0)))
     assert len(set(drawn)) == 22 and least <= known[drawn].sum() <= most
 
 

@@ -3,19 +3,19 @@ import pytest
 from tagkd.core.errors import UserError
 from tagkd.core.settings import from_config
 from tagkd.data.catalogue import DataSettings
-from tagkd.privacy.settings import Settings
+from tagkd.privacy.settings import KdSettings
 
 
 def test_absent_keys_keep_defaults_and_numbers_take_their_type():
-    settings = from_config(Settings, {"splits": 2, "distill": {"temperatures": [1, 3]}})
+    settings = from_config(KdSettings, {"splits": 2, "distill": {"temperatures": [1, 3]}})
     assert settings.splits == (2,)
     assert repr(settings.distill.temperatures) == "(1.0, 3.0)"
-    assert settings.bert == Settings().bert
+    assert settings.bert == KdSettings().bert
 
 
 def test_a_dataclass_is_checked_as_a_mapping_is():
-    given = Settings(models="ngram", data=DataSettings(more_tags="/more.csv"))
-    settings = from_config(Settings, given)
+    given = KdSettings(models="ngram", data=DataSettings(more_tags="/more.csv"))
+    settings = from_config(KdSettings, given)
     assert (settings.models, settings.data.more_tags) == (("ngram",), ("/more.csv",))
 
 
@@ -35,4 +35,4 @@ def test_a_dataclass_is_checked_as_a_mapping_is():
 )
 def test_bad_settings_are_named(config, message):
     with pytest.raises(UserError, match=message):
-        from_config(Settings, config)
+        from_config(KdSettings, config)

@@ -8,10 +8,10 @@ from PIL import Image
 
 from tagkd.core.errors import UserError
 from tagkd.data.albums import read_album
-from tagkd.data.library import image_files, images
 from tagkd.data.reader import read_records
 from tagkd.data.resources.feature_files import read_features
 from tagkd.data.tables.yfcc import read_yfcc
+from tagkd.media import image_files, images
 
 
 def touch(folder, *names):

@@ -7,12 +7,12 @@ import random
 from unittest import mock
 
 import pytest
+from tagkd.data.context import ReadContext
 
 from tagkd.core.errors import UserError
 from tagkd.data.albums import read_album
-from tagkd.data.library.metadata import inspection
 from tagkd.data.reader import read_records
-from tagkd.data.reading import Reading
+from tagkd.media.metadata import inspection
 from tests.helpers import photo_with, read_examples, xmp
 
 VIDEO = b"\0\0\0\x18ftypisom" + bytes(40)
@@ -20,8 +20,8 @@ WORDS = ["sea", "kids", "night", "bébé", "new york"]
 
 
 def read(folder):
-    reading = Reading.lenient()
-    return list(read_records(folder, reading)), reading.ledger
+    context = ReadContext.lenient()
+    return list(read_records(folder, context)), context.skipped
 
 
 def add_random_file(folder, rng):
@@ -52,11 +52,11 @@ def test_a_random_folder_is_accounted_for_and_more_evidence_loses_no_tag(tmp_pat
     photo_with(tmp_path / "first.jpg", ["lake"])
     for _ in range(rng.randrange(25)):
         add_random_file(tmp_path, rng)
-    photos, ledger = read(tmp_path)
+    photos, skipped = read(tmp_path)
     judged = {photo.path for photo in photos if photo.path}
     for path in filter(os.path.isfile, tmp_path.rglob("*")):
-        is_passed_over = not ledger.harmless.keys().isdisjoint([path, *path.parents])
-        assert [path in judged, path in ledger.left_out, is_passed_over].count(True) == 1, path
+        is_passed_over = not skipped.harmless.keys().isdisjoint([path, *path.parents])
+        assert [path in judged, path in skipped.left_out, is_passed_over].count(True) == 1, path
         if path.read_bytes().startswith((b"\xff\xd8", VIDEO)) and is_passed_over:
             assert path.parent.name in ("#recycle", "@eaDir")
 
@@ -87,9 +87,9 @@ def test_a_photo_is_known_by_its_content(tmp_path):
     for name in names:
         photo_with(tmp_path / name, ["kids"])
     (tmp_path / "labels.sqlite").touch()
-    photos, ledger = read(tmp_path)
+    photos, skipped = read(tmp_path)
     assert {photo.id: photo.tags for photo in photos} == dict.fromkeys(names, ("kids",))
-    assert not ledger.doubts
+    assert not skipped.doubts
 
 
 def test_only_clutter_is_left_out_without_a_doubt(tmp_path, caplog):
@@ -112,8 +112,8 @@ def test_only_clutter_is_left_out_without_a_doubt(tmp_path, caplog):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text("x")
     with caplog.at_level("INFO", "tagkd"):
-        photos, ledger = read(tmp_path)
-    assert ([photo.id for photo in photos], ledger.doubts) == (["a.jpg"], 0)
+        photos, skipped = read(tmp_path)
+    assert ([photo.id for photo in photos], skipped.doubts) == (["a.jpg"], 0)
     assert "left out as clutter: 9" in caplog.text
 
     others = {"film.jpg": VIDEO, "all.zip": b"PK", "work/b.pdf": b"%PDF", "lone.json": b"{}"}
@@ -137,17 +137,17 @@ def test_an_unreadable_subfolder_is_named_and_the_reading_goes_on(tmp_path, monk
         return scandir(path)
 
     monkeypatch.setattr(os, "scandir", refuse)
-    photos, ledger = read(tmp_path)
+    photos, skipped = read(tmp_path)
     assert [photo.id for photo in photos] == ["a/1.jpg", "c/3.jpg"]
-    assert ledger.left_out == {tmp_path / "b": "the folder cannot be listed: Permission denied"}
+    assert skipped.left_out == {tmp_path / "b": "the folder cannot be listed: Permission denied"}
     assert [photo.id for photo in read_album(tmp_path)] == ["a/1.jpg", "c/3.jpg"]
 
 
 def test_a_broken_table_costs_no_photo_its_keywords(tmp_path):
     photo_with(tmp_path / "a.jpg", ["kids"])
     (tmp_path / "metadata.csv").write_bytes(bytes(range(256)))
-    photos, ledger = read(tmp_path)
-    assert ([photo.tags for photo in photos], ledger.doubts) == ([("kids",)], 1)
+    photos, skipped = read(tmp_path)
+    assert ([photo.tags for photo in photos], skipped.doubts) == ([("kids",)], 1)
     with pytest.raises(UserError, match="it is not text"):
         list(read_records(tmp_path))
 
@@ -181,6 +181,8 @@ def test_a_listed_file_that_is_no_photo_is_opened_once(tmp_path):
     (tmp_path / "b.txt").write_text("words")
     (tmp_path / "metadata.csv").write_text("file_name,tags\na.jpg,sea\nb.txt,night\n")
     inspect = mock.Mock(wraps=inspection.inspect)
-    photos = list(read_records(tmp_path, dataclasses.replace(Reading.lenient(), inspect=inspect)))
+    photos = list(
+        read_records(tmp_path, dataclasses.replace(ReadContext.lenient(), inspect=inspect))
+    )
     assert [len(photo.faults) for photo in photos] == [0, 1]
     assert sorted(call.args[0].name for call in inspect.call_args_list) == ["a.jpg", "b.txt"]

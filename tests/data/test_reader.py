@@ -150,7 +150,8 @@ def test_standard_input(monkeypatch):
         ("id,tag1,tag2\n1,a b,c\n2,,d\n", {}, [("a b", "c"), ("d",)]),
         ("id,words\n1,a|b\n", {"tags_column": "Words"}, [("a", "b")]),
         ('[{"SourceFile": "a", "XMP:Subject": "a b", "Keywords": 2019}]', {}, [("a b", "2019")]),
-        ("id,tags\n1,bébé\n".encode() + b"2,caf\xe9\n", {}, [("bébé",), ("café",)]),
+        ("id,tags\n1,семья;дети\n".encode("cp1251"), {}, [("семья", "дети")]),
+        ("id,tags\n1,家族;子供;誕生日\n".encode("shift_jis"), {}, [("家族", "子供", "誕生日")]),
         (b"id,tags\n" + b"1,a\n" * 60_000 + b"2,caf\xe9\n", {}, [("a",)] * 60_000 + [("café",)]),
         (
             "id,tags\n1," + "a" * (streams.MAX_LINE - 2) + "\n",
@@ -178,7 +179,7 @@ def test_tags_of_other_shapes(read, content, options, tags):
         ("id,tags,label\n1,a,b,public\n", "line 2: 4 cells under 3 columns"),
         ('id,tags\n1,"a\n2,b\n', "line 2: a quote"),
         ("id,tags\n,a\n", "line 2: the id is empty"),
-        ("id,tags\n1,é\n".encode() + b"2,\x81\n", "line 3: not valid UTF-8.*encoding"),
+        ("id,tags\n1,é\n".encode("utf-8-sig") + b"2,\x81\n", "line 3: not valid UTF-8.*encod"),
         ("id,tags\n1,é\n".encode("utf-16") + b"\0\xd8\n\0", "not valid UTF-16|not text"),
         ('{"id": 1, "tags": "a"}\n{"id": 2,\n', "line 2: not valid JSON"),
         ('[{"tags": "a", "tags": "b"}]', "'tags' twice"),
@@ -211,9 +212,8 @@ def test_guesses_are_reported(read, caplog):
     read("My photos\nid,tags,keywords\n1,a,b\n")
     assert "above the header in line 2: 1 ('My photos')" in caplog.text
     assert "the column 'keywords' may hold tags, and is not read" in caplog.text
-    assert "Windows-1252, which gives 'café'" in caplog.text
-    read("id,tags\n1,москва\n".encode("cp1251"))
-    assert "which gives 'ìîñêâà'; --config.data.encoding names another" in caplog.text
+    assert "in which it has words such as 'café'" in caplog.text
+    assert "name its encoding with --config.data.encoding" in caplog.text
     assert "line 4: tags are split at semicolons, and not at the commas in 1 rows" in caplog.text
 
 

@@ -9,12 +9,12 @@ import hypothesis
 import pytest
 from hypothesis import strategies as st
 from PIL import Image
+from tagkd.data.context import ReadContext
 
 from tagkd.core.errors import UserError
 from tagkd.data import streams
 from tagkd.data.albums import read_album
 from tagkd.data.reader import read_records
-from tagkd.data.reading import Reading
 from tests.helpers import exiftool, needs_exiftool, photo_with, read_examples, xmp
 
 WORDS = ["Café", "new york", "2019", "True", "日本"]
@@ -121,13 +121,13 @@ def test_a_folder_is_read_past_what_is_broken(tmp_path, caplog):
     (tmp_path / "cut.xmp").write_bytes(xmp(["a"])[:-20])
     (tmp_path / "corrupt.jpg").write_bytes(b"\xff\xd8 not a photo")
     (tmp_path / "._good.jpg").write_bytes(b"macOS's own")
-    options = Reading.lenient()
+    options = ReadContext.lenient()
     assert tags_in(tmp_path, options) == {
         "doctype.jpg": ["sea"],
         "good.jpg": ["sea"],
         "cut.xmp": ["a"],
     }
-    assert options.ledger.doubts == 3
+    assert options.skipped.doubts == 3
     assert all(name in caplog.text for name in ("corrupt.jpg", "has a DTD", "cut.xmp"))
     with pytest.raises(UserError, match=r"corrupt\.jpg"):
         tags_in(tmp_path)
@@ -223,7 +223,7 @@ def test_yfcc_is_recognised_by_its_shape(read):
     line = "\t".join(["12", *['"x'] * 7, "tank+top,a%2Cb", *[""] * 13, "0"]) + "\n"
     expected = {"12": ["tank top", "a,b"]}
     assert read(bz2.compress(line.encode())) == expected
-    assert read("cut off\n" + line * 2, Reading.lenient()) == expected
+    assert read("cut off\n" + line * 2, ReadContext.lenient()) == expected
     with pytest.raises(UserError, match="after a spreadsheet has saved it"):
         read(line.replace('"', "").replace("\t", ";") * 2)
 
@@ -242,20 +242,20 @@ def test_yfcc_is_recognised_by_its_shape(read):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_bad_line_is_named_once_and_the_rest_are_read(read, caplog, bad, cause):
-    options = Reading.lenient()
+    options = ReadContext.lenient()
     content = "id,tags,note\n1,é;b,x\n".encode() + bad + b'\n3,c,x\n4,"d;e",x\n'
     assert read(content, options) == {"1": ["é", "b"], "3": ["c"], "4": ["d", "e"]}
     (message,) = caplog.messages
-    assert "line 3" in message and cause in message and options.ledger.doubts == 1
+    assert "line 3" in message and cause in message and options.skipped.doubts == 1
 
 
 @pytest.mark.parametrize("bad", ['{"id": 2, "tags": ["a"', "[1]", '{"id": 2, "tags": [[]]}'])
 @pytest.mark.parametrize("at", [0, 1, 2])
 def test_so_is_a_bad_line_of_json(read, bad, at):
-    lines, options = ['{"id": 1, "tags": ["a"]}', '{"id": 3, "tags": ["c"]}'], Reading.lenient()
+    lines, options = ['{"id": 1, "tags": ["a"]}', '{"id": 3, "tags": ["c"]}'], ReadContext.lenient()
     lines.insert(at, bad)
     assert read("\n".join(lines), options) == {"1": ["a"], "3": ["c"]}
-    assert options.ledger.doubts == 1
+    assert options.skipped.doubts == 1
 
 
 SEEDED = hypothesis.settings(
@@ -292,7 +292,7 @@ def test_damage_to_one_line_costs_no_other_line(read, data):
     lines, at = text.getvalue().encode().splitlines(), data.draw(st.integers(1, 8))
     junk = data.draw(st.lists(st.sampled_from([b'"', b",", b"\xff", b"a", b" ", b"'"]), max_size=8))
     lines[at] = b"".join(junk)
-    found = read(b"\n".join(lines), Reading.lenient())
+    found = read(b"\n".join(lines), ReadContext.lenient())
     assert all(found[row[0]] == row[1].split(";") for row in rows[: at - 1] + rows[at:])
 
 
@@ -302,5 +302,5 @@ def test_a_damaged_photo_is_read_or_skipped(tmp_path, data):
     content = bytearray(photo_with(tmp_path / "a.jpg", WORDS).read_bytes())
     content[data.draw(st.integers(0, 700))] = data.draw(st.integers(0, 255))
     (tmp_path / "a.jpg").write_bytes(content[: data.draw(st.sampled_from([None, 300, 900]))])
-    options = Reading.lenient()
-    assert len(tags_in(tmp_path / "a.jpg", options)) + len(options.ledger.left_out) == 1
+    options = ReadContext.lenient()
+    assert len(tags_in(tmp_path / "a.jpg", options)) + len(options.skipped.left_out) == 1

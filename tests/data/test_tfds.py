@@ -7,16 +7,16 @@ import pytest
 import tensorflow_datasets as tfds
 from PIL import Image
 
+from tagkd.active.project import library
 from tagkd.active.simulation import experiment
-from tagkd.core import hosts
 from tagkd.core.errors import UserError
 from tagkd.data import catalogue
 from tagkd.data.albums import read_album
 from tagkd.data.datasets.dataset import make_split
-from tagkd.data.library import images
 from tagkd.data.options import TableOptions
-from tagkd.labeling import library
+from tagkd.media import images
 from tagkd.privacy.experiments import kd
+from tagkd.runs import hosts
 from tests.helpers import FIXTURES, read_examples
 
 SAMPLE = catalogue.load_dataset(catalogue.DataSettings()).photos.take(range(150))

@@ -1,8 +1,8 @@
 import pytest
 
-from tagkd.inference.decisions import Evidence, Thresholds, Verdict, decide
+from tagkd.inference.decisions import LogOddsThresholds, TagDecision, TagEvidence, decide_by_tags
 
-THRESHOLDS = Thresholds(review=-1.0, private=0.5)
+THRESHOLDS = LogOddsThresholds(review=-1.0, private=0.5)
 TAGS = ("a", "b", "c", "d", "e")
 
 
@@ -11,14 +11,16 @@ TAGS = ("a", "b", "c", "d", "e")
     [(0.5, "private"), (0.49, "review"), (-1.0, "review"), (-1.01, "public")],
 )
 def test_a_threshold_belongs_to_the_more_careful_side(log_odds, decision):
-    assert decide(Evidence(log_odds, TAGS, set()), THRESHOLDS) == Verdict(decision, [])
+    assert decide_by_tags(TagEvidence(log_odds, TAGS, set()), THRESHOLDS) == TagDecision(
+        decision, []
+    )
 
 
 @pytest.mark.parametrize("log_odds", [-9.0, 9.0])
 @pytest.mark.parametrize("tags", [(), ("zzz", "семья")])
 def test_a_photo_of_which_nothing_was_read_is_unknown(log_odds, tags):
-    evidence = Evidence(log_odds, tags, set(tags), pulls=[1.0] * len(tags))
-    assert decide(evidence, THRESHOLDS) == Verdict("unknown", [])
+    evidence = TagEvidence(log_odds, tags, set(tags), pulls=[1.0] * len(tags))
+    assert decide_by_tags(evidence, THRESHOLDS) == TagDecision("unknown", [])
 
 
 @pytest.mark.parametrize(
@@ -32,8 +34,8 @@ def test_a_photo_of_which_nothing_was_read_is_unknown(log_odds, tags):
     ],
 )
 def test_a_photo_with_many_or_foreign_unfamiliar_words_is_not_public(log_odds, unread, decision):
-    evidence = Evidence(log_odds, ("blue sky", "sea", *unread), set(unread), unfamiliar=unread)
-    assert decide(evidence, THRESHOLDS).decision == decision
+    evidence = TagEvidence(log_odds, ("blue sky", "sea", *unread), set(unread), unfamiliar=unread)
+    assert decide_by_tags(evidence, THRESHOLDS).decision == decision
 
 
 @pytest.mark.parametrize(
@@ -48,10 +50,15 @@ def test_a_photo_with_many_or_foreign_unfamiliar_words_is_not_public(log_odds, u
     ],
 )
 def test_reasons_are_the_read_tags_that_pull_hardest(log_odds, pulls, unread, because):
-    assert decide(Evidence(log_odds, TAGS, set(unread), pulls), THRESHOLDS).because == list(because)
+    assert decide_by_tags(
+        TagEvidence(log_odds, TAGS, set(unread), pulls), THRESHOLDS
+    ).because == list(because)
 
 
 def test_unread_tags_convict_no_photo_and_unread_files_clear_none():
-    accused = Evidence(2.0, ("sky", "zzz"), {"zzz"}, familiar_log_odds=-3.0)
-    assert decide(accused, THRESHOLDS).decision == "review"
-    assert decide(Evidence(-9.0, TAGS, set(), is_whole=False), THRESHOLDS).decision == "review"
+    accused = TagEvidence(2.0, ("sky", "zzz"), {"zzz"}, familiar_log_odds=-3.0)
+    assert decide_by_tags(accused, THRESHOLDS).decision == "review"
+    assert (
+        decide_by_tags(TagEvidence(-9.0, TAGS, set(), is_whole=False), THRESHOLDS).decision
+        == "review"
+    )

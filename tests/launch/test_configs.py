@@ -2,18 +2,18 @@ import pathlib
 
 import pytest
 
-from tagkd.active.settings import Settings as ActiveSettings
+from tagkd.active.settings import ActiveSettings
 from tagkd.core.errors import UserError
 from tagkd.core.settings import from_config
 from tagkd.launch.configs import load_config
 from tagkd.launch.experiments import parse_job
-from tagkd.privacy.settings import AnalysisSettings, SemiSettings, Settings
+from tagkd.privacy.settings import AnalysisSettings, KdSettings, SemiSettings
 
 
 @pytest.mark.parametrize(
     ("name", "kind"),
     [
-        ("kd", Settings),
+        ("kd", KdSettings),
         ("semi", SemiSettings),
         ("analyze", AnalysisSettings),
         ("active", ActiveSettings),
@@ -41,4 +41,4 @@ def test_mistakes_in_naming_or_writing_a_config(tmp_path):
 
 
 def test_a_path_may_be_an_object():
-    assert from_config(Settings, {"data": {"path": pathlib.Path("a.csv")}}).data.path == "a.csv"
+    assert from_config(KdSettings, {"data": {"path": pathlib.Path("a.csv")}}).data.path == "a.csv"

@@ -9,7 +9,7 @@ import pytest
 from tagkd.__main__ import main
 from tagkd.core.settings import from_config
 from tagkd.launch import experiments
-from tagkd.privacy.settings import Settings
+from tagkd.privacy.settings import KdSettings
 from tests.helpers import ROOT, TINY_BERT, dead_address, sample_head, serve, snapshot
 
 COMMAND = [sys.executable, "-m", "tagkd.launch.kd"]
@@ -76,7 +76,7 @@ def test_the_sample_says_what_it_is_and_its_folder_refuses_another_config(tmp_pa
 def test_the_paper_variant_has_the_papers_settings_and_takes_overrides():
     flags = ["--config.splits=(1,2)", "--config", "configs/kd.py:paper", "--config.distill.alpha=1"]
     job = experiments.parse_job("kd", "", flags)
-    settings = from_config(Settings, job.config)
+    settings = from_config(KdSettings, job.config)
     assert (settings.bert.learning_rate, settings.bert.batch_size) == (2e-6, 8)
     assert (settings.splits, settings.distill.alpha, job.workdir) == ((1, 2), 1.0, "runs/kd-paper")
 

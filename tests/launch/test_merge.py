@@ -4,7 +4,7 @@ import pytest
 
 from tagkd.__main__ import main
 from tagkd.active.simulation import experiment
-from tagkd.active.simulation.trial import Trial
+from tagkd.active.simulation.trial import SeedRun
 from tagkd.privacy.experiments import kd, semi
 from tests.helpers import change_family, sample_head, snapshot
 
@@ -28,7 +28,7 @@ def test_merged_jobs_equal_one_job_and_nothing_is_trained(name, tmp_path, monkey
     for folder, numbers in {"both": (1, 2), "one": (1,), "two": (2,)}.items():
         module.run(config | {"data": data, key: numbers}, tmp_path / folder)
     before = snapshot(tmp_path / "one")
-    monkeypatch.setattr(Trial, "measure", None)
+    monkeypatch.setattr(SeedRun, "measure", None)
     change_family(monkeypatch, "ngram", train=None)
     for _ in range(2):
         assert (

@@ -35,7 +35,7 @@ def test_the_synonym_attack_finds_the_first_planted_flip_and_scores_nothing_twic
         return np.array([1.0 if {"baby", "infant"} & set(tags) else -1.0 for tags in inputs.tags])
 
     attacked = attacks.synonym_attack(
-        Inputs(LISTS), lambda tag: SYNONYMS.get(tag, []), attacks.Decisions(log_odds)
+        Inputs(LISTS), lambda tag: SYNONYMS.get(tag, []), attacks.CachedDecisions(log_odds)
     )
     assert attacked.tags == [("sky", "baby", "sea"), LISTS[1], ("sky", "baby", "sea"), LISTS[3]]
     assert len(scored) == len(set(scored)) and ("sky", "kid", "baby") not in scored
@@ -46,7 +46,7 @@ def test_an_attacked_photo_keeps_its_own_features():
         return inputs.features[:, 0] + np.array([2.0 * ("baby" in tags) for tags in inputs.tags])
 
     twins = Inputs([("sea",), ("sea",)], features=np.array([[-5.0], [-1.0]]))
-    attacked = attacks.synonym_attack(twins, SYNONYMS.get, attacks.Decisions(log_odds))
+    attacked = attacks.synonym_attack(twins, SYNONYMS.get, attacks.CachedDecisions(log_odds))
     assert attacked.tags == [("sea",), ("baby",)]
 
 

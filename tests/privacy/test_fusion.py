@@ -11,9 +11,9 @@ from benchmarks import fusion as benchmark
 from tagkd.__main__ import main
 from tagkd.core import metrics, odds
 from tagkd.core.errors import UserError
-from tagkd.core.runs import finished_run
 from tagkd.data import catalogue
 from tagkd.data.records import Photo
+from tagkd.runs.folder import finished_run
 from tests.helpers import read_examples, sample_head
 
 TAGS = ["bridge", "night"]

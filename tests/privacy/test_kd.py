@@ -14,10 +14,10 @@ from tagkd.inference.predictor import Predictor
 from tagkd.privacy import synonyms
 from tagkd.privacy.experiments import kd
 from tagkd.privacy.model import PrivacyModel
-from tagkd.privacy.settings import Settings
+from tagkd.privacy.settings import KdSettings
 from tests.helpers import TINY_BERT, change_family, read_examples, sample_head, snapshot, spy_on
 
-MODELS = Settings().models
+MODELS = KdSettings().models
 
 
 @pytest.fixture(scope="module")

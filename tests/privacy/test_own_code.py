@@ -16,10 +16,10 @@ import pytest
 
 import tagkd
 from tagkd.__main__ import main
-from tagkd.core.code_digests import code_digest
 from tagkd.core.errors import UserError
 from tagkd.privacy import distillation, families, own_losses
 from tagkd.privacy.families import compact
+from tagkd.runs.code_digests import code_digest
 from tagkd.training import losses
 from tests.helpers import ROOT, sample_head, snapshot, tiny_job
 
@@ -189,7 +189,9 @@ def test_a_loss_gets_what_the_papers_does_and_is_compiled_anew_when_a_value_chan
     def loss_of(name, teacher=np.zeros_like):
         job = tiny_job(distill={"loss": name, "schedule": "rising"})
         job = dataclasses.replace(job, teacher=teacher, distillation_temperature=2.0)
-        constants = distillation.Constants({}, distillation.loss_weights(job, smoothing=0.1))
+        constants = distillation.DistillationConstants(
+            {}, distillation.loss_weights(job, smoothing=0.1)
+        )
         return step(distillation.DistillationObjective.of(Echo(), job), constants)
 
     tagkd.register_loss("again", again)

@@ -35,7 +35,7 @@ MODEL = PixelModel(
     prompts=Prompts({"children": CHILD[None], "a ticket": TICKET[None]}, TREE[None], sharpness=4),
     thresholds=Thresholds(review=0.3, private=0.6),
     plain_margin=0.5,
-    chance_likeness=0.1,
+    chance_similarity=0.1,
 )
 
 
@@ -52,7 +52,7 @@ def test_a_glance_is_in_doubt_just_short_of_each_way_to_be_flagged():
     assert [in_doubt(TREE, bias=bias) for bias in (0.4, 0.5, 0.75, 0.85)] == [0, 1, 1, 0]
     assert [in_doubt(TICKET, plain_margin=margin) for margin in (1.02, 1.005, 0.99)] == [0, 1, 0]
     trees = MODEL.with_concepts({"trees": TREE})
-    assert [in_doubt(TREE, trees, chance_likeness=x) for x in (1.02, 1.005, 0.99)] == [0, 1, 0]
+    assert [in_doubt(TREE, trees, chance_similarity=x) for x in (1.02, 1.005, 0.99)] == [0, 1, 0]
     assert not in_doubt(TREE, trees, bias=0.75)  # It is flagged in another way.
     assert not in_doubt(np.full(4, np.nan))
 

@@ -12,7 +12,7 @@ from tagkd.models.backbones import load_backbone
 from tagkd.privacy.pixels import calibration, experiment, training
 from tagkd.privacy.pixels.model import PixelModel, Prompts, unit
 from tagkd.privacy.pixels.settings import PixelSettings
-from tagkd.privacy.pixels.sources import Sources, TaggedPhotos, photo_vectors, read_votes
+from tagkd.privacy.pixels.sources import TaggedPhotos, TrainingData, photo_vectors, read_votes
 from tagkd.training.journal import Journal
 from tagkd.training.settings import TrainSettings
 from tests.helpers import snapshot
@@ -33,7 +33,7 @@ def sources():
     rng = np.random.default_rng(0)
     tags, voted, harmless = unit(rng.normal(size=(3, 240, WIDTH))).astype(np.float32)
     prompts = unit(rng.normal(size=(2, 3, WIDTH))).astype(np.float32)
-    return Sources(
+    return TrainingData(
         backbone="random",
         image_size=32,
         prompts=Prompts({"something": prompts[0]}, prompts[1], sharpness=5.0),

@@ -4,16 +4,16 @@ import pytest
 from tagkd.core.errors import UserError
 from tagkd.core.settings import from_config
 from tagkd.privacy.experiments import kd, semi
-from tagkd.privacy.experiments.plans import Choose, Copy
+from tagkd.privacy.experiments.plans import Choose, CopyModel
 from tagkd.privacy.names import ModelName, parse_models
-from tagkd.privacy.settings import SemiSettings, Settings
+from tagkd.privacy.settings import KdSettings, SemiSettings
 
 LABELLED = np.arange(10)
 
 
 def plan(chosen=None, **config):
     """The steps by name. No name may come twice."""
-    settings = from_config(Settings, config)
+    settings = from_config(KdSettings, config)
     models = parse_models(settings)
     steps = kd.plan(settings, models, LABELLED, {models[0]: chosen} if chosen else {})
     assert len({step.name for step in steps}) == len(steps)
@@ -22,7 +22,7 @@ def plan(chosen=None, **config):
 
 def test_a_name_gives_the_family_and_the_teachers():
     config = {"models": ("bert", "compact_kd", "ensemble"), "distill": {"teachers": ("bot",)}}
-    models = parse_models(from_config(Settings, config))
+    models = parse_models(from_config(KdSettings, config))
     assert models == [
         ModelName("bert"),
         ModelName("compact", is_student=True, teachers=(ModelName("bot"),)),
@@ -63,7 +63,7 @@ def test_teachers_come_first_and_once_and_validation_chooses_among_the_students(
 def test_a_borrowed_teacher_and_a_chosen_temperature_leave_one_training():
     steps = plan(chosen=4.0, models=("tagcnn_kd",), distill={"teacher_run": "other"})
     assert list(steps) == ["teachers/bert", "tagcnn_kd"]
-    assert steps["teachers/bert"] == Copy("teachers/bert", "bert", "other")
+    assert steps["teachers/bert"] == CopyModel("teachers/bert", "bert", "other")
     assert steps["tagcnn_kd"].teachers == ("teachers/bert",)
     assert steps["tagcnn_kd"].distillation_temperature == 4
 

@@ -7,7 +7,7 @@ from tagkd.core.errors import UserError
 from tagkd.data.augmentation import swap
 from tagkd.privacy import networks, synonyms
 from tagkd.privacy.families import bert
-from tagkd.privacy.jobs import Pretrained
+from tagkd.privacy.jobs import PretrainedModels
 from tests.helpers import tiny_job
 
 WORDS = [f"word{number}" for number in range(40)]
@@ -45,7 +45,7 @@ def test_a_student_sees_synonyms_and_its_teacher_the_real_tags(monkeypatch):
 def test_without_wordnet_it_is_refused_before_training(monkeypatch):
     monkeypatch.setattr(synonyms.wordnet, "find_wordnet", lambda: "")
     job = tiny_job(student={"swap_tags": 0.1})
-    pretrained = Pretrained(job.settings, job.train)
+    pretrained = PretrainedModels(job.settings, job.train)
     assert list(bert.prepare(pretrained, is_student=False)) == ["encoder"]
     with pytest.raises(UserError, match="swap_tags needs synonyms"):
         bert.prepare(pretrained, is_student=True)

@@ -7,7 +7,7 @@ import dataclasses
 
 import pytest
 
-from tagkd.active.settings import Settings
+from tagkd.active.settings import ActiveSettings
 from tagkd.core.settings import from_config
 from tagkd.reports import active, analyze, kd, semi
 from tagkd.reports.tables import Table
@@ -272,6 +272,6 @@ def test_the_sweep_and_the_papers_accuracies():
     ],
 )
 def test_the_notes_say_what_was_done_to_the_data(config, facts):
-    notes = active.notes(dataclasses.asdict(from_config(Settings, config)))
+    notes = active.notes(dataclasses.asdict(from_config(ActiveSettings, config)))
     for note, fact in zip(notes, facts, strict=True):
         assert fact in note

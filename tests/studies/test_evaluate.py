@@ -11,8 +11,8 @@ import sklearn.metrics
 import tagkd
 from tagkd.__main__ import main
 from tagkd.core import metrics
-from tagkd.inference.evaluation import uncertainty
-from tagkd.inference.evaluation.privacy import weighted_scorer
+from tagkd.studies.evaluation import uncertainty
+from tagkd.studies.evaluation.privacy import weighted_scorer
 from tests.helpers import FIXTURES, ROOT, photo_with, snapshot
 
 SCORES = ("f1_private", "f1_public", "f1_overall", "f1_private_tuned", "average_precision")

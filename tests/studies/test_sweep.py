@@ -8,9 +8,9 @@ import tagkd
 from tagkd.__main__ import main
 from tagkd.active.simulation import references
 from tagkd.core.errors import DivergedError
-from tagkd.core.runs import Run
 from tagkd.launch.sweep import parse_grid
 from tagkd.privacy.families import family_of
+from tagkd.runs.folder import Run
 from tests.helpers import TINY_BERT, change_family, spy_on
 
 

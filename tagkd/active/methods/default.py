@@ -15,11 +15,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from tagkd.active import shards
-from tagkd.active.embedding import BIAS, Embedding, Layer, chunks
+from tagkd.active.embedding import BIAS, Affine, Embedding, chunks
 from tagkd.active.methods import criteria, evidence, herding, linear
 from tagkd.active.methods.evidence import ABSENT, Evidence
 from tagkd.active.pool import Pool
-from tagkd.active.rounds import NO_LABEL, NO_PHOTO, Data, Method, State
+from tagkd.active.rounds import NO_LABEL, NO_PHOTO, Method, PoolData, RoundState
 from tagkd.active.settings import DefaultSettings
 
 VERSION = 3  # Raise it when results change, so that a stopped run does not mix two methods' rows.
@@ -28,7 +28,7 @@ _REST_REACH = 0.5  # The rest is many kinds of photo, so its one prototype says 
 _CALIBRATION_LABELS = 1024  # More add time, and no precision.
 
 
-class Fixed(NamedTuple):
+class DefaultConstants(NamedTuple):
     """What the pool and the classes decide."""
 
     evidence: Evidence
@@ -38,7 +38,7 @@ class Fixed(NamedTuple):
     projection: Any  # [width, width of the features]; what the embedding does to a direction.
 
 
-class Model(NamedTuple):
+class DefaultModel(NamedTuple):
     """What the labels decide."""
 
     weights: Any  # [width, classes]
@@ -54,9 +54,9 @@ class Default:
     weigh_by_need: bool = True
 
     def _rounds(
-        self, labelled: jax.Array, weights: jax.Array, heard: jax.Array, data: Data
-    ) -> tuple[jax.Array, linear.Fit]:
-        """Fits prototypes to the labels and to what was `heard` from the sources, then refits.
+        self, labelled: jax.Array, weights: jax.Array, votes: jax.Array, data: PoolData
+    ) -> tuple[jax.Array, linear.LinearFit]:
+        """Fits prototypes to the labels and to what was `votes` from the sources, then refits.
 
         Returns:
             The last beliefs [photos, classes], and the fits, stacked.
@@ -67,30 +67,30 @@ class Default:
         present = fixed.evidence.present
         known = labelled.any(axis=1, keepdims=True)
         reach = jnp.where(rest, _REST_REACH, 1)
-        told = jnp.where(known, ABSENT * (1 - labelled), heard)
+        told = jnp.where(known, ABSENT * (1 - labelled), votes)
 
         def offsets(logits: jax.Array) -> jax.Array:
             arguments = (logits, told, weights, rest)
             return rest * jax.lax.cond(rest.any(), linear.rest_offset, lambda *_: 0.0, *arguments)
 
-        def one_round(beliefs: jax.Array, _: None) -> tuple[jax.Array, linear.Fit]:
+        def one_round(beliefs: jax.Array, _: None) -> tuple[jax.Array, linear.LinearFit]:
             shares = weights[:, None] * jnp.where(known, labelled, beliefs)
             fit = linear.prototypes(data.rows, fixed.metric, fixed.lengths, shares)
             fit = linear.sharpened(fit, present, settings.sharpness)
-            fit = linear.Fit(reach * fit.weights, reach * fit.held_out)
+            fit = linear.LinearFit(reach * fit.weights, reach * fit.held_out)
             offset = offsets(fit.held_out)
-            fit = linear.Fit(fit.weights.at[-1].add(offset / BIAS), fit.held_out + offset)
+            fit = linear.LinearFit(fit.weights.at[-1].add(offset / BIAS), fit.held_out + offset)
             believed = jnp.where(known, 0, jax.nn.softmax(fit.held_out))
             votes = evidence.weigh(fixed.evidence, labelled, believed, settings)
             return jnp.where(known, labelled, jax.nn.softmax(fit.held_out + votes)), fit
 
         # Only what a source says beyond chance founds a prototype: its doubts would blur them all.
-        first = jax.nn.softmax(heard + offsets(jnp.where(present, jnp.zeros_like(heard), ABSENT)))
+        first = jax.nn.softmax(votes + offsets(jnp.where(present, jnp.zeros_like(votes), ABSENT)))
         first = jnp.square(jax.nn.relu(first - 1 / present.sum()))
         return jax.lax.scan(one_round, first, length=1 + settings.refits)
 
     def _with_names(
-        self, weights: jax.Array, labelled: jax.Array, believed: jax.Array, data: Data
+        self, weights: jax.Array, labelled: jax.Array, believed: jax.Array, data: PoolData
     ) -> jax.Array:
         """Blends each class's weights with its name's text vector, as far as that is trusted.
 
@@ -98,17 +98,19 @@ class Default:
         """
         settings = self.settings
         sources = data.fixed.evidence
-        if sources.likeness is None:
+        if sources.similarity is None:
             return weights
         names = data.fixed.projection @ sources.name_vectors
-        fit = linear.Fit(names, shards.gather(data.rows @ names, len(labelled)))
+        fit = linear.LinearFit(names, shards.gather(data.rows @ names, len(labelled)))
         names = linear.sharpened(fit, sources.present, settings.sharpness).weights
         share = settings.name_weight * evidence.trust(
-            sources.likeness, labelled, believed, settings
+            sources.similarity, labelled, believed, settings
         )
         return (1 - share) * weights + share * names
 
-    def _calibration(self, fits: linear.Fit, labelled: jax.Array, data: Data) -> jax.Array:
+    def _calibration(
+        self, fits: linear.LinearFit, labelled: jax.Array, data: PoolData
+    ) -> jax.Array:
         """The factor on the logits that makes their probabilities true."""
         # The first round knows less than the last. The last flatters a labelled photo, whose
         # neighbours have taken its label by then. Their mean is a fair judge.
@@ -118,26 +120,26 @@ class Default:
         sample, _ = herding.priority_sample(labelled.sum(axis=1), size, jax.random.key(data.seed))
         return linear.calibrating_factor(logits[sample], labelled[sample], guess)
 
-    def _need(self, logits: jax.Array, heard: jax.Array, sources: Evidence) -> jax.Array:
+    def _need(self, logits: jax.Array, votes: jax.Array, sources: Evidence) -> jax.Array:
         """The classifier's doubt about each photo, and how far the sources disagree with it."""
         settings = self.settings
         doubt = 1 + jax.vmap(criteria.margin)(
             settings.query_sharpness / settings.sharpness * logits
         )
-        agreement = (jax.nn.softmax(logits) * jax.nn.softmax(heard)).sum(axis=1)
-        has_votes = heard.max(axis=1) > heard.min(axis=1, where=sources.present, initial=jnp.inf)
+        agreement = (jax.nn.softmax(logits) * jax.nn.softmax(votes)).sum(axis=1)
+        has_votes = votes.max(axis=1) > votes.min(axis=1, where=sources.present, initial=jnp.inf)
         return doubt + settings.disagreement_weight * jnp.where(has_votes, 1 - agreement, 0)
 
-    def need(self, labels: jax.Array, data: Data) -> jax.Array:
-        """`Model.need` alone, which takes a third of the work of `learn`."""
+    def need(self, labels: jax.Array, data: PoolData) -> jax.Array:
+        """`DefaultModel.need` alone, which takes a third of the work of `learn`."""
         sources = data.fixed.evidence
         labelled = jax.nn.one_hot(labels, len(sources.present))
         weights = jnp.where(labels != NO_LABEL, 1, self.settings.pseudo_weight)
-        heard = evidence.weigh_first(sources, labelled, self.settings)
-        _, fits = self._rounds(labelled, weights, heard, data)
-        return self._need(fits.held_out[-1], heard, sources)
+        votes = evidence.weigh_first(sources, labelled, self.settings)
+        _, fits = self._rounds(labelled, weights, votes, data)
+        return self._need(fits.held_out[-1], votes, sources)
 
-    def learn(self, state: State, data: Data, indices: jax.Array) -> Model:
+    def learn(self, state: RoundState, data: PoolData, indices: jax.Array) -> DefaultModel:
         """Fits to all the labels."""
         settings = self.settings
         sources = data.fixed.evidence
@@ -145,8 +147,8 @@ class Default:
         labelled = jax.nn.one_hot(state.labels, len(sources.present))
         pseudo = settings.pseudo_weight
         weights = jnp.where(known, 1, pseudo)
-        heard = evidence.weigh_first(sources, labelled, settings)
-        beliefs, fits = self._rounds(labelled, weights, heard, data)
+        votes = evidence.weigh_first(sources, labelled, settings)
+        beliefs, fits = self._rounds(labelled, weights, votes, data)
         classifier = linear.logistic(
             rows=data.rows,
             start=fits.weights[-1],
@@ -163,13 +165,13 @@ class Default:
         if sources.tags is not None:
             by_class = evidence.trust(sources.tags, labelled, believed, settings)
             trust = by_class.mean(where=sources.present & ~sources.rest)
-        return Model(
+        return DefaultModel(
             weights=self._calibration(fits, labelled, data) * classifier,
             trust=trust,
-            need=self._need(fits.held_out[-1], heard, sources),
+            need=self._need(fits.held_out[-1], votes, sources),
         )
 
-    def select(self, state: State, data: Data, count: jax.Array, size: int) -> jax.Array:
+    def select(self, state: RoundState, data: PoolData, count: jax.Array, size: int) -> jax.Array:
         """Herds within a sample of the pool, so that the time hardly grows with it."""
         gamma = self.settings.kernel_gamma
         need = jnp.maximum(state.model.need, 1e-6) if self.weigh_by_need else 1.0
@@ -190,7 +192,7 @@ def _projection(features: np.ndarray, max_width: int) -> Embedding:
     if features.shape[1] <= max_width:
         return plain
     components = np.linalg.eigh(plain.gram(features)[:-1, :-1]).eigenvectors
-    layer = Layer(components[:, -max_width:], np.zeros(max_width, np.float32))
+    layer = Affine(components[:, -max_width:], np.zeros(max_width, np.float32))
     return Embedding(plain.centre, (layer,))
 
 
@@ -203,14 +205,14 @@ def from_evidence(
     metric = linear.whitening(gram, settings.first_ridge)
     embedded = (embedding(pool.features[chunk]) for chunk in chunks(len(pool)))
     kernel = embedding.layers[0].kernel if embedding.layers else np.eye(len(embedding.centre))
-    fixed = Fixed(
+    fixed = DefaultConstants(
         evidence=sources,
         metric=metric,
         lengths=np.concatenate([(x @ metric * x).sum(axis=1) for x in embedded]),
         gram=gram,
         projection=np.pad(kernel.T, [(0, 1), (0, 0)]).astype(np.float32),
     )
-    model = Model(
+    model = DefaultModel(
         weights=np.zeros((len(gram), len(sources.present)), np.float32),
         trust=np.float32(0),
         need=np.ones(len(pool), np.float32),

@@ -25,7 +25,7 @@ _STRAY_VOTES = 0.1  # Of a class's votes that miss it, the share that is expecte
 _BEST_MATCHES = 0.005  # The share of the pool by which a name is judged, if that is over three.
 
 
-class Source(NamedTuple):
+class VoteSource(NamedTuple):
     """Rows sum to 1, but those of a photo that the source cannot see, which are 0."""
 
     votes: Any  # [photos, classes + 1]
@@ -35,25 +35,25 @@ class Source(NamedTuple):
 class Evidence(NamedTuple):
     """All that a list of classes says of a pool. A source that the pool lacks is None."""
 
-    tags: Source | None
-    likeness: Source | None  # Of the picture to the name.
-    groups: Source | None
-    name_vectors: Any  # [width of the features, classes], if there is a likeness.
+    tags: VoteSource | None
+    similarity: VoteSource | None  # Of the picture to the name.
+    groups: VoteSource | None
+    name_vectors: Any  # [width of the features, classes], if there is a text tower.
     present: Any  # [classes]; False for padding.
     rest: Any  # [classes]; True for `NONE_NAME`.
 
-    def sources(self) -> list[Source]:
+    def sources(self) -> list[VoteSource]:
         """Those that the pool has."""
-        return [own for own in (self.tags, self.likeness, self.groups) if own is not None]
+        return [own for own in (self.tags, self.similarity, self.groups) if own is not None]
 
     def of_photos(self, indices: jax.Array) -> "Evidence":
         """The evidence about some of the photos."""
 
-        def cut(source: Source | None) -> Source | None:
+        def cut(source: VoteSource | None) -> VoteSource | None:
             return source._replace(votes=source.votes[indices]) if source else None
 
         return self._replace(
-            tags=cut(self.tags), likeness=cut(self.likeness), groups=cut(self.groups)
+            tags=cut(self.tags), similarity=cut(self.similarity), groups=cut(self.groups)
         )
 
     def points_to(self, column: int) -> bool:
@@ -107,34 +107,34 @@ def gather(
     columns: list[int] = np.flatnonzero(present & ~rest).tolist()
     named = [names[column] for column in columns]
 
-    def source(votes: np.ndarray) -> Source:
-        return Source(votes, expected_confusion(votes, present, settings.first_trust))
+    def source(votes: np.ndarray) -> VoteSource:
+        return VoteSource(votes, expected_confusion(votes, present, settings.first_trust))
 
-    def by_name(similarity: np.ndarray, seen: np.ndarray, temperature: float) -> Source:
+    def by_name(similarity: np.ndarray, seen: np.ndarray, temperature: float) -> VoteSource:
         votes = np.zeros((len(pool), size + 1), np.float32)
         cast = vote(similarity[seen], temperature, settings.abstain_level)
         votes[np.ix_(seen, np.append(columns, size))] = cast
         return source(votes)
 
-    tags = likeness = grouped = vectors = None
+    tags = similarity = grouped = vectors = None
     if named and pool.tagged.any():
         tags = by_name(pool.class_similarity(named), pool.tagged, settings.tag_temperature)
     if named and pool.texts:
-        cosines = pool.class_likeness(named)
+        cosines = pool.picture_similarity(named)
         # Some texts are a little like every picture, and personal names most of all.
         centred = cosines - cosines.mean(axis=0)
-        likeness = by_name(centred, np.ones(len(pool), bool), settings.picture_temperature)
+        similarity = by_name(centred, np.ones(len(pool), bool), settings.picture_temperature)
         vectors = np.zeros((pool.features.shape[1], size), np.float32)
         vectors[:, columns] = name_vectors(named, pool.texts).T
     if groups is not None:
         outcomes = np.where(groups == NO_LABEL, size, groups)
         votes = np.eye(size + 1, dtype=np.float32)[outcomes]
         grouped = source(votes if (groups != NO_LABEL).any() else np.zeros_like(votes))
-    return Evidence(tags, likeness, grouped, vectors, present, rest)
+    return Evidence(tags, similarity, grouped, vectors, present, rest)
 
 
 def confusion(
-    source: Source, labelled: jax.Array, believed: jax.Array, settings: DefaultSettings
+    source: VoteSource, labelled: jax.Array, believed: jax.Array, settings: DefaultSettings
 ) -> jax.Array:
     """`P(vote | class)` [classes, classes + 1], as a Dirichlet posterior's mean.
 
@@ -166,17 +166,17 @@ def weigh(
 
 
 def weigh_first(evidence: Evidence, labelled: jax.Array, settings: DefaultSettings) -> jax.Array:
-    """The same before there is a classifier. Of a photo in a named group, no name is heard."""
+    """The votes before there is a classifier. Class names do not vote on a named group."""
     believed = jnp.zeros_like(labelled)
     total = weigh(evidence, labelled, believed, settings)
     if evidence.groups is None:
         return total
-    alone = weigh(evidence._replace(tags=None, likeness=None), labelled, believed, settings)
+    alone = weigh(evidence._replace(tags=None, similarity=None), labelled, believed, settings)
     return jnp.where(evidence.groups.votes[:, :-1].any(axis=1, keepdims=True), alone, total)
 
 
 def trust(
-    source: Source, labelled: jax.Array, believed: jax.Array, settings: DefaultSettings
+    source: VoteSource, labelled: jax.Array, believed: jax.Array, settings: DefaultSettings
 ) -> jax.Array:
     """[classes]: how often the source's vote on a photo of that class is right."""
     return jnp.diagonal(confusion(source, labelled, believed, settings))

@@ -17,7 +17,7 @@ _OFFSET_SPREAD = 2.0  # The prior's standard deviation for the rest's offset.
 _SCALE_SPREAD = 0.25  # That for the logarithm of the calibrating factor.
 
 
-class Fit(NamedTuple):
+class LinearFit(NamedTuple):
     """A classifier, and what it would say of each photo had it not learnt from that photo."""
 
     weights: Any  # [width, classes]
@@ -35,7 +35,9 @@ def whitening(gram: np.ndarray, ridge: float) -> np.ndarray:
     return np.pad(metric, (0, 1)).astype(np.float32)
 
 
-def prototypes(rows: jax.Array, metric: jax.Array, lengths: jax.Array, shares: jax.Array) -> Fit:
+def prototypes(
+    rows: jax.Array, metric: jax.Array, lengths: jax.Array, shares: jax.Array
+) -> LinearFit:
     """`x · m / ‖m‖` under `metric`, where a class's `m` is `Σ_n shares_n x_n`.
 
     A prototype's length does not depend on its class's size, so one label can found a class.
@@ -48,25 +50,25 @@ def prototypes(rows: jax.Array, metric: jax.Array, lengths: jax.Array, shares: j
     own = shares * lengths[:, None]
     without_own = jnp.maximum(squares - 2 * shares * products + shares * own, 0)
     floor = 1e-3  # A class with next to no photos has next to no prototype.
-    return Fit(
+    return LinearFit(
         directions / jnp.sqrt(squares + floor), (products - own) / jnp.sqrt(without_own + floor)
     )
 
 
-def sharpened(fit: Fit, present: jax.Array, sharpness: float) -> Fit:
+def sharpened(fit: LinearFit, present: jax.Array, sharpness: float) -> LinearFit:
     """`fit`, scaled so that a photo's top logit is `sharpness` above its mean one, on average."""
     top = fit.held_out.max(axis=1, where=present, initial=ABSENT)
     lead = (top - fit.held_out.mean(axis=1, where=present)).mean()
     scale = jnp.where(lead > 1e-4, sharpness / lead, 0)  # Rounding error is not evidence.
-    return Fit(scale * fit.weights, jnp.where(present, scale * fit.held_out, ABSENT))
+    return LinearFit(scale * fit.weights, jnp.where(present, scale * fit.held_out, ABSENT))
 
 
 def rest_offset(
-    logits: jax.Array, heard: jax.Array, weights: jax.Array, rest: jax.Array
+    logits: jax.Array, votes: jax.Array, weights: jax.Array, rest: jax.Array
 ) -> jax.Array:
     """What to add to the logit of `rest`, whose share may be anything from none to nearly all.
 
-    It is the posterior mean under `Σ_n weights_n log Σ_c p_nc exp(heard_nc)`, where `heard` is the
+    It is the posterior mean under `Σ_n weights_n log Σ_c p_nc exp(votes_nc)`, where `votes` is the
     log-likelihood of a photo's label or its votes.
     """
 
@@ -75,7 +77,7 @@ def rest_offset(
         return values.sum(axis=1, where=rest) - others
 
     before = log_odds(logits)
-    after = log_odds(logits + heard).clip(-30, 30)  # Beyond that, float32 would lose the offset.
+    after = log_odds(logits + votes).clip(-30, 30)  # Beyond that, float32 would lose the offset.
 
     def log_posterior(offset: jax.Array) -> jax.Array:
         gains = jax.nn.softplus(after + offset) - jax.nn.softplus(after)

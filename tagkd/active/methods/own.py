@@ -8,7 +8,7 @@ import numpy.typing
 import scipy.special
 
 from tagkd.active.pool import Pool
-from tagkd.active.rounds import State
+from tagkd.active.rounds import RoundState
 from tagkd.core.errors import require, some
 
 
@@ -39,7 +39,7 @@ class Chooser:
     classes: Sequence[str]
     seed: int
 
-    def __call__(self, state: State, logits: np.ndarray, count: int) -> list[int]:
+    def __call__(self, state: RoundState, logits: np.ndarray, count: int) -> list[int]:
         candidates = np.flatnonzero(state.available)
         count = min(count, len(candidates))
         if not count:

@@ -14,14 +14,14 @@ from tagkd.active.methods import updates
 from tagkd.active.methods.concepts import Concepts
 from tagkd.active.methods.criteria import CRITERIA, Criterion
 from tagkd.active.pool import Pool
-from tagkd.active.rounds import NO_LABEL, NO_PHOTO, Data, Method, State
+from tagkd.active.rounds import NO_LABEL, NO_PHOTO, Method, PoolData, RoundState
 from tagkd.active.settings import PaperSettings
 
 MAX_EXACT_POOL = 2000  # Eq. 2 takes time in the square of the pool.
 _NAME_WEIGHT = 10.0  # In matching, a cosine higher by 0.1 counts as much as one label.
 
 
-class Fixed(NamedTuple):
+class PaperConstants(NamedTuple):
     """What the concepts and the class names decide."""
 
     prior: Any  # [width, concepts]
@@ -30,7 +30,7 @@ class Fixed(NamedTuple):
     criterion: Any  # An index into `PassiveAggressive.criteria`.
 
 
-class Model(NamedTuple):
+class PaperModel(NamedTuple):
     """The classifier is each class's matched concept plus the updates made to that class."""
 
     weights: Any  # [width, classes]
@@ -51,7 +51,7 @@ class PassiveAggressive:
     criteria: tuple[Criterion, ...]  # `Fixed.criterion` picks one, so all share a compilation.
     update: updates.Update
 
-    def _scores(self, state: State, data: Data) -> jax.Array:
+    def _scores(self, state: RoundState, data: PoolData) -> jax.Array:
         weights = state.model.weights
         if self.criteria:
             branches = [jax.vmap(criterion) for criterion in self.criteria]
@@ -63,7 +63,7 @@ class PassiveAggressive:
             batch_size=64,
         )
 
-    def select(self, state: State, data: Data, count: jax.Array, size: int) -> jax.Array:
+    def select(self, state: RoundState, data: PoolData, count: jax.Array, size: int) -> jax.Array:
         """The available photos with the highest scores."""
         scores = jnp.nan_to_num(shards.gather(self._scores(state, data), len(state.labels)))
         order = data.fixed.order
@@ -73,7 +73,7 @@ class PassiveAggressive:
         best = jnp.where(state.available[best] & (jnp.arange(len(best)) < count), best, NO_PHOTO)
         return jnp.pad(best, (0, size - len(best)), constant_values=NO_PHOTO)
 
-    def learn(self, state: State, data: Data, indices: jax.Array) -> Model:
+    def learn(self, state: RoundState, data: PoolData, indices: jax.Array) -> PaperModel:
         """Matches concepts to classes anew, then updates on each labelled photo in turn."""
         labels = jnp.where(indices == NO_PHOTO, NO_LABEL, state.labels[indices])
         concepts = data.fixed.members[indices]
@@ -87,7 +87,7 @@ class PassiveAggressive:
 
         photos = (shards.take(data.rows, indices), labels)
         weights, _ = jax.lax.scan(step, prior + state.model.moved, photos)
-        return Model(weights, weights - prior, affinity)
+        return PaperModel(weights, weights - prior, affinity)
 
 
 def _compiled_with(criterion: Criterion | None) -> tuple[Criterion, ...]:
@@ -119,6 +119,6 @@ def build(
     return Method(
         PassiveAggressive(criteria, update),
         concepts.embedding,
-        Fixed(concepts.weights, concepts.members, order, chosen),
-        Model(zeros, zeros, affinity),
+        PaperConstants(concepts.weights, concepts.members, order, chosen),
+        PaperModel(zeros, zeros, affinity),
     )

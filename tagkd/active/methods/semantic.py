@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from tagkd.active.embedding import Embedding, Layer
+from tagkd.active.embedding import Affine, Embedding
 from tagkd.active.pool import Pool
 from tagkd.active.settings import SemanticSettings
 from tagkd.core.console import log
@@ -24,7 +24,7 @@ from tagkd.training.parallel import Tree
 from tagkd.training.read_ahead import reading_ahead
 
 
-class Constants(NamedTuple):
+class VaeConstants(NamedTuple):
     """What the loss reads and does not train."""
 
     centre: Any  # [width]; that of `Embedding`.
@@ -39,7 +39,12 @@ class VaeObjective:
     network: ImageNetwork | None = None
 
     def __call__(
-        self, params: Tree, constants: Constants, batch: Tree, keys: jax.Array, progress: jax.Array
+        self,
+        params: Tree,
+        constants: VaeConstants,
+        batch: Tree,
+        keys: jax.Array,
+        progress: jax.Array,
     ) -> tuple[jax.Array, jax.Array]:
         x, targets = batch
         if self.network:
@@ -67,19 +72,21 @@ class Vae:
 
     def embedding(self, features: np.ndarray) -> Embedding:
         """The map to θ, the posterior mean, standardised on `features`."""
-        hidden = Layer(**self.params["hidden"])
+        hidden = Affine(**self.params["hidden"])
         scale = np.float32(len(self.centre) ** 0.5)  # That of `VaeObjective`'s input.
-        layers = (Layer(hidden.kernel * scale, hidden.bias), Layer(**self.params["mean"]))
+        layers = (Affine(hidden.kernel * scale, hidden.bias), Affine(**self.params["mean"]))
         return _standardised(self.centre, layers, features)
 
 
-def _standardised(centre: np.ndarray, layers: tuple[Layer, ...], features: np.ndarray) -> Embedding:
+def _standardised(
+    centre: np.ndarray, layers: tuple[Affine, ...], features: np.ndarray
+) -> Embedding:
     """Shifts and scales the last layer, so that θ has mean 0 and a mean squared length of 1."""
     sample = features[:: 1 + len(features) // 20_000]
     theta = Embedding(centre, layers)(sample)[:, :-1]
     scale = 1 / np.maximum(np.sqrt(theta.var(axis=0).sum()), np.float32(1e-6))
     kernel, bias = layers[-1]
-    last = Layer(kernel * scale, (bias - theta.mean(axis=0)) * scale)
+    last = Affine(kernel * scale, (bias - theta.mean(axis=0)) * scale)
     return Embedding(centre, (*layers[:-1], last))
 
 
@@ -99,7 +106,7 @@ def _targets(pool: Pool) -> tuple[np.ndarray, np.ndarray]:
 def _task(
     objective: VaeObjective,
     params: Tree,
-    constants: Constants,
+    constants: VaeConstants,
     pool: Pool,
     inputs: Callable[[np.ndarray], np.ndarray],
     batch_size: int,
@@ -118,7 +125,7 @@ def train_vae(pool: Pool, settings: SemanticSettings, seed: int) -> Vae:
     module = SemanticVae(settings.hidden, settings.dimensions, outputs, settings.dropout)
     params = {"vae": _initialiser(module)(jax.random.key(seed), pool.features[:1])}
     centre = Embedding.fit(pool.features).centre
-    constants = Constants(centre, np.float32(settings.kl_weight))
+    constants = VaeConstants(centre, np.float32(settings.kl_weight))
 
     def inputs(photos: np.ndarray) -> np.ndarray:
         return pool.features[photos]
@@ -155,7 +162,7 @@ def fine_tune(
 
     objective = VaeObjective(vae.module, backbone.network)
     params = {"vae": vae.params, "network": backbone.params}
-    constants = Constants(vae.centre, np.float32(settings.kl_weight))
+    constants = VaeConstants(vae.centre, np.float32(settings.kl_weight))
     task = _task(objective, params, constants, pool, pixels, settings.batch_size, seed)
     with reading_ahead(task) as decoded_ahead:
         fitted = loop.fit(decoded_ahead, settings, seed, journal or Journal("fine-tuning"))
@@ -174,5 +181,5 @@ def ridge_embedding(pool: Pool, penalty: float) -> Embedding:
     x = plain(pool.features[photos])[:, :-1].astype(np.float64)
     x -= x.mean(axis=0)
     kernel = np.linalg.lstsq(x.T @ x + penalty * np.eye(x.shape[1]), x.T @ targets)[0]
-    layer = Layer(kernel.astype(np.float32), np.zeros(targets.shape[1], np.float32))
+    layer = Affine(kernel.astype(np.float32), np.zeros(targets.shape[1], np.float32))
     return _standardised(plain.centre, (layer,), pool.features)

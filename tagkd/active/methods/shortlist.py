@@ -11,7 +11,7 @@ import jax.numpy as jnp
 
 from tagkd.active import shards
 from tagkd.active.methods import default, herding
-from tagkd.active.rounds import NO_LABEL, Data, Method, State
+from tagkd.active.rounds import NO_LABEL, Method, PoolData, RoundState
 
 _CLASSES_SERVED = 10  # By a shortlist of the size in the settings. Each class needs a prototype.
 _LEAST_SAVING = 4  # A pool has shortlists if it is more than this many times as large.
@@ -25,7 +25,7 @@ class Shortlisting:
     whole: default.Default
     size: int
 
-    def _draw(self, state: State, data: Data) -> jax.Array:
+    def _draw(self, state: RoundState, data: PoolData) -> jax.Array:
         """Photos to ask about, and all that have a label until those would be half."""
         known = state.labels != NO_LABEL
         weights = known / known.sum().clip(1) + state.available / state.available.sum().clip(1)
@@ -33,18 +33,18 @@ class Shortlisting:
         indices, _ = herding.priority_sample(weights, self.size, jax.random.fold_in(key, 1))
         return indices
 
-    def select(self, state: State, data: Data, count: jax.Array, size: int) -> jax.Array:
+    def select(self, state: RoundState, data: PoolData, count: jax.Array, size: int) -> jax.Array:
         """Fits to a shortlist, and herds those of its photos that most need a label."""
         indices = self._draw(state, data)
         fixed = data.fixed._replace(
             evidence=data.fixed.evidence.of_photos(indices), lengths=data.fixed.lengths[indices]
         )
-        listed = Data(shards.narrow(data.rows, indices), fixed, data.seed)
+        listed = PoolData(shards.narrow(data.rows, indices), fixed, data.seed)
         need = self.whole.need(state.labels[indices], listed)
         model = state.model._replace(need=jnp.zeros(len(state.labels)).at[indices].set(need))
         return self.whole.select(state._replace(model=model), data, count, size)
 
-    def learn(self, state: State, data: Data, indices: jax.Array) -> default.Model:
+    def learn(self, state: RoundState, data: PoolData, indices: jax.Array) -> default.DefaultModel:
         """Changes nothing: that is left to `Method.deferred`."""
         return state.model
 

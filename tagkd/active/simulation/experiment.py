@@ -5,16 +5,17 @@ import functools
 from typing import Any
 
 from tagkd.active.methods import catalog, default
-from tagkd.active.settings import Settings
+from tagkd.active.settings import ActiveSettings
 from tagkd.active.simulation.problem import load_problem
-from tagkd.active.simulation.trial import Trial, table_points
-from tagkd.core import doubts, files
-from tagkd.core.code_digests import users_digest
+from tagkd.active.simulation.trial import SeedRun, table_points
+from tagkd.core import files
 from tagkd.core.console import log
 from tagkd.core.errors import some
-from tagkd.core.runs import Row, Run, check_run, open_run
 from tagkd.core.settings import from_config
 from tagkd.reports import active as report
+from tagkd.runs import doubts
+from tagkd.runs.code_digests import users_digest
+from tagkd.runs.folder import Row, Run, check_run, open_run
 from tagkd.training import distributed, parallel
 
 
@@ -23,10 +24,10 @@ def run(config: Any, workdir: files.PathLike) -> Row:
     """Runs or resumes the experiment in `workdir`, and returns the content of `results.json`.
 
     Args:
-        config: A `Settings`, or a `ConfigDict` or mapping with any of its keys.
+        config: A `ActiveSettings`, or a `ConfigDict` or mapping with any of its keys.
         workdir: The run's folder. Every input is checked before anything is written there.
     """
-    settings = from_config(Settings, config)
+    settings = from_config(ActiveSettings, config)
     check_methods(settings)
     code = _code_digests(settings)
     stored = dataclasses.replace(
@@ -47,12 +48,12 @@ def run(config: Any, workdir: files.PathLike) -> Row:
         rows = []
         spaces = []
         for seed in settings.seeds:
-            trial = Trial(problem, settings, seed, folder)
+            trial = SeedRun(problem, settings, seed, folder)
             rows += _method_rows(trial, folder)
             if settings.sweep_dimensions:
                 spaces += _space_rows(trial, folder)
             if seed == settings.seeds[0]:
-                folder.stage("exhibits", trial.exhibits)
+                folder.stage("exhibits", trial.figures)
             folder.remove_scratch(f"seed{seed}/{catalog.SCRATCH}")
         results = folder.write_results(
             problem.name,
@@ -67,13 +68,13 @@ def run(config: Any, workdir: files.PathLike) -> Row:
     return results
 
 
-def check_methods(settings: Settings) -> None:
+def check_methods(settings: ActiveSettings) -> None:
     """Refuses a method that there is not."""
     for name in settings.methods:
         catalog.check_name(name, catalog.REFERENCES)
 
 
-def _code_digests(settings: Settings) -> dict[str, str]:
+def _code_digests(settings: ActiveSettings) -> dict[str, str]:
     """Of the user's own strategies among the methods. They are part of the run's identity."""
     digests = {}
     for name, query in catalog.OWN_STRATEGIES.items():
@@ -83,7 +84,7 @@ def _code_digests(settings: Settings) -> dict[str, str]:
     return digests
 
 
-def _forget_outdated(folder: Run, settings: Settings) -> None:
+def _forget_outdated(folder: Run, settings: ActiveSettings) -> None:
     """Has an earlier version's stages of the default methods measured again, if any is to come.
 
     One table must not hold two methods under one name. Where all are finished, they all stand.
@@ -98,7 +99,7 @@ def _forget_outdated(folder: Run, settings: Settings) -> None:
             folder.reopen_stage(stage)
 
 
-def _method_rows(trial: Trial, folder: Run) -> list[Row]:
+def _method_rows(trial: SeedRun, folder: Run) -> list[Row]:
     """The results rows of one seed. The entropy histograms go to `metrics.jsonl`."""
     rows = []
     for name in trial.settings.methods:
@@ -111,7 +112,7 @@ def _method_rows(trial: Trial, folder: Run) -> list[Row]:
     return rows
 
 
-def _space_rows(trial: Trial, folder: Run) -> list[Row]:
+def _space_rows(trial: SeedRun, folder: Run) -> list[Row]:
     """One seed's rows of the paper's Table 1: ridge at each penalty, and the VAE at each d."""
     rows = []
     for penalty in trial.settings.ridge_penalties:
@@ -123,7 +124,7 @@ def _space_rows(trial: Trial, folder: Run) -> list[Row]:
     return rows
 
 
-def _measure(trial: Trial, name: str, folder: Run) -> Row:
+def _measure(trial: SeedRun, name: str, folder: Run) -> Row:
     points = trial.measure(name)
     if name not in catalog.REFERENCES:
         folder.write_curve({"method": name, "seed": trial.seed}, points)

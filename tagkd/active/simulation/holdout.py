@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from tagkd.active.rounds import NO_LABEL
-from tagkd.active.settings import Settings
+from tagkd.active.settings import ActiveSettings
 from tagkd.core.console import log, report_count
 from tagkd.core.errors import require
 from tagkd.data.datasets.splits import take_stratified
 
 
-class Split(NamedTuple):
+class Holdout(NamedTuple):
     """Indices of photos."""
 
     pool: np.ndarray
@@ -20,8 +20,8 @@ class Split(NamedTuple):
 
 
 def split_photos(
-    ids: Sequence[str], parts: Sequence[str], labels: np.ndarray, settings: Settings
-) -> Split:
+    ids: Sequence[str], parts: Sequence[str], labels: np.ndarray, settings: ActiveSettings
+) -> Holdout:
     """Follows the data's own `parts` where it has them, and otherwise draws by class."""
     train = np.flatnonzero(np.isin(parts, ("train", "")))
     test = np.flatnonzero(np.isin(parts, "test"))
@@ -37,9 +37,9 @@ def split_photos(
 
     rng = np.random.default_rng(0)
 
-    def hold_out(photos: np.ndarray, given: np.ndarray) -> Split:
+    def hold_out(photos: np.ndarray, given: np.ndarray) -> Holdout:
         if len(given):
-            return Split(photos, given)
+            return Holdout(photos, given)
         return _draw(photos, labels, settings.data.test_fraction, rng)
 
     split = hold_out(train, test)
@@ -50,17 +50,19 @@ def split_photos(
     return split
 
 
-def make_rare(split: Split, members: np.ndarray, share: float) -> Split:
+def make_rare(split: Holdout, members: np.ndarray, share: float) -> Holdout:
     """Drops `members` [photos] from the pool until they are a `share` of it, but keeps one."""
     own = split.pool[members[split.pool]]
     kept = max(1, round(share / (1 - share) * (len(split.pool) - len(own))))
     dropped = np.random.default_rng(0).permutation(own)[kept:]
-    return Split(np.setdiff1d(split.pool, dropped), split.held_out)
+    return Holdout(np.setdiff1d(split.pool, dropped), split.held_out)
 
 
-def _draw(photos: np.ndarray, labels: np.ndarray, share: float, rng: np.random.Generator) -> Split:
+def _draw(
+    photos: np.ndarray, labels: np.ndarray, share: float, rng: np.random.Generator
+) -> Holdout:
     """Holds out a `share` of the labelled `photos` of each class."""
     labelled = photos[labels[photos] != NO_LABEL]
     require(len(labelled) > len(set(labels[labelled])), "too few labelled photos to hold some out")
     held_out, _ = take_stratified(labelled, labels, share * len(labelled), rng)
-    return Split(np.setdiff1d(photos, held_out), held_out)
+    return Holdout(np.setdiff1d(photos, held_out), held_out)

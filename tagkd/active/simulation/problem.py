@@ -11,7 +11,7 @@ import sklearn.datasets
 from tagkd.active.methods.evidence import NONE_NAME
 from tagkd.active.pool import Pool
 from tagkd.active.rounds import NO_LABEL
-from tagkd.active.settings import AlbumSettings, Settings
+from tagkd.active.settings import ActiveSettings, AlbumSettings
 from tagkd.active.simulation import holdout, noise, oracles
 from tagkd.core.caches import dataset_folders
 from tagkd.core.console import report_count
@@ -146,7 +146,7 @@ def _read(settings: AlbumSettings) -> tuple[list[Photo], np.ndarray | None]:
 
 
 def _class_names(
-    photos: list[Photo], settings: Settings
+    photos: list[Photo], settings: ActiveSettings
 ) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The classes as the data or the oracle calls them, and as the learner does."""
     given = settings.data.classes or tuple(sorted({photo.label for photo in photos} - {""}))
@@ -171,7 +171,7 @@ def _class_names(
 
 
 def _vectors(
-    photos: list[Photo], classes: tuple[str, ...], settings: Settings
+    photos: list[Photo], classes: tuple[str, ...], settings: ActiveSettings
 ) -> TagVectors | None:
     if settings.data.tags == "none":
         return None
@@ -190,7 +190,7 @@ def _vectors(
     return vectors
 
 
-def load_problem(settings: Settings) -> Problem:
+def load_problem(settings: ActiveSettings) -> Problem:
     """Reads the album and computes its features. Cheap checks come before that work."""
     photos, features = _read(settings.data)
     given, classes = _class_names(photos, settings)

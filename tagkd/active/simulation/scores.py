@@ -4,7 +4,7 @@ import numpy as np
 import scipy.special
 
 from tagkd.core.calibration import Reliability
-from tagkd.core.runs import Row
+from tagkd.runs.folder import Row
 
 
 def of_predictions(predictions: np.ndarray, labels: np.ndarray) -> Row:

@@ -12,23 +12,23 @@ from tagkd.active.engine import Engine
 from tagkd.active.methods import catalog, semantic
 from tagkd.active.pool import anonymous
 from tagkd.active.rounds import NO_LABEL
-from tagkd.active.settings import Settings
-from tagkd.active.simulation import exhibits, references, scores
+from tagkd.active.settings import ActiveSettings
+from tagkd.active.simulation import figures, references, scores
 from tagkd.active.simulation.problem import Problem
 from tagkd.core.console import log, progress
-from tagkd.core.runs import Row, Run
 from tagkd.features.images import extract_features
 from tagkd.models import hub
+from tagkd.runs.folder import Row, Run
 from tagkd.training.journal import Journal
 
 
-def table_points(settings: Settings) -> list[int]:
+def table_points(settings: ActiveSettings) -> list[int]:
     """The counts of labels that the table shows."""
     wanted = {0, 25, 50, 100, 200, *settings.report_at, settings.budget}
     return sorted(count for count in wanted if count <= settings.budget)
 
 
-def curve_points(settings: Settings) -> list[int]:
+def curve_points(settings: ActiveSettings) -> list[int]:
     """Those, and about ten more at whole batches."""
     step = settings.batch_size * max(1, round(settings.budget / 10 / settings.batch_size))
     return sorted({*table_points(settings), *range(0, settings.budget, step)})
@@ -49,10 +49,12 @@ class Curve(NamedTuple):
     classifier: ImageClassifier  # At the last of them.
 
 
-class Trial:
+class SeedRun:
     """One seed's pool and oracle. What its methods share is made when the first needs it."""
 
-    def __init__(self, problem: Problem, settings: Settings, seed: int, run: Run | None = None):
+    def __init__(
+        self, problem: Problem, settings: ActiveSettings, seed: int, run: Run | None = None
+    ):
         self.problem = problem
         self.settings = settings
         self.seed = seed
@@ -98,11 +100,11 @@ class Trial:
         setup = self.paper if name in catalog.PAPER_METHODS else self.frozen
         curve = self.curve(name, setup)
         if self._run:
-            place = f"seed{self.seed}/{name}"
+            path = f"seed{self.seed}/{name}"
             if setup is self.frozen:
-                self._run.save_model(place, self._with_backbone(curve.classifier).to_files())
+                self._run.save_model(path, self._with_backbone(curve.classifier).to_files())
             else:
-                log.info("%s is not written: a model cannot hold a fine-tuned network", place)
+                log.info("%s is not written: a model cannot hold a fine-tuned network", path)
         return curve.points
 
     def curve(self, name: str, setup: Setup) -> Curve:
@@ -129,7 +131,7 @@ class Trial:
                 point = {
                     "labels": count,
                     **scores.of_logits(logits[-1], self.truth),
-                    "entropies": exhibits.entropy_histogram(engine.pool_logits()),
+                    "entropies": figures.entropy_histogram(engine.pool_logits()),
                 }
                 if name == "default":
                     point["trust"] = float(model.trust)
@@ -150,13 +152,13 @@ class Trial:
         space = semantic.train_vae(pool, settings, self.seed).embedding(pool.features)
         return {"space": "vae", "dimensions": dimensions, **self._measure_space(space)}
 
-    def exhibits(self) -> Row:
+    def figures(self) -> Row:
         """The tags' frequencies and, if a method uses them, the concepts."""
-        shown: Row = {"tags": exhibits.tag_counts(self.frozen.context.pool)}
+        shown: Row = {"tags": figures.tag_counts(self.frozen.context.pool)}
         if set(self.settings.methods) & set(catalog.PAPER_METHODS):
             context = self.paper.context
             paths = [self.problem.photos[index].path for index in self.problem.train]
-            shown |= exhibits.describe_concepts(context.concepts, context.pool, paths)
+            shown |= figures.describe_concepts(context.concepts, context.pool, paths)
         return shown
 
     def _reference(self, name: str) -> Row:

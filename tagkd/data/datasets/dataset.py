@@ -9,7 +9,7 @@ from tagkd.core.console import log
 from tagkd.core.errors import require
 from tagkd.core.settings import check_range
 from tagkd.data.datasets.examples import Examples
-from tagkd.data.datasets.joining import Sources
+from tagkd.data.datasets.joining import DataFiles
 from tagkd.data.datasets.splits import Split, complete_split
 from tagkd.data.labels import UNLABELLED
 from tagkd.data.options import TableOptions
@@ -44,9 +44,9 @@ class DataSettings(TableOptions):
         """Whether photos get further tags than their own."""
         return bool(self.more_tags) or (self.name == "picalert_deep" and not self.path)
 
-    def sources(self, path: str, options: TableOptions, labels_path: str = "") -> Sources:
+    def sources(self, path: str, options: TableOptions, labels_path: str = "") -> DataFiles:
         """Those files, with the further tags that these settings name."""
-        return Sources(path, options, labels_path, self.more_tags, self.only_with_more_tags)
+        return DataFiles(path, options, labels_path, self.more_tags, self.only_with_more_tags)
 
 
 @dataclasses.dataclass(frozen=True)

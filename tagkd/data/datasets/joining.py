@@ -8,17 +8,17 @@ from tagkd.core.console import report_count
 from tagkd.core.errors import UserError, require, some
 from tagkd.data import labels
 from tagkd.data.cleaning import clean_tags
+from tagkd.data.context import ReadContext
 from tagkd.data.datasets.examples import Examples
 from tagkd.data.labels import LABEL_NAMES, UNLABELLED
 from tagkd.data.options import TableOptions
-from tagkd.data.reading import Reading
 from tagkd.data.records import MAX_TAGS, Photo
 
-Read = Callable[[str, Reading], Iterable[Photo]]  # From a source's path to its photos.
+Read = Callable[[str, ReadContext], Iterable[Photo]]  # From a source's path to its photos.
 
 
 @dataclasses.dataclass(frozen=True)
-class Sources:
+class DataFiles:
     """Where the tags and the labels of some photos are."""
 
     path: str  # It has the labels too, unless there is a `labels_path`.
@@ -28,22 +28,22 @@ class Sources:
     only_with_more_tags: bool = False  # Keep just the photos that each of those lists.
 
 
-def join(sources: Sources, read: Read) -> Examples:
+def join(sources: DataFiles, read: Read) -> Examples:
     """The photos that have a usable tag."""
-    reading = Reading.of(sources.options)
-    tables = main_tables(sources, read, reading)
-    label_of, split_of = labels_and_splits(tables, reading)
+    context = ReadContext.of(sources.options)
+    tables = main_tables(sources, read, context)
+    label_of, split_of = labels_and_splits(tables, context)
     require(
         label_of,
         f"{sources.labels_path or sources.path} has no labels; name their column with "
-        f"{reading.advice('label_column')}, or their file with {reading.advice('labels_path')}",
+        f"{context.advice('label_column')}, or their file with {context.advice('labels_path')}",
     )
     tags = _tags_by_id(tables[0], sources.path)
     require_overlap(sources.path, tags, sources.labels_path, label_of)
     untagged = [name for name in label_of if name not in tags]
     report_count("labelled ids left out because they have no row of tags", untagged)
     for path in sources.more_tags:
-        more = _tags_by_id(_whole(read, path, _for_more_tags(reading)), path)
+        more = _tags_by_id(_whole(read, path, _for_more_tags(context)), path)
         tags = _with_more(tags, more, path, sources)
 
     photos = []
@@ -61,31 +61,31 @@ def join(sources: Sources, read: Read) -> Examples:
     return Examples.of(photos)
 
 
-def _whole(read: Read, path: str, reading: Reading) -> list[Photo]:
+def _whole(read: Read, path: str, context: ReadContext) -> list[Photo]:
     """Photos share one copy of each tag, which would otherwise take most of their memory."""
     photos = []
-    for photo in read(path, reading):
+    for photo in read(path, context):
         photo.tags = tuple(map(sys.intern, photo.tags))
         photo.label = sys.intern(photo.label)
         photos.append(photo)
     return photos
 
 
-def main_tables(sources: Sources, read: Read, reading: Reading) -> list[list[Photo]]:
+def main_tables(sources: DataFiles, read: Read, context: ReadContext) -> list[list[Photo]]:
     """The rows of tags, and then any rows of labels."""
     for_tags = (
-        reading.needing("tags", "id") if sources.labels_path or sources.more_tags else reading
+        context.needing("tags", "id") if sources.labels_path or sources.more_tags else context
     )
     if not sources.labels_path:
         return [_whole(read, sources.path, for_tags)]
     for_tags = for_tags.with_options(label_column="", split_column="")
-    for_labels = reading.needing("id", "label").with_options(
+    for_labels = context.needing("id", "label").with_options(
         tags_column="", headerless=False, sheet=""
     )
     return [_whole(read, sources.path, for_tags), _whole(read, sources.labels_path, for_labels)]
 
 
-def _for_more_tags(main: Reading) -> Reading:
+def _for_more_tags(main: ReadContext) -> ReadContext:
     """The user's options describe the main table, so these files must speak for themselves."""
 
     def advice(name: str) -> str:
@@ -96,22 +96,22 @@ def _for_more_tags(main: Reading) -> Reading:
 
 
 def labels_and_splits(
-    tables: Iterable[Sequence[Photo]], reading: Reading
+    tables: Iterable[Sequence[Photo]], context: ReadContext
 ) -> tuple[dict[str, str], dict[str, str]]:
     """Both by id. The rows of one id must agree."""
     values: dict[str, dict[str, str]] = {"label": {}, "split": {}}
-    places: dict[tuple[str, str], str] = {}
+    origins: dict[tuple[str, str], str] = {}
 
     def note(kind: str, photo: Photo, value: str) -> None:
-        place = places.setdefault((kind, photo.id), photo.place)
+        origin = origins.setdefault((kind, photo.id), photo.origin)
         if (earlier := values[kind].setdefault(photo.id, value)) != value:
             raise UserError(
-                f"{photo.place}: the id {photo.id!r} has two {kind}s, "
-                f"{value} here and {earlier} at {place}"
+                f"{photo.origin}: the id {photo.id!r} has two {kind}s, "
+                f"{value} here and {earlier} at {origin}"
             )
 
     for photos in tables:
-        meanings = labels.label_meanings(photos, reading)
+        meanings = labels.label_meanings(photos, context)
         for photo in photos:
             if meanings[photo.label] != UNLABELLED:
                 note("label", photo, LABEL_NAMES[meanings[photo.label]])
@@ -132,7 +132,7 @@ def _tags_by_id(photos: Iterable[Photo], path: str) -> dict[str, list[str]]:
 
 
 def _with_more(
-    tags: dict[str, list[str]], more: dict[str, list[str]], path: str, sources: Sources
+    tags: dict[str, list[str]], more: dict[str, list[str]], path: str, sources: DataFiles
 ) -> dict[str, list[str]]:
     require_overlap(sources.path, tags, path, more)
     report_count(f"ids of {path} that are not among the photos", [x for x in more if x not in tags])

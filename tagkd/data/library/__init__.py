@@ -1,1 +1,1 @@
-"""Folders of photo files: their pixels, their metadata, and what lies beside them."""
+"""Reads a folder of photos, with its sidecars and tables, into `Photo` records."""

@@ -7,37 +7,38 @@ from typing import NamedTuple
 
 from tagkd.core.console import log, progress
 from tagkd.core.errors import require, some
+from tagkd.data.context import ReadContext
 from tagkd.data.labels import LABEL_NAMES
-from tagkd.data.library import listings, paths, walk
-from tagkd.data.library.metadata.inspection import MEDIA, SIDECAR_SUFFIXES
+from tagkd.data.library import listings
 from tagkd.data.library.photo_files import NOT_A_PHOTO, PhotoFiles, joined, with_file
-from tagkd.data.reading import Reading
 from tagkd.data.records import SPLIT_NAMES, Photo
+from tagkd.media import paths, walk
+from tagkd.media.metadata.inspection import MEDIA, SIDECAR_SUFFIXES
 
 _TAKEOUTS_OWN = ("metadata.json", "print-subscriptions.json", "user-generated-memory-titles.json")
 
 
-def read_folder(root: pathlib.Path, reading: Reading) -> Iterator[Photo]:
+def read_folder(root: pathlib.Path, context: ReadContext) -> Iterator[Photo]:
     """The photos that any listing names, in its order, and then the others by their paths."""
-    ledger = reading.ledger
-    known = set(ledger.harmless)
+    skipped = context.skipped
+    known = set(skipped.ignored)
     files: list[pathlib.Path] = []
     tables: list[pathlib.Path] = []
-    for path in walk.files_under(root, ledger, reading.enters):
+    for path in walk.files_under(root, skipped, context.enters):
         (tables if listings.is_listing(path) else files).append(path)
-    if clutter := [paths.identifier(path, root) for path in ledger.harmless if path not in known]:
+    if clutter := [paths.identifier(path, root) for path in skipped.ignored if path not in known]:
         log.info("%s: left out as clutter: %s (%s)", root, f"{len(clutter):,}", some(clutter))
 
-    reader = PhotoFiles(reading)
-    photos, others, strangers = _read_files(files, root, reader, reading)
+    reader = PhotoFiles(context)
+    photos, others, strangers = _read_files(files, root, reader, context)
     require(
         photos or tables,
         f"{root} has no photos" + (f", only {some(strangers)}" if strangers else ""),
     )
     for path, cause in strangers.items():
-        ledger.leave_out(path, cause)
+        skipped.leave_out(path, cause)
     has_photos = bool(photos)
-    rows = _one_for_each_photo(listings.rows(tables, root, reading))
+    rows = _one_for_each_photo(listings.rows(tables, root, context))
     has_labels = any(row.label for row in rows)
     for row in rows:
         if row.path:
@@ -60,7 +61,7 @@ class _Files(NamedTuple):
 
 
 def _read_files(
-    files: Sequence[pathlib.Path], root: pathlib.Path, reader: PhotoFiles, reading: Reading
+    files: Sequence[pathlib.Path], root: pathlib.Path, reader: PhotoFiles, context: ReadContext
 ) -> _Files:
     photos = {}
     others = {}
@@ -70,13 +71,13 @@ def _read_files(
     with progress("reading keywords", len(files), "files") as bar:
         for path in ordered:
             bar.update()
-            if path in reading.ledger.harmless:
+            if path in context.skipped.ignored:
                 continue
             photo = reader.read(path, paths.identifier(path, root))
             if photo.kind in MEDIA or path.suffix.lower() == ".xmp":
                 photos[_normal(path)] = photo
             elif path.name in _TAKEOUTS_OWN and not photo.tags and not photo.faults:
-                reading.ledger.harmless[path] = "Google Takeout's note on an album"
+                context.skipped.ignored[path] = "Google Takeout's note on an album"
             else:
                 others[_normal(path)] = photo
                 strangers[path] = (

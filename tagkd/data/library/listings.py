@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 
 from tagkd.core.console import log
 from tagkd.core.errors import UserError
+from tagkd.data.context import ReadContext
 from tagkd.data.labels import LABEL_NAMES
-from tagkd.data.library import paths
-from tagkd.data.library.metadata import inspection
-from tagkd.data.reading import Reading
 from tagkd.data.records import SPLIT_NAMES, Photo
 from tagkd.data.tables import flickr
 from tagkd.data.tables.formats import read_table
+from tagkd.media import paths
+from tagkd.media.metadata import inspection
 
 METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")  # Hugging Face's names.
 
@@ -28,43 +28,45 @@ def is_listing(path: pathlib.Path) -> bool:
     return bool(is_named) and not inspection.holds_media(path)
 
 
-def rows(listings: Sequence[pathlib.Path], root: pathlib.Path, reading: Reading) -> Iterator[Photo]:
+def rows(
+    listings: Sequence[pathlib.Path], root: pathlib.Path, context: ReadContext
+) -> Iterator[Photo]:
     """The photos that they list, each with its file if that is there."""
     tables = [path for path in listings if path.name.lower() in METADATA]
     exported = [path for path in listings if path.name.lower() not in METADATA]
     if exported:
         log.info("%s is read as a Flickr export, of %d photos", root, len(exported))
-        yield from _of_export(exported, root, reading.needing("id", "tags"))
+        yield from _of_export(exported, root, context.needing("id", "tags"))
     # A table may hold only labels or captions, and leave the tags to the photos' keywords.
-    required = {"id", *reading.required} - {"tags"}
+    required = {"id", *context.required} - {"tags"}
     for table in tables:
         yield from _of_table(
-            table, root, dataclasses.replace(reading, required=required, ids_are_files=True)
+            table, root, dataclasses.replace(context, required=required, ids_are_files=True)
         )
 
 
 def absence(row: Photo, name: str) -> tuple[str, ...]:
     """The fault of a row whose file is not there. A number may be the id of a photo on Flickr."""
-    return () if name.isdigit() else (f"{row.place}: there is no file {name}",)
+    return () if name.isdigit() else (f"{row.origin}: there is no file {name}",)
 
 
-def _read(listing: pathlib.Path, reading: Reading) -> list[Photo]:
+def _read(listing: pathlib.Path, context: ReadContext) -> list[Photo]:
     try:
-        found = list(read_table(str(listing), reading))
+        found = list(read_table(str(listing), context))
     except UserError as error:
-        reading.ledger.reject_file(listing, str(error))
+        context.skipped.reject_file(listing, str(error))
         return []
-    reading.ledger.harmless[listing] = "a list of photos"
+    context.skipped.ignored[listing] = "a list of photos"
     return found
 
 
 def _of_export(
-    files: Sequence[pathlib.Path], root: pathlib.Path, reading: Reading
+    files: Sequence[pathlib.Path], root: pathlib.Path, context: ReadContext
 ) -> Iterator[Photo]:
     find = paths.Finder(root)
     restricted = 0
     for file in files:
-        for photo in _read(file, reading):
+        for photo in _read(file, context):
             photo.path = find(photo.id)
             photo.listed_in = root
             if photo.label and photo.label.casefold() not in LABEL_NAMES:
@@ -75,11 +77,11 @@ def _of_export(
         log.info("%d photos for friends or family only count as private", restricted)
 
 
-def _of_table(table: pathlib.Path, root: pathlib.Path, reading: Reading) -> Iterator[Photo]:
+def _of_table(table: pathlib.Path, root: pathlib.Path, context: ReadContext) -> Iterator[Photo]:
     home = table.parent
     find = paths.Finder(home)
     split = SPLIT_NAMES.get(home.name.casefold(), "") if home != root else ""
-    for photo in _read(table, reading):
+    for photo in _read(table, context):
         photo.path = find(photo.id)
         photo.listed_in = table
         photo.id = paths.identifier(paths.named_file(home, photo.id), root)

@@ -5,28 +5,27 @@ import functools
 import pathlib
 from collections.abc import Iterable
 
-from tagkd.data import fields
-from tagkd.data.library import paths
-from tagkd.data.library.metadata import inspection
-from tagkd.data.library.sidecars import Sidecars
-from tagkd.data.reading import Reading
+from tagkd.data.context import ReadContext
 from tagkd.data.records import Photo
+from tagkd.media import paths
+from tagkd.media.metadata import fields, inspection
+from tagkd.media.sidecars import Sidecars
 
 NOT_A_PHOTO = "it is not a photo, nor a sidecar of one"
 
 
 class PhotoFiles:
-    """Reads photo files for one `Reading`. It lists each folder once, to find sidecars."""
+    """Reads photo files for one `ReadContext`. It lists each folder once, to find sidecars."""
 
-    def __init__(self, reading: Reading):
-        self._reading = reading
-        self._inspect = reading.inspect or inspection.inspect
+    def __init__(self, context: ReadContext):
+        self._reading = context
+        self._inspect = context.inspect or inspection.inspect
         self._sidecars_in = functools.lru_cache(maxsize=256)(Sidecars)
 
     def read(self, path: pathlib.Path, identifier: str) -> Photo:
         """What a file and its sidecars say. If it is no photo, its `kind` is empty."""
         own = self._inspect(path)
-        photo = Photo(identifier, path, own.keywords, place=paths.as_text(path), kind=own.kind)
+        photo = Photo(identifier, path, own.keywords, origin=paths.as_text(path), kind=own.kind)
         photo.exposes = own.exposes
         photo.faults = own.faults
         if own.kind not in inspection.MEDIA:
@@ -35,16 +34,18 @@ class PhotoFiles:
         photo.faults += sidecars.faults
         groups = [own.keywords]
         for sidecar in filter(pathlib.Path.is_file, sidecars.of(path)):
-            facts = self._inspect(sidecar)
-            if facts.kind == "sidecar":
-                self._reading.ledger.harmless[sidecar] = "a sidecar"
-                photo.tags = tuple(fields.without_cut_copies(photo.tags + facts.keywords))
-                groups.append(facts.keywords)
-                photo.exposes = fields.in_order(photo.exposes + facts.exposes)
-                photo.faults += tuple(f"{paths.as_text(sidecar.name)}: {x}" for x in facts.faults)
+            metadata = self._inspect(sidecar)
+            if metadata.kind == "sidecar":
+                self._reading.skipped.ignored[sidecar] = "a sidecar"
+                photo.tags = tuple(fields.without_cut_copies(photo.tags + metadata.keywords))
+                groups.append(metadata.keywords)
+                photo.exposes = fields.in_order(photo.exposes + metadata.exposes)
+                photo.faults += tuple(
+                    f"{paths.as_text(sidecar.name)}: {x}" for x in metadata.faults
+                )
                 # Some decoders have applied the file's own rotation already.
-                if facts.orientation not in (0, own.orientation or 1):
-                    photo.orientation = facts.orientation
+                if metadata.orientation not in (0, own.orientation or 1):
+                    photo.orientation = metadata.orientation
         photo.tag_groups = _several(groups)
         return photo
 

@@ -6,7 +6,7 @@ import re
 from tagkd.core.errors import UserError, require
 from tagkd.data import streams
 from tagkd.data.cleaning import clean_tag
-from tagkd.data.reading import Reading
+from tagkd.data.context import ReadContext
 from tagkd.data.text import Text
 
 EMOTIONS = ("anger", "anticipation", "disgust", "fear", "joy", "sadness", "surprise", "trust")
@@ -28,9 +28,9 @@ def read_lexicon(path: str) -> dict[str, frozenset[str]]:
     """
     lexicon: dict[str, frozenset[str]] = {}
     started = False
-    reading = dataclasses.replace(Reading.of(None), advice=lambda name: "a byte-order mark")
+    context = dataclasses.replace(ReadContext.of(None), advice=lambda name: "a byte-order mark")
     with streams.open_seekable(path) as file, streams.unpacked(file, path) as stream:
-        for number, line in enumerate(Text.of(stream, path, reading).lines(), 1):
+        for number, line in enumerate(Text.of(stream, path, context).lines(), 1):
             row = _ROW.fullmatch(line.strip())
             started = started or bool(row or _LIKE_A_ROW.fullmatch(line.strip()))
             if row and row[3] == "1":

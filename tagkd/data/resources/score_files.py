@@ -6,8 +6,8 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 
 from tagkd.core.errors import UserError, require
+from tagkd.data.context import ReadContext
 from tagkd.data.options import TableOptions
-from tagkd.data.reading import Reading
 from tagkd.data.records import Photo
 from tagkd.data.tables.formats import read_table
 
@@ -15,31 +15,31 @@ DEFAULT_COLUMN = "p_private"  # As `tagkd scan` and `tagkd predict` write it.
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "none", "null", "-")
 
 
-def read_scores(path: str, column: str, reading: Reading, is_main: bool) -> dict[str, float]:
+def read_scores(path: str, column: str, context: ReadContext, is_main: bool) -> dict[str, float]:
     """The scores by id. A photo whose cell is empty, or cannot be read, is not among them.
 
-    The options of `reading` describe the main table, which has the tags and may have no ids.
+    The options of `context` describe the main table, which has the tags and may have no ids.
     """
     if not is_main:
-        options = TableOptions(encoding=reading.options.encoding)
-        reading = dataclasses.replace(reading, options=options, roles=("id",), required=("id",))
-    return by_id(scored_rows(path, column, reading), reading)
+        options = TableOptions(encoding=context.options.encoding)
+        context = dataclasses.replace(context, options=options, roles=("id",), required=("id",))
+    return by_id(scored_rows(path, column, context), context)
 
 
-def scored_rows(path: str, column: str, reading: Reading) -> Iterator[Photo]:
+def scored_rows(path: str, column: str, context: ReadContext) -> Iterator[Photo]:
     """The rows that have a score."""
     # The reader gives a label as the text of its cell, whichever column that is.
-    reading = reading.with_options(label_column=column or DEFAULT_COLUMN)
-    reading = dataclasses.replace(reading, roles={*reading.roles, "label"})
-    for row in read_table(path, reading.needing(*reading.required, "label")):
+    context = context.with_options(label_column=column or DEFAULT_COLUMN)
+    context = dataclasses.replace(context, roles={*context.roles, "label"})
+    for row in read_table(path, context.needing(*context.required, "label")):
         if row.label.casefold() not in _MISSING:
             try:
                 yield dataclasses.replace(row, score=_probability(row.label))
             except UserError as error:
-                reading.ledger.reject(f"{row.place}: {error}")
+                context.skipped.reject(f"{row.origin}: {error}")
 
 
-def by_id(rows: Iterable[Photo], reading: Reading) -> dict[str, float]:
+def by_id(rows: Iterable[Photo], context: ReadContext) -> dict[str, float]:
     """The rows of one id must agree."""
     scores: dict[str, float] = {}
     disputed = set()
@@ -47,8 +47,8 @@ def by_id(rows: Iterable[Photo], reading: Reading) -> dict[str, float]:
         assert row.score is not None
         if (earlier := scores.setdefault(row.id, row.score)) != row.score:
             disputed.add(row.id)
-            reading.ledger.reject(
-                f"{row.place}: the id {row.id!r} has two scores, {earlier:g} and {row.score:g}"
+            context.skipped.reject(
+                f"{row.origin}: the id {row.id!r} has two scores, {earlier:g} and {row.score:g}"
             )
     return {name: score for name, score in scores.items() if name not in disputed}
 

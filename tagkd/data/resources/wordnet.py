@@ -25,8 +25,8 @@ def find_wordnet() -> str:
     """Where Debian or NLTK put WordNet, or nothing."""
     roots = [*os.environ.get("NLTK_DATA", "").split(os.pathsep), "~/nltk_data"]
     roots += [f"{sys.prefix}/nltk_data", "/usr/share/nltk_data", "/usr/local/share/nltk_data"]
-    places = [f"{root}/corpora/wordnet{end}" for root in roots if root for end in ("", ".zip")]
-    paths = (local(place) for place in ("/usr/share/wordnet", *places))
+    folders = [f"{root}/corpora/wordnet{end}" for root in roots if root for end in ("", ".zip")]
+    paths = (local(folder) for folder in ("/usr/share/wordnet", *folders))
     return next(
         (str(path) for path in paths if path.is_file() or (path / "data.noun").exists()), ""
     )

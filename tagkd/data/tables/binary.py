@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from tagkd.core.errors import UserError, first_line, require, some
-from tagkd.data.reading import Reading
-from tagkd.data.tables.table import Rows, Table, find_header, from_grid, trimmed
+from tagkd.data.context import ReadContext
+from tagkd.data.tables.table import Rows, SourceTable, find_header, from_grid, trimmed
 
 
 @contextlib.contextmanager
@@ -26,11 +26,11 @@ def _spreadsheet_text(value: Any) -> str:
     return "" if value is None else str(value)
 
 
-def read_xlsx(stream: IO[bytes], name: str, reading: Reading) -> Table:
+def read_xlsx(stream: IO[bytes], name: str, context: ReadContext) -> SourceTable:
     """The one sheet that holds a table, or the one that the user has named."""
     import openpyxl
 
-    options = reading.options
+    options = context.options
     grids = {}
     with _library_errors(name, "an xlsx workbook"):
         size = sum(member.file_size for member in zipfile.ZipFile(stream).infolist())
@@ -49,16 +49,16 @@ def read_xlsx(stream: IO[bytes], name: str, reading: Reading) -> Table:
     require(titles, f"{name} is empty")
     require(
         len(titles) == 1,
-        f"{name} has several tables ({some(titles)}); choose one with {reading.advice('sheet')}",
+        f"{name} has several tables ({some(titles)}); choose one with {context.advice('sheet')}",
     )
     if unread := [title for title in filled if title not in titles]:
-        reading.ledger.doubt(
+        context.skipped.doubt(
             f"{name}: only {titles[0]!r} is read, and not the sheet {some(unread)}"
         )
-    return from_grid(name, lambda: iter(grids[titles[0]]), reading, "row")
+    return from_grid(name, lambda: iter(grids[titles[0]]), context, "row")
 
 
-def read_parquet(stream: IO[bytes], name: str, reading: Reading) -> Table:
+def read_parquet(stream: IO[bytes], name: str, context: ReadContext) -> SourceTable:
     """The table in a Parquet file, a batch at a time."""
     import pyarrow.parquet
 
@@ -70,4 +70,4 @@ def read_parquet(stream: IO[bytes], name: str, reading: Reading) -> Table:
             records = (row for batch in file.iter_batches(4096) for row in batch.to_pylist())
             yield from enumerate((list(record.values()) for record in records), 1)
 
-    return Table(name, file.schema_arrow.names, rows, "row", has_lists=True)
+    return SourceTable(name, file.schema_arrow.names, rows, "row", has_lists=True)

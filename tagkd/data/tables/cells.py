@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from tagkd.core.errors import UserError, require
-from tagkd.data.reading import Reading
+from tagkd.data.context import ReadContext
 from tagkd.data.tables import flickr
 
 Splitter = Callable[[str], list[str]]
@@ -70,12 +70,12 @@ def split_on(separator: str) -> Splitter:
     return lambda cell: _narrow(cell).split(_narrow(separator))
 
 
-def _given_splitter(reading: Reading) -> Splitter:
-    given = reading.options.tag_separator
+def _given_splitter(context: ReadContext) -> Splitter:
+    given = context.options.tag_separator
     separator = "" if given == "none" else _NAMED.get(given.lower().removesuffix("s"), given)
     require(
         not any(map(str.isalnum, separator)),
-        f"{reading.advice('tag_separator')} must be punctuation, none, "
+        f"{context.advice('tag_separator')} must be punctuation, none, "
         f"or one of {', '.join(_NAMED)}; not {given!r}",
     )
     return split_on(separator)
@@ -95,13 +95,13 @@ def _signs(cell: str) -> list[str]:
 
 def choose_splitter(
     column: Iterable[tuple[int, Any]],
-    place: Callable[[int], str],
-    reading: Reading,
+    origin: Callable[[int], str],
+    context: ReadContext,
     spaces_may_join: bool,
 ) -> Splitter:
     """How the text cells of `column` hold their tags, unless that is ambiguous."""
-    if reading.options.tag_separator:
-        return _given_splitter(reading)
+    if context.options.tag_separator:
+        return _given_splitter(context)
     filled = 0
     counts: dict[str, int] = collections.defaultdict(int)  # The cells that show each sign.
     first: dict[str, int] = {}  # The first row that does.
@@ -123,16 +123,16 @@ def choose_splitter(
     if spaces_may_join and counts[" "] > 10 * counts[best]:
         rival = " "
     names = {**_SEPARATORS, " ": "spaces"}
-    flag = reading.advice("tag_separator")
+    flag = context.advice("tag_separator")
     if counts[rival] > counts[best] / 2:
         raise UserError(
-            f"{place(max(first[best], first[rival]))}: tags may be joined by {names[best]} "
+            f"{origin(max(first[best], first[rival]))}: tags may be joined by {names[best]} "
             f"({counts[best]} rows) or by {names[rival]} ({counts[rival]} rows); "
             f"say which with {flag}"
         )
     if counts[rival]:
-        reading.ledger.doubt(
-            f"{place(first[rival])}: tags are split at {names[best]}, and not at the "
+        context.skipped.doubt(
+            f"{origin(first[rival])}: tags are split at {names[best]}, and not at the "
             f"{names[rival]} in {counts[rival]} rows; {flag} overrides that"
         )
     return split_on(best)

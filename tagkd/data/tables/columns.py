@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from tagkd.core.errors import UserError, require, some
+from tagkd.data.context import ReadContext
 from tagkd.data.options import TableOptions
-from tagkd.data.reading import Reading
 
 # For each role, groups of names in order of preference.
 NAMES: dict[str, tuple[tuple[str, ...], ...]] = {
@@ -83,10 +83,10 @@ def holds_tags(value: Any) -> bool:
     return isinstance(value, list) and any(map(holds_tags, value))
 
 
-def find(header: Sequence[str], role: str, source: str, reading: Reading) -> list[int]:
+def find(header: Sequence[str], role: str, source: str, context: ReadContext) -> list[int]:
     """The columns that have `role`. Only tags can have several."""
     names = [simplify(name) for name in header]
-    options = reading.options
+    options = context.options
     if given := getattr(options, f"{role}_column"):
         exact = [index for index, name in enumerate(header) if name.strip() == given]
         if len(exact) == 1:
@@ -98,14 +98,14 @@ def find(header: Sequence[str], role: str, source: str, reading: Reading) -> lis
         if len(found) > 1 and not (role == "tags" and "tags" not in group):
             raise UserError(
                 f"{source} has several {role} columns ({some(header[i] for i in found)}); "
-                f"choose one with {reading.advice(f'{role}_column')}"
+                f"choose one with {context.advice(f'{role}_column')}"
             )
         if found:
-            return _with_further_tags(found, names) if role == "tags" else found
-    return _with_further_tags([], names) if role == "tags" else []
+            return _with_extra_tags(found, names) if role == "tags" else found
+    return _with_extra_tags([], names) if role == "tags" else []
 
 
-def _with_further_tags(found: list[int], names: Sequence[str]) -> list[int]:
+def _with_extra_tags(found: list[int], names: Sequence[str]) -> list[int]:
     """Adds `tag2` and the like, and the nameless columns that "Text to Columns" leaves."""
     columns: list[int] = []
     for index, name in enumerate(names):

@@ -10,14 +10,21 @@ from typing import NamedTuple
 
 from tagkd.core.errors import require
 from tagkd.data.streams import MAX_LINE
-from tagkd.data.tables.table import HEADER_WITHIN, Rows, Table, find_header, from_grid, trimmed
+from tagkd.data.tables.table import (
+    HEADER_WITHIN,
+    Rows,
+    SourceTable,
+    find_header,
+    from_grid,
+    trimmed,
+)
 from tagkd.data.text import Text
 
 _DELIMITERS = ",;\t|"
 _SEPARATOR_LINE = re.compile(r'(?i)"?sep=([^\n"])')
 
 
-class _Evidence(NamedTuple):
+class _DelimiterScore(NamedTuple):
     """What speaks for a delimiter, the weightiest first."""
 
     names_two_roles: int = 0  # 0, 1 or 2.
@@ -27,19 +34,21 @@ class _Evidence(NamedTuple):
     follows_id: int = 0  # In how many lines it is the first delimiter. It counts without a header.
 
 
-def read(text: Text) -> Table:
+def read(text: Text) -> SourceTable:
     """The table in `text`."""
-    options = text.reading.options
+    options = text.context.options
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     start = list(itertools.islice((line for line in text.lines() if line.strip()), HEADER_WITHIN))
     require(start, f"{text.name} is empty")
 
-    def evidence(delimiter: str) -> _Evidence:
+    def evidence(delimiter: str) -> _DelimiterScore:
         header = find_header(trimmed(_loose_rows(text, delimiter)), options)
         if header.roles and not options.headerless:
-            return _Evidence(min(header.roles, 2), -header.line, header.roles, len(header.cells))
+            return _DelimiterScore(
+                min(header.roles, 2), -header.line, header.roles, len(header.cells)
+            )
         firsts = (re.search(f"[{_DELIMITERS}]", line) for line in start)
-        return _Evidence(follows_id=sum(first[0] == delimiter for first in firsts if first))
+        return _DelimiterScore(follows_id=sum(first[0] == delimiter for first in firsts if first))
 
     declared = _SEPARATOR_LINE.match(start[0])
     delimiter = declared[1] if declared else max(_DELIMITERS, key=evidence)
@@ -53,7 +62,7 @@ def read(text: Text) -> Table:
         grid = functools.partial(_tab_separated, text)
     elif has_one_column and any(len(row) > 1 for _, row in quoted()):
         grid = functools.partial(_whole_lines, text)  # Any delimiter is then part of the cell.
-    return from_grid(text.name, grid, text.reading, "line")
+    return from_grid(text.name, grid, text.context, "line")
 
 
 def _data_of(line: str) -> str:
@@ -76,7 +85,7 @@ def _loose_rows(text: Text, delimiter: str) -> Rows:
 def _strict_rows(text: Text, delimiter: str) -> Rows:
     """A row with a stray quote is rejected, and its next line starts a row."""
     source = text.lines()
-    ledger = text.reading.ledger
+    skipped = text.context.skipped
     start = 1
     taken: list[str] = []  # The lines of the row that is being read.
     again: collections.deque[str] = collections.deque()
@@ -90,7 +99,7 @@ def _strict_rows(text: Text, delimiter: str) -> Rows:
         try:
             for row in csv.reader(feed(), delimiter=delimiter, skipinitialspace=True, strict=True):
                 if len(taken) > 1 and any(delimiter in cell.partition("\n")[2] for cell in row):
-                    ledger.doubt(
+                    skipped.doubt(
                         f"{text.name}, line {start}: a quoted cell runs over {len(taken)} lines; "
                         "if its quote is a stray one, they are photos that are not read"
                     )
@@ -99,7 +108,7 @@ def _strict_rows(text: Text, delimiter: str) -> Rows:
                 taken.clear()
             return
         except csv.Error as error:
-            ledger.reject(
+            skipped.reject(
                 f"{text.name}, line {start}: a quote is misplaced or never closed ({error})"
             )
         again.extendleft(reversed(taken[1:]))

@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from tagkd.core.errors import UserError, require, some
-from tagkd.data.reading import Reading
+from tagkd.data.context import ReadContext
 from tagkd.data.streams import MAX_LINE
 from tagkd.data.tables import columns, flickr
-from tagkd.data.tables.table import Rows, Table
+from tagkd.data.tables.table import Rows, SourceTable
 from tagkd.data.text import UNDECODED, Text
 
 MAX_DOCUMENT = 512 << 20  # Characters. JSON Lines is streamed, and has no such limit.
@@ -51,25 +51,25 @@ def parse(text: str, name: str, first_line: int = 1) -> Any:
         raise UserError(f"{name}, from line {first_line}: {cause}") from error
 
 
-def _rows_in(item: Any, place: str) -> list[dict[str, Any]]:
+def _rows_in(item: Any, origin: str) -> list[dict[str, Any]]:
     """An object is one row, unless it is an answer from Flickr."""
     try:
         require(isinstance(item, dict), "not a JSON object")
         rows = flickr.photos_in(item)
         require(all(isinstance(row, dict) for row in rows or ()), "a photo is not a JSON object")
     except UserError as error:
-        raise UserError(f"{place}: {error}") from None
+        raise UserError(f"{origin}: {error}") from None
     return [item] if rows is None else rows
 
 
 def _lines(text: Text) -> Records:
     for number, line in enumerate(text.lines(), 1):
         if line.strip():
-            place = f"{text.name}, line {number}"
+            origin = f"{text.name}, line {number}"
             try:
-                rows = _rows_in(parse(line.rstrip(), text.name, number), place)
+                rows = _rows_in(parse(line.rstrip(), text.name, number), origin)
             except UserError as error:
-                text.reading.ledger.reject(str(error))
+                text.context.skipped.reject(str(error))
             else:
                 yield from ((number, row) for row in rows)
 
@@ -102,13 +102,13 @@ def _from_columns(document: dict[str, Any], name: str) -> list[Any]:
     return [document]
 
 
-def _unwrap(document: Any, name: str, reading: Reading) -> list[Any]:
+def _unwrap(document: Any, name: str, context: ReadContext) -> list[Any]:
     """The records of a list, a wrapped list, a table of columns, or a mapping from ids."""
     if isinstance(document, list):
         return document
     if not isinstance(document, dict) or _rows_in(document, name) != [document]:
         return [document]
-    options = reading.options
+    options = context.options
     lists = [key for key, value in document.items() if _is_list_of_records(value)]
     tables = [key for key in lists if columns.roles_named(list(document[key][0]), options) > 1]
     if not tables and columns.roles_named(list(document), options):
@@ -119,7 +119,7 @@ def _unwrap(document: Any, name: str, reading: Reading) -> list[Any]:
         )
         unread = [key for key in document if key in lists or columns.holds_tags(document[key])]
         if unread := [key for key in unread if key not in chosen]:
-            reading.ledger.doubt(f"{name}: only {chosen[0]!r} is read, and not {some(unread)}")
+            context.skipped.doubt(f"{name}: only {chosen[0]!r} is read, and not {some(unread)}")
         return document[chosen[0]]
     if all(isinstance(value, dict) for value in document.values()):
         return [{"id": key, **value} for key, value in document.items()]
@@ -135,15 +135,15 @@ def _document(text: Text) -> list[tuple[int, dict[str, Any]]]:
     if bad := UNDECODED.search(content):
         raise UserError(text.not_valid(content.count("\n", 0, bad.start()) + 1))
     records = []
-    for number, item in enumerate(_unwrap(parse(content, name), name, text.reading), 1):
+    for number, item in enumerate(_unwrap(parse(content, name), name, text.context), 1):
         try:
             records += [(number, row) for row in _rows_in(item, f"{name}, record {number}")]
         except UserError as error:
-            text.reading.ledger.reject(str(error))
+            text.context.skipped.reject(str(error))
     return records
 
 
-def read(text: Text) -> Table:
+def read(text: Text) -> SourceTable:
     """The table in `text`. Keys that differ only in case or spacing are one column."""
     records: Callable[[], Records]
     if _is_json_lines(text):
@@ -166,4 +166,4 @@ def read(text: Text) -> Table:
                     cells[column] = list(itertools.chain(*lists)) if len(own) > 1 else own[0]
             yield number, [cells.get(key) for key in keys]
 
-    return Table(text.name, list(keys.values()), rows, unit, has_lists=True)
+    return SourceTable(text.name, list(keys.values()), rows, unit, has_lists=True)

@@ -6,38 +6,38 @@ from typing import Any
 
 from tagkd.core.console import log
 from tagkd.core.errors import UserError, require, some
-from tagkd.data import fields
-from tagkd.data.reading import ROLES, Reading
+from tagkd.data.context import ROLES, ReadContext
 from tagkd.data.records import Photo
 from tagkd.data.tables import cells, columns
-from tagkd.data.tables.table import Table
+from tagkd.data.tables.table import SourceTable
+from tagkd.media.metadata import fields
 
 
-def photos(table: Table, reading: Reading) -> Iterator[Photo]:
+def photos(table: SourceTable, context: ReadContext) -> Iterator[Photo]:
     """The photos of a table that has a column for each required role."""
     if table.header is None:
         require(
-            set(reading.required) <= {"id", "tags"},
-            f"{table.name} has no header; it needs the columns {', '.join(reading.required)}",
+            set(context.required) <= {"id", "tags"},
+            f"{table.name} has no header; it needs the columns {', '.join(context.required)}",
         )
-        return _ragged_photos(table, reading)
+        return _ragged_photos(table, context)
     from_exiftool = "sourcefile" in map(columns.simplify, table.header)  # Its `ID` is no photo's.
-    if (reading.ids_are_files or from_exiftool) and not reading.options.id_column:
-        reading = reading.with_options(id_column=columns.file_column(table.header))
-    return _Layout(table, table.header, reading).photos()
+    if (context.ids_are_files or from_exiftool) and not context.options.id_column:
+        context = context.with_options(id_column=columns.file_column(table.header))
+    return _ColumnRoles(table, table.header, context).photos()
 
 
-def _ragged_photos(table: Table, reading: Reading) -> Iterator[Photo]:
+def _ragged_photos(table: SourceTable, context: ReadContext) -> Iterator[Photo]:
     joined = 0
     for number, row in table.rows():
         if ";" in "".join(row):
             joined += 1
         if row[0]:
-            yield Photo(row[0], tags=tuple(filter(None, row[1:])), place=table.place(number))
+            yield Photo(row[0], tags=tuple(filter(None, row[1:])), origin=table.origin(number))
         else:
-            reading.ledger.reject(f"{table.place(number)}: the id is empty")
+            context.skipped.reject(f"{table.origin(number)}: the id is empty")
     if joined:
-        reading.ledger.doubt(
+        context.skipped.doubt(
             f"{table.name}: {joined} rows have a semicolon in a cell, which is read as one tag; "
             "if it joins tags, add the header id,tags"
         )
@@ -47,13 +47,13 @@ def _cell(row: list[Any], column: int) -> Any:
     return row[column] if column < len(row) else None
 
 
-class _Layout:
+class _ColumnRoles:
     """What each column of a table with a header is for."""
 
-    def __init__(self, table: Table, header: list[str], reading: Reading):
+    def __init__(self, table: SourceTable, header: list[str], context: ReadContext):
         self._table = table
         self._header = header
-        self._reading = reading
+        self._reading = context
         self._names = [columns.simplify(name) for name in header]
         self._from_exiftool = "sourcefile" in self._names
         self._roles = {role: self._find(role) for role in ROLES}
@@ -66,18 +66,18 @@ class _Layout:
         self._has_fields = self._from_exiftool or "hierarchicalsubject" in self._names
         others = [at for at in range(len(header)) if not any(at in x for x in self._roles.values())]
         self._other_columns = others if self._from_exiftool or table.has_lists else []
-        self._unread = [at for at in others if self._may_hold_tags(at) and "tags" in reading.roles]
+        self._unread = [at for at in others if self._may_hold_tags(at) and "tags" in context.roles]
 
     def _find(self, role: str) -> list[int]:
-        reading = self._reading
+        context = self._reading
         name = self._table.name
-        found = columns.find(self._header, role, name, reading) if role in reading.roles else []
-        if role == "tags" and self._from_exiftool and not reading.options.tags_column:
+        found = columns.find(self._header, role, name, context) if role in context.roles else []
+        if role == "tags" and self._from_exiftool and not context.options.tags_column:
             found = [at for at, own in enumerate(self._header) if _is_keyword_field(own)]
-        if role in reading.required and not found:
-            advice = f"name it with {reading.advice(f'{role}_column')}"
+        if role in context.required and not found:
+            advice = f"name it with {context.advice(f'{role}_column')}"
             if role == "tags":
-                advice += f", or set {reading.advice('headerless')} for rows of id,tag,tag"
+                advice += f", or set {context.advice('headerless')} for rows of id,tag,tag"
             what = f"{role.removesuffix('s')} column among {some(self._header, 12)}"
             raise UserError(f"{name} has no {what}; {advice}")
         return found
@@ -108,7 +108,7 @@ class _Layout:
                 if len(row) > len(self._names) == column + 1:  # Tags that run on are a list.
                     yield number, row[column:]
 
-        return cells.choose_splitter(column_cells(), table.place, self._reading, spaces_may_join)
+        return cells.choose_splitter(column_cells(), table.origin, self._reading, spaces_may_join)
 
     def _scalar(self, row: list[Any], role: str) -> str:
         return cells.text(_cell(row, self._roles[role][0])) if self._roles[role] else ""
@@ -143,7 +143,7 @@ class _Layout:
         named = some(dict.fromkeys(self._header[at] for at in unread))
         return (f"{self._table.name}: the column {named} may hold tags, and is not read",)
 
-    def _photo(self, row: list[Any], count: int, place: str) -> Photo:
+    def _photo(self, row: list[Any], count: int, origin: str) -> Photo:
         extra = row[len(self._header) :]
         if extra and not self._may_run_on:
             raise UserError(
@@ -156,9 +156,9 @@ class _Layout:
         if self._has_fields:
             failure = "error" in self._names and _cell(row, self._names.index("error"))
             require(not failure, f"exiftool could not read {identifier}: {failure}")
-            facts = fields.interpret(self._fields(row))
-            tags = facts.keywords
-            exposes = facts.exposes
+            metadata = fields.interpret(self._fields(row))
+            tags = metadata.keywords
+            exposes = metadata.exposes
         else:
             own = [tag for column in self._splitters for tag in self._tags(row, column)]
             tags = (*own, *filter(None, extra))
@@ -167,7 +167,7 @@ class _Layout:
             tags=tags,
             label=self._scalar(row, "label"),
             split=self._scalar(row, "split"),
-            place=place,
+            origin=origin,
             label_column=self._names[self._roles["label"][0]] if self._roles["label"] else "",
             file_name=self._file_name(row),
             exposes=exposes,
@@ -184,9 +184,9 @@ class _Layout:
                 continue
             count += 1
             try:
-                photo = self._photo(row, count, table.place(number))
+                photo = self._photo(row, count, table.origin(number))
             except UserError as error:
-                self._reading.ledger.reject(f"{table.place(number)}: {error}")
+                self._reading.skipped.reject(f"{table.origin(number)}: {error}")
             else:
                 if len(row) > len(self._header):
                     run_on += 1

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from tagkd.core.console import report_count
 from tagkd.core.errors import require, some
+from tagkd.data.context import ReadContext
 from tagkd.data.options import TableOptions
-from tagkd.data.reading import Reading
 from tagkd.data.tables import columns, yfcc
 
 Rows = Iterator[tuple[int, list[Any]]]  # Each row's line number and cells.
@@ -17,7 +17,7 @@ HEADER_WITHIN = 50  # Rows that are not blank.
 
 
 @dataclasses.dataclass(frozen=True)
-class Table:
+class SourceTable:
     """Cells are text, or in JSON and Parquet whatever the file holds."""
 
     name: str
@@ -26,7 +26,7 @@ class Table:
     unit: str = "line"
     has_lists: bool = False  # Whether the format can hold a list in a cell.
 
-    def place(self, number: int) -> str:
+    def origin(self, number: int) -> str:
         """How messages refer to a row."""
         return f"{self.name}, {self.unit} {number}"
 
@@ -62,26 +62,28 @@ def find_header(rows: Rows, options: TableOptions) -> Header:
     return best
 
 
-def from_grid(name: str, grid: Callable[[], Rows], reading: Reading, unit: str) -> Table:
+def from_grid(name: str, grid: Callable[[], Rows], context: ReadContext, unit: str) -> SourceTable:
     """The table in rows of text, which may have titles above their header, or no header."""
-    options = reading.options
+    options = context.options
     sample = [row for _, row in itertools.islice(grid(), HEADER_WITHIN)]
     require(sample, f"{name} is empty")
     if options.headerless:
-        return Table(name, None, grid, unit)
+        return SourceTable(name, None, grid, unit)
     header = find_header(grid(), options)
     if not header.roles and _is_ragged(sample, options):
         require(
             not yfcc.has_shape(sample),
             f"{name} looks like YFCC100M after a spreadsheet has saved it; give the original, "
-            f"or set {reading.advice('headerless')} for rows of id,tag,tag",
+            f"or set {context.advice('headerless')} for rows of id,tag,tag",
         )
-        return Table(name, None, grid, unit)
+        return SourceTable(name, None, grid, unit)
     if not header.roles:
         header = Header(0, *next(grid()))
     above = [row for _, row in itertools.takewhile(lambda row: row[0] < header.line, grid())]
-    _account_for(above, header, f"above the header in {unit} {header.line}", name, reading)
-    return Table(name, list(header.cells), lambda: (x for x in grid() if x[0] > header.line), unit)
+    _account_for(above, header, f"above the header in {unit} {header.line}", name, context)
+    return SourceTable(
+        name, list(header.cells), lambda: (x for x in grid() if x[0] > header.line), unit
+    )
 
 
 def _is_ragged(sample: Sequence[list[str]], options: TableOptions) -> bool:
@@ -91,7 +93,7 @@ def _is_ragged(sample: Sequence[list[str]], options: TableOptions) -> bool:
 
 
 def _account_for(
-    above: Sequence[list[str]], header: Header, where: str, name: str, reading: Reading
+    above: Sequence[list[str]], header: Header, where: str, name: str, context: ReadContext
 ) -> None:
     """Titles are only mentioned. Rows that are shaped like photos make the header doubtful."""
     titles: list[str] = []
@@ -102,7 +104,7 @@ def _account_for(
         (photos if starts_with_id or is_as_wide else titles).append(" ".join(row))
     report_count(f"{name}: rows passed over {where}", titles)
     if photos:
-        reading.ledger.doubt(
+        context.skipped.doubt(
             f"{name}: {len(photos)} rows {where} may be photos, and are not read ({some(photos)}); "
-            f"remove them, or set {reading.advice('headerless')} for rows of id,tag,tag"
+            f"remove them, or set {context.advice('headerless')} for rows of id,tag,tag"
         )

@@ -8,9 +8,9 @@ from typing import IO
 
 from tagkd.core.errors import UserError, first_line, require
 from tagkd.data import streams
-from tagkd.data.ledger import Ledger
 from tagkd.data.options import TableOptions
 from tagkd.data.records import Photo
+from tagkd.media.skip_log import SkipLog
 
 _LAYOUTS = {23: (0, 8), 25: (1, 10)}  # For each number of columns, those of the id and the tags.
 
@@ -41,26 +41,26 @@ def recognises(file: IO[bytes], name: str) -> bool:
     return any(shaped[:1]) or (len(first) not in _LAYOUTS and sum(shaped) > len(shaped) / 2)
 
 
-def photos(file: IO[bytes], name: str, ledger: Ledger) -> Iterator[Photo]:
+def photos(file: IO[bytes], name: str, skipped: SkipLog) -> Iterator[Photo]:
     """The id and the user tags of each photo. Videos are counted and left out."""
     videos = number = 0
     for number, fields in _rows(file, name):
-        place = f"{name}, line {number}"
+        origin = f"{name}, line {number}"
         if len(fields) not in _LAYOUTS:
-            ledger.reject(f"{place}: {len(fields)} columns; YFCC100M has 23 or 25")
+            skipped.reject(f"{origin}: {len(fields)} columns; YFCC100M has 23 or 25")
         elif fields[-1].strip() == "1":
             videos += 1
         else:
             identifier, joined = (fields[column] for column in _LAYOUTS[len(fields)])
             # A tag's own commas are encoded, so splitting comes before decoding.
             tags = tuple(urllib.parse.unquote_plus(tag) for tag in joined.split(",") if tag)
-            yield Photo(identifier.strip(), tags=tags, place=place)
+            yield Photo(identifier.strip(), tags=tags, origin=origin)
     require(number, f"{name} is empty")
     if videos:
-        ledger.doubt(f"{name}: left out {videos:,} videos")
+        skipped.doubt(f"{name}: left out {videos:,} videos")
 
 
 def read_yfcc(path: str) -> Iterator[Photo]:
     """The `photos` of a file that must be YFCC100M's."""
     with streams.open_seekable(path) as file:
-        yield from photos(file, streams.display_name(path), Ledger(TableOptions().reject))
+        yield from photos(file, streams.display_name(path), SkipLog(TableOptions().reject))

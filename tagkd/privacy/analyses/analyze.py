@@ -7,19 +7,20 @@ import json
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tagkd.core import doubts, files
+from tagkd.core import files
 from tagkd.core.errors import require
-from tagkd.core.runs import Row, Run, finished_run, open_run
 from tagkd.core.settings import from_config
 from tagkd.data import catalogue
 from tagkd.data.datasets.dataset import make_split
 from tagkd.data.resources import nrc, wordnet
 from tagkd.privacy.analyses import attacks, calibration, emotions
 from tagkd.privacy.experiments.split_run import SplitRun
-from tagkd.privacy.jobs import Pretrained
-from tagkd.privacy.settings import AnalysisSettings, Settings
+from tagkd.privacy.jobs import PretrainedModels
+from tagkd.privacy.settings import AnalysisSettings, KdSettings
 from tagkd.privacy.synonyms import Synonyms, half_of
 from tagkd.reports import analyze as report
+from tagkd.runs import doubts
+from tagkd.runs.folder import Row, Run, finished_run, open_run
 from tagkd.training import distributed, parallel
 
 
@@ -39,14 +40,14 @@ def run(config: Any, workdir: files.PathLike, source: files.PathLike) -> Row:
     """
     settings = from_config(AnalysisSettings, config)
     studied = finished_run(source, "kd")
-    studied_settings = from_config(Settings, studied.description()["config"])
+    studied_settings = from_config(KdSettings, studied.description()["config"])
     split_runs = _reopen(studied, studied_settings)
     trained = studied_settings.models
     absent = [model for model in settings.models if model not in trained]
     require(not absent, f"the run has no model {absent[:1]}; it has {', '.join(trained)}")
     settings = dataclasses.replace(settings, models=settings.models or trained)
     for stage in (f"split{x.number}/{model}" for x in split_runs for model in settings.models):
-        is_whole = studied.has_finished(stage, is_model=True)
+        is_whole = studied.has_finished(stage)
         require(is_whole, f"{studied.path / stage} is damaged; its run's command mends it")
 
     work = _Work()
@@ -78,12 +79,12 @@ def run(config: Any, workdir: files.PathLike, source: files.PathLike) -> Row:
     return results
 
 
-def _reopen(source: Run, settings: Settings) -> list[SplitRun]:
+def _reopen(source: Run, settings: KdSettings) -> list[SplitRun]:
     """The splits of a finished run, if its data is still what it was."""
     dataset = catalogue.load_dataset(settings.data)
     unchanged = dataset.photos.digest() == source.description()["digests"]["data"]
     require(unchanged, f"{dataset.name} has changed since the run in {source.path}")
-    pretrained = Pretrained(settings, dataset.photos)
+    pretrained = PretrainedModels(settings, dataset.photos)
     split_runs = []
     for number in settings.splits:
         split = make_split(dataset, number, settings.data, settings.seed)

@@ -8,7 +8,6 @@ import numpy as np
 from tagkd.core import metrics
 from tagkd.core.console import log
 from tagkd.core.errors import require
-from tagkd.core.runs import Row
 from tagkd.data import cleaning
 from tagkd.data.cleaning import Tags
 from tagkd.data.datasets.examples import Examples
@@ -17,13 +16,14 @@ from tagkd.data.labels import LABEL_NAMES
 from tagkd.privacy.experiments.split_run import SplitRun
 from tagkd.privacy.settings import AnalysisSettings
 from tagkd.privacy.synonyms import Synonyms
+from tagkd.runs.folder import Row
 
 Decide = Callable[[Inputs], np.ndarray]  # Whether each photo is private.
 
 _EXAMPLES = 3  # Flipped photos to show of each attack.
 
 
-class Decisions:
+class CachedDecisions:
     """A model's decisions. It is asked about each distinct input once, and in batches."""
 
     def __init__(self, log_odds: Callable[[Inputs], np.ndarray]):
@@ -121,7 +121,7 @@ def measure(
     attack = settings.attack
     train = split_run.photos.take(split_run.split.train)
     vocabulary = cleaning.vocabulary(train.tags, attack.min_count)[1:]
-    decide = Decisions(split_run.load(model).log_odds)
+    decide = CachedDecisions(split_run.load(model).log_odds)
     samples = [
         _Sample("paper", attack.photos, attack.draws, shows_flips=False),
         _Sample("large", attack.large_photos, attack.large_draws, shows_flips=True),

@@ -6,8 +6,8 @@ import numpy as np
 
 from tagkd.core import odds
 from tagkd.core.calibration import Reliability, calibration_scores
-from tagkd.core.runs import Row
 from tagkd.privacy.experiments.split_run import SplitRun
+from tagkd.runs.folder import Row
 
 
 def measure(split_run: SplitRun, model: str) -> Row:

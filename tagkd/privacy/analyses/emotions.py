@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from tagkd.core.console import log
-from tagkd.core.runs import Row
 from tagkd.data.cleaning import Tags
 from tagkd.data.datasets.examples import Examples
 from tagkd.data.labels import LABEL_NAMES
 from tagkd.data.resources import nrc
 from tagkd.privacy.settings import AnalysisSettings
+from tagkd.runs.folder import Row
 
 COUNTINGS = ("all", "paper")
 

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from tagkd.core import metrics
-from tagkd.core.runs import Row
 from tagkd.privacy.experiments.plans import borrowed_name
 from tagkd.privacy.experiments.split_run import SplitRun
 from tagkd.privacy.names import ModelName
-from tagkd.privacy.settings import Settings
+from tagkd.privacy.settings import KdSettings
+from tagkd.runs.folder import Row
 
 
 def paired_differences(
-    settings: Settings, models: Sequence[ModelName], split_runs: Sequence[SplitRun]
+    settings: KdSettings, models: Sequence[ModelName], split_runs: Sequence[SplitRun]
 ) -> list[Row]:
     """A row for each student and rival, with intervals over photos and over splits."""
     rows = []

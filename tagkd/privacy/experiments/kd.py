@@ -5,20 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from tagkd.core import doubts, files
-from tagkd.core.runs import Row
+from tagkd.core import files
 from tagkd.core.settings import from_config
 from tagkd.privacy.experiments import plans
 from tagkd.privacy.experiments.differences import paired_differences
 from tagkd.privacy.experiments.study import open_study
 from tagkd.privacy.names import ModelName, parse_models
-from tagkd.privacy.settings import Settings
+from tagkd.privacy.settings import KdSettings
 from tagkd.reports import kd as report
+from tagkd.runs import doubts
+from tagkd.runs.folder import Row
 from tagkd.training import distributed
 
 
 def plan(
-    settings: Settings,
+    settings: KdSettings,
     models: Sequence[ModelName],
     labelled: np.ndarray,
     chosen: Mapping[ModelName, float],
@@ -36,10 +37,10 @@ def run(config: Any, workdir: files.PathLike) -> Row:
     """Runs or resumes the experiment in `workdir`, and returns the content of `results.json`.
 
     Args:
-        config: A `Settings`, or a `ConfigDict` or mapping with any of its keys.
+        config: A `KdSettings`, or a `ConfigDict` or mapping with any of its keys.
         workdir: The run's folder. Every input is checked before anything is written there.
     """
-    settings = from_config(Settings, config)
+    settings = from_config(KdSettings, config)
     models = parse_models(settings)
     with open_study("kd", settings, models, workdir) as study:
         rows = []

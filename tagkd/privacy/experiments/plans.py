@@ -8,9 +8,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from tagkd.core.runs import Row
 from tagkd.privacy.names import ModelName
-from tagkd.privacy.settings import Settings
+from tagkd.privacy.settings import KdSettings
+from tagkd.runs.folder import Row
 
 
 @dataclasses.dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Train:
 
     name: str
     model: ModelName
-    settings: Settings
+    settings: KdSettings
     labelled: np.ndarray  # The indices of the photos whose labels it sees.
     pool: np.ndarray | None = None  # Those of further photos, which only its teachers label.
     # What tells its curve and its row from those of the same model's other trainings.
@@ -48,7 +48,7 @@ class Choose:
 
 
 @dataclasses.dataclass(frozen=True)
-class Copy:
+class CopyModel:
     """Saves a model under a second name."""
 
     name: str
@@ -61,7 +61,7 @@ class Copy:
         return () if self.source_run else (self.original,)
 
 
-Step = Train | Choose | Copy
+Step = Train | Choose | CopyModel
 
 
 def without_repeats(steps: Iterable[Step]) -> list[Step]:
@@ -79,7 +79,7 @@ def borrowed_name(teacher: ModelName) -> str:
 
 def supervised(
     model: ModelName,
-    settings: Settings,
+    settings: KdSettings,
     labelled: np.ndarray,
     temperatures: Sequence[float],
     prefix: str = "",
@@ -91,7 +91,7 @@ def supervised(
     steps: list[Step] = []
     for teacher in model.teachers:
         if source_run := settings.distill.teacher_run:
-            steps.append(Copy(borrowed_name(teacher), str(teacher), source_run))
+            steps.append(CopyModel(borrowed_name(teacher), str(teacher), source_run))
         else:
             steps.append(_alone(teacher, settings, labelled, prefix))
     teachers = {
@@ -123,7 +123,7 @@ def supervised(
     return steps
 
 
-def _alone(model: ModelName, settings: Settings, labelled: np.ndarray, prefix: str) -> Train:
+def _alone(model: ModelName, settings: KdSettings, labelled: np.ndarray, prefix: str) -> Train:
     """A model that learns from labels. Under `distill.literal`, a teacher does so through T."""
     distill = settings.distill
     temperature = distill.temperatures[0] if model.kind in distill.teachers else 1.0

@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tagkd.core import doubts, files
+from tagkd.core import files
 from tagkd.core.errors import require
-from tagkd.core.runs import Row
 from tagkd.core.settings import from_config
 from tagkd.data.datasets.examples import Examples
 from tagkd.data.datasets.splits import Split, take_stratified
@@ -21,19 +20,21 @@ from tagkd.privacy.experiments.study import open_study
 from tagkd.privacy.names import ModelName, parse_models
 from tagkd.privacy.settings import SemiSettings
 from tagkd.reports import semi as report
+from tagkd.runs import doubts
+from tagkd.runs.folder import Row
 from tagkd.training import distributed
 
 _FULL = "full/"  # The folder of the references, which train on every label.
 
 
-class Division(NamedTuple):
+class SemiSplit(NamedTuple):
     """The indices of the photos that self-training uses."""
 
     pool: np.ndarray  # Their labels, if they have any, are hidden.
     labelled: dict[int, np.ndarray]  # By budget, from the smallest.
 
 
-def divide(settings: SemiSettings, photos: Examples, split: Split, number: int) -> Division:
+def divide(settings: SemiSettings, photos: Examples, split: Split, number: int) -> SemiSplit:
     """The unlabelled pool, and the labelled photos at each budget.
 
     The pool is the data's own unlabelled rows. If it has none, it is a random half of the training
@@ -59,7 +60,7 @@ def divide(settings: SemiSettings, photos: Examples, split: Split, number: int) 
         if 0 < budget < len(rest):
             rest, _ = take_stratified(rest, photos.labels, budget, rng)
         labelled[budget] = rest
-    return Division(pool, dict(reversed(labelled.items())))
+    return SemiSplit(pool, dict(reversed(labelled.items())))
 
 
 def rounds(
@@ -119,7 +120,7 @@ def _run_split(
     references = models if settings.full_supervision and pool_has_labels else []
 
     plan: list[plans.Step] = [step for chain in chains for step in chain.steps]
-    plan += [plans.Copy(model, name) for model, name in kept.items()]
+    plan += [plans.CopyModel(model, name) for model, name in kept.items()]
     for model in references:
         plan += plans.supervised(model, settings, split.train, settings.distill.temperatures, _FULL)
     details = split_run.carry_out(plans.without_repeats(plan))

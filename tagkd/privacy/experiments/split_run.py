@@ -9,19 +9,20 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from tagkd.core import files, metrics, odds, predictions, stored_scores
+from tagkd.core import files, metrics, odds
 from tagkd.core.console import log
 from tagkd.core.errors import require
-from tagkd.core.runs import Row, Run
 from tagkd.data.datasets.examples import Examples
 from tagkd.data.datasets.splits import Split
 from tagkd.data.inputs import Inputs
 from tagkd.data.labels import LABEL_NAMES, UNLABELLED
-from tagkd.privacy.experiments.plans import Choose, Copy, Step, Train
+from tagkd.privacy.experiments.plans import Choose, CopyModel, Step, Train
 from tagkd.privacy.families import FAMILIES
 from tagkd.privacy.families.ensemble import calibrated_mean
-from tagkd.privacy.jobs import Classifier, Job, Member, Pretrained, Teacher, Trained
+from tagkd.privacy.jobs import Classifier, Job, Member, PretrainedModels, Teacher, Trained
 from tagkd.privacy.model import Calibration, PrivacyModel
+from tagkd.runs import predictions, stored_scores
+from tagkd.runs.folder import Row, Run
 from tagkd.training.journal import Journal
 
 _MEASURE = "validation_average_precision"
@@ -36,7 +37,7 @@ class SplitRun:
     number: int
     photos: Examples
     split: Split
-    pretrained: Pretrained
+    pretrained: PretrainedModels
 
     def carry_out(self, plan: Sequence[Step]) -> dict[str, Row]:
         """Takes each step that does not stand from before. Returns their results, by name."""
@@ -47,17 +48,17 @@ class SplitRun:
             if step.name in choice_of and self._stands(choice_of[step.name]):
                 continue
             take = functools.partial(self._take, step, results)
-            stage = self._place(step.name)
-            results[step.name] = self.run.stage(stage, take, self._needs(step), is_model=True)
+            stage = self._path(step.name)
+            results[step.name] = self.run.stage(stage, take, self._needs(step))
             self._remove_scratch(step)
-        self.run.remove_scratch(self._place("checkpoints"))
+        self.run.remove_scratch(self._path("checkpoints"))
         return results
 
     def _stands(self, step: Step) -> bool:
-        return self.run.has_finished(self._place(step.name), self._needs(step), is_model=True)
+        return self.run.has_finished(self._path(step.name), self._needs(step))
 
     def _needs(self, step: Step) -> list[str]:
-        needs = [self._place(name) for name in step.needs]
+        needs = [self._path(name) for name in step.needs]
         if isinstance(step, Train) and step.temperature_from is not None:
             needs.append(f"split{step.temperature_from}/{step.name}")
         return needs
@@ -68,7 +69,7 @@ class SplitRun:
                 return self._train(step)
             case Choose():
                 return self._choose(step, earlier)
-            case Copy():
+            case CopyModel():
                 return self._copy(step)
 
     def _remove_scratch(self, step: Step) -> None:
@@ -76,7 +77,7 @@ class SplitRun:
             case Train():
                 self.run.remove_scratch(self._checkpoints(step))
             case Choose():
-                self.run.remove_scratch(self._place(step.folder))
+                self.run.remove_scratch(self._path(step.folder))
 
     def _train(self, step: Train) -> Row:
         job = self._job(step)
@@ -97,7 +98,7 @@ class SplitRun:
         )
         calibration = Calibration.fit(job.validation.labels, log_odds)
         model = PrivacyModel(step.model.kind, stored, calibration, job.settings.data.has_more_tags)
-        self.run.save_model(self._place(step.name), model.to_files())
+        self.run.save_model(self._path(step.name), model.to_files())
         self._write_scores(step.name, "validation", log_odds)
         precision = metrics.average_precision(job.validation.labels, log_odds)
         log.info("%s: average precision %.3f on validation", job.journal.name, precision)
@@ -110,15 +111,15 @@ class SplitRun:
 
     def _choose(self, step: Choose, earlier: Mapping[str, Row]) -> Row:
         best = max(step.candidates.values(), key=lambda name: earlier[name][_MEASURE])
-        self._copy(Copy(step.name, best))
+        self._copy(CopyModel(step.name, best))
         result = dict(earlier[best])
         for temperature, name in step.candidates.items():
             result[f"{_MEASURE}_T{temperature:g}"] = earlier[name][_MEASURE]
         return result
 
-    def _copy(self, step: Copy) -> Row:
+    def _copy(self, step: CopyModel) -> Row:
         source = Run(files.absolute(step.source_run)) if step.source_run else self.run
-        self.run.save_model(self._place(step.name), source.load_model(self._place(step.original)))
+        self.run.save_model(self._path(step.name), source.load_model(self._path(step.original)))
         return {"copy_of": step.original}
 
     def _job(self, step: Train) -> Job:
@@ -188,25 +189,25 @@ class SplitRun:
             write_curve=functools.partial(self.run.write_curve, self._owner(step)),
         )
 
-    def _place(self, name: str) -> str:
+    def _path(self, name: str) -> str:
         return f"split{self.number}/{name}"
 
     def _checkpoints(self, step: Train) -> str:
         """Named for what the step needs too, so that no student resumes under a new teacher."""
         words = [step.name.replace("/", "-"), self.run.digest_of(self._needs(step))]
-        return self._place(f"checkpoints/{'-'.join(filter(None, words))}")
+        return self._path(f"checkpoints/{'-'.join(filter(None, words))}")
 
     def _scores_file(self, name: str, key: str) -> str:
-        return self._place(f"scores/{name.replace('/', '-')}.{key}.safetensors")
+        return self._path(f"scores/{name.replace('/', '-')}.{key}.safetensors")
 
     def _write_scores(self, name: str, key: str, log_odds: np.ndarray) -> None:
-        stored_scores.write(self.run, self._scores_file(name, key), self._place(name), log_odds)
+        stored_scores.write(self.run, self._scores_file(name, key), self._path(name), log_odds)
 
     def _scores(
         self, name: str, key: str, inputs: Inputs, load: Callable[[str], PrivacyModel]
     ) -> np.ndarray:
         """A model's log-odds of `inputs`. It is loaded only if they are not stored under `key`."""
-        log_odds = stored_scores.read(self.run, self._scores_file(name, key), self._place(name))
+        log_odds = stored_scores.read(self.run, self._scores_file(name, key), self._path(name))
         if log_odds is None:
             log_odds = load(name).log_odds(inputs)
             self._write_scores(name, key, log_odds)
@@ -214,8 +215,8 @@ class SplitRun:
 
     def load(self, name: str, precision: str = "float32") -> PrivacyModel:
         """A saved model."""
-        place = self._place(name)
-        return PrivacyModel.from_files(self.run.load_model(place), self.run.path / place, precision)
+        path = self._path(name)
+        return PrivacyModel.from_files(self.run.load_model(path), self.run.path / path, precision)
 
     def labels(self, part: str) -> np.ndarray:
         """The labels of `validation` or of `test`."""

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 
 from tagkd.core import files
 from tagkd.core.console import log
-from tagkd.core.runs import Run, open_run
 from tagkd.data import catalogue
 from tagkd.data.datasets.dataset import make_split
 from tagkd.data.datasets.examples import Examples
@@ -16,10 +15,11 @@ from tagkd.privacy import warm_start
 from tagkd.privacy.experiments import teacher_runs
 from tagkd.privacy.experiments.split_run import SplitRun
 from tagkd.privacy.families import FAMILIES, code_digests, require_inputs
-from tagkd.privacy.jobs import Pretrained
+from tagkd.privacy.jobs import PretrainedModels
 from tagkd.privacy.names import ModelName
 from tagkd.privacy.own_losses import own_loss
-from tagkd.privacy.settings import Settings
+from tagkd.privacy.settings import KdSettings
+from tagkd.runs.folder import Run, open_run
 from tagkd.training import parallel
 
 
@@ -32,7 +32,7 @@ class Study:
     split_runs: list[SplitRun]
 
 
-def _prepare(models: Sequence[ModelName], pretrained: Pretrained) -> dict[str, str]:
+def _prepare(models: Sequence[ModelName], pretrained: PretrainedModels) -> dict[str, str]:
     """Has each model that is trained here load and check what it needs. Returns the digests."""
     trained_here = list(models)
     if not pretrained.settings.distill.teacher_run:
@@ -52,7 +52,7 @@ def _warn_of_unread_inputs(models: Sequence[ModelName], inputs: Inputs) -> None:
         log.warning("these models read only tags; add fusion to use the scores or features")
 
 
-def _own_code(settings: Settings, models: Sequence[ModelName]) -> dict[str, str]:
+def _own_code(settings: KdSettings, models: Sequence[ModelName]) -> dict[str, str]:
     """The digests of the user's loss and families, of which the config has only the names."""
     digests = {}
     if loss := own_loss(settings.distill.loss):
@@ -65,7 +65,7 @@ def _own_code(settings: Settings, models: Sequence[ModelName]) -> dict[str, str]
 @contextlib.contextmanager
 def open_study(
     experiment: str,
-    settings: Settings,
+    settings: KdSettings,
     models: Sequence[ModelName],
     workdir: files.PathLike,
     check_split: Callable[[Examples, Split, int], object] = lambda photos, split, number: None,
@@ -85,7 +85,7 @@ def open_study(
     for number in settings.splits:
         splits[number] = make_split(dataset, number, settings.data, settings.seed)
         check_split(photos, splits[number], number)
-    pretrained = Pretrained(settings, photos)
+    pretrained = PretrainedModels(settings, photos)
     own_digests = _prepare(models, pretrained)
     digests = own_digests | code
     if settings.distill.teacher_run:

@@ -4,17 +4,17 @@ import hashlib
 import json
 from collections.abc import Mapping
 
-from tagkd.core import predictions
 from tagkd.core.console import printable
 from tagkd.core.errors import require
-from tagkd.core.runs import Run, finished_run
 from tagkd.data.datasets.examples import Examples
 from tagkd.data.datasets.splits import Split
-from tagkd.privacy.settings import Settings
+from tagkd.privacy.settings import KdSettings
+from tagkd.runs import predictions
+from tagkd.runs.folder import Run, finished_run
 
 
 def check(
-    settings: Settings, photos: Examples, splits: Mapping[int, Split], data_digest: str
+    settings: KdSettings, photos: Examples, splits: Mapping[int, Split], data_digest: str
 ) -> str:
     """Requires finished teachers that saw the same training photos, and returns their digest."""
     run = finished_run(settings.distill.teacher_run, "kd")

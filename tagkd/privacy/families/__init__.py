@@ -68,7 +68,7 @@ def code_digests(kind: str) -> dict[str, str]:
     """What a run's identity has of a family's code: nothing, unless it is the user's own."""
     if kind not in _REGISTERED:
         return {}
-    from tagkd.core.code_digests import users_digest  # Prediction starts sooner without joblib.
+    from tagkd.runs.code_digests import users_digest  # Prediction starts sooner without joblib.
 
     family = _REGISTERED[kind]
     digest = users_digest(f"the family {kind!r}", family, (family.train, family.from_files))
@@ -77,7 +77,7 @@ def code_digests(kind: str) -> dict[str, str]:
 
 def needs_of(kind: str, classifier: Classifier) -> set[str]:
     """The fields of `Inputs` that a trained model reads."""
-    return {*family_of(kind).needs, *classifier.further_needs()}
+    return {*family_of(kind).needs, *classifier.extra_needs()}
 
 
 def require_inputs(kind: str, needs: Iterable[str], inputs: Inputs) -> None:

@@ -16,7 +16,7 @@ from tagkd.models.bert import BertClassifier, BertShape
 from tagkd.models.encoders import Encoder
 from tagkd.models.tokens import WordPieces
 from tagkd.privacy import networks, synonyms
-from tagkd.privacy.jobs import Family, Job, Pretrained, Trained
+from tagkd.privacy.jobs import Family, Job, PretrainedModels, Trained
 from tagkd.privacy.settings import BertSettings
 from tagkd.training import parallel
 
@@ -47,7 +47,7 @@ class BertNetwork(networks.Network):
         return cls._from_files(files, module, tokens)
 
 
-def prepare(pretrained: Pretrained, is_student: bool) -> dict[str, str]:
+def prepare(pretrained: PretrainedModels, is_student: bool) -> dict[str, str]:
     """Loads the encoder, which must have the layers that are to be frozen."""
     frozen = pretrained.settings.bert.frozen_layers
     depth = pretrained.encoder.shape.num_hidden_layers

@@ -55,8 +55,8 @@ class BagOfTags(Classifier):
         margins = np.zeros(len(inputs))
         for start in range(0, len(inputs), _PHOTOS_AT_ONCE):
             rows = slice(start, start + _PHOTOS_AT_ONCE)
-            likeness = rbf_kernel(bags[rows], support, arrays["gamma"].item())
-            margins[rows] = likeness @ arrays["weights"]
+            similarity = rbf_kernel(bags[rows], support, arrays["gamma"].item())
+            margins[rows] = similarity @ arrays["weights"]
         return margins + arrays["bias"]
 
     @functools.cached_property

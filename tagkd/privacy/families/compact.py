@@ -16,7 +16,7 @@ from tagkd.data.inputs import Inputs
 from tagkd.models.hashing import hashed_features
 from tagkd.privacy import familiarity
 from tagkd.privacy.families import compact_lessons
-from tagkd.privacy.jobs import Classifier, Family, Job, LeftOut, Pretrained, Trained
+from tagkd.privacy.jobs import Classifier, Family, Job, LeftOut, PretrainedModels, Trained
 
 _CHARACTERS_AT_ONCE = 1 << 16  # Bounds the memory of hashing, whatever the tags' lengths.
 
@@ -58,7 +58,7 @@ def _long_checksum(word: str) -> int:
     return int.from_bytes(hashlib.blake2s(word.encode(), digest_size=8).digest())
 
 
-class _Reading(NamedTuple):
+class _TagWords(NamedTuple):
     """What the model makes of a tag's words."""
 
     met: str  # Those that it hashes.
@@ -105,7 +105,7 @@ class Compact(Classifier):
         return lambda word: familiarity.is_familiar(word, is_known)
 
     @functools.cached_property
-    def _reading(self) -> Callable[[str], _Reading]:
+    def _reading(self) -> Callable[[str], _TagWords]:
         if "met_words" not in self.arrays:  # A model of the first release knows only its scripts.
             return self._reading_by_script
         is_met = self._test_of("met_words")
@@ -114,7 +114,7 @@ class Compact(Classifier):
         row_of_checksum = dict(zip(checksums, itertools.count()))
 
         @functools.lru_cache(maxsize=1 << 18)
-        def reading(tag: str) -> _Reading:
+        def reading(tag: str) -> _TagWords:
             met = []
             borrowed = []
             unfamiliar = []
@@ -128,14 +128,14 @@ class Compact(Classifier):
                     unfamiliar.append(word)
                     if is_met(word):
                         met.append(word)
-            return _Reading(" ".join(met), tuple(borrowed), tuple(unfamiliar))
+            return _TagWords(" ".join(met), tuple(borrowed), tuple(unfamiliar))
 
         return reading
 
-    def _reading_by_script(self, tag: str) -> _Reading:
+    def _reading_by_script(self, tag: str) -> _TagWords:
         if self._letters.isdisjoint(tag):
-            return _Reading("", (), tuple(tag.split()))
-        return _Reading(tag, (), ())
+            return _TagWords("", (), tuple(tag.split()))
+        return _TagWords(tag, (), ())
 
     def knowing(self, met: Iterable[str], familiar: Iterable[str]) -> Self:
         """The same model, in which only `met` words weigh, and only `familiar` ones are reasons."""
@@ -225,7 +225,7 @@ class Compact(Classifier):
         return cls(dict(files.arrays), "".join(files.settings["alphabet"]))
 
 
-def prepare(pretrained: Pretrained, is_student: bool) -> dict[str, str]:
+def prepare(pretrained: PretrainedModels, is_student: bool) -> dict[str, str]:
     """Loads whatever a student is to be taught besides its teacher's scores."""
     if not is_student:
         return {}

@@ -17,7 +17,7 @@ from tagkd.core.errors import UserError, require_choice
 from tagkd.data.cleaning import clean_tag
 from tagkd.features.tags import EncoderVectors, TagVectors
 from tagkd.models.encoders import load_encoder
-from tagkd.privacy.jobs import Job, Pretrained
+from tagkd.privacy.jobs import Job, PretrainedModels
 
 _NEIGHBOURS = 16
 _SOFTNESS = 0.05  # A neighbour's weight falls by e with each such step of its cosine.
@@ -66,7 +66,7 @@ def _frequencies(language: str, count: int) -> dict[str, float]:
     return {word: share for word, share in cleaned.items() if word.isalpha()}
 
 
-def load(pretrained: Pretrained) -> Languages:
+def load(pretrained: PretrainedModels) -> Languages:
     """What `compact.languages` asks for."""
     settings = pretrained.settings.compact
     foreign: dict[str, float] = {}

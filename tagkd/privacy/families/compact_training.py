@@ -146,7 +146,7 @@ def make_task(job: Job, rounded: Rounding) -> loop.Task:
     return loop.Task(
         objective=distillation.DistillationObjective.of(module, job),
         params=_initial_params(module, job.seed),
-        constants=distillation.Constants(frozen={}, weights=weights),
+        constants=distillation.DistillationConstants(frozen={}, weights=weights),
         epoch=epoch,
         examples=len(bags.lengths),
         validate=validate,

@@ -44,7 +44,7 @@ class Ensemble(Classifier):
             [member.calibration_temperature for member in self.members.values()],
         )
 
-    def further_needs(self) -> set[str]:
+    def extra_needs(self) -> set[str]:
         """What any member reads."""
         return set().union(*(needs_of(kind, x.classifier) for kind, x in self.members.items()))
 

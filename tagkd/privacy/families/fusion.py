@@ -10,7 +10,7 @@ from tagkd.core.errors import require
 from tagkd.core.model_files import ModelFiles
 from tagkd.data.inputs import Inputs
 from tagkd.privacy.families.ensemble import Ensemble
-from tagkd.privacy.jobs import Classifier, Family, Job, Pretrained, Trained
+from tagkd.privacy.jobs import Classifier, Family, Job, PretrainedModels, Trained
 
 _FEATURE_COSTS = (0.1, 1.0, 10.0, 100.0)  # For features whose variances sum to 1.
 
@@ -31,7 +31,7 @@ def fit_line(x: np.ndarray, labels: np.ndarray, cost: float = 1.0) -> tuple[np.n
 
 
 @dataclasses.dataclass(frozen=True)
-class Sources:
+class FusionInputs:
     """What is fused."""
 
     of_tags: Ensemble
@@ -62,7 +62,7 @@ class Sources:
 class Fusion(Classifier):
     """A weighted sum of its sources' log-odds."""
 
-    sources: Sources
+    sources: FusionInputs
     weights: np.ndarray  # [sources]
     bias: np.ndarray  # [1]
 
@@ -70,9 +70,9 @@ class Fusion(Classifier):
         """The log-odds that each photo is private."""
         return self.sources.log_odds(inputs) @ self.weights + self.bias
 
-    def further_needs(self) -> set[str]:
+    def extra_needs(self) -> set[str]:
         """Those of the scores and the features that it was trained with."""
-        needs = self.sources.of_tags.further_needs()
+        needs = self.sources.of_tags.extra_needs()
         if self.sources.has_scores:
             needs.add("scores")
         if self.sources.probe is not None:
@@ -102,11 +102,11 @@ class Fusion(Classifier):
     def from_files(cls, files: ModelFiles) -> Self:
         """Undoes `to_files`."""
         of_tags = Ensemble.from_files(files)
-        sources = Sources(of_tags, files.settings["has_scores"], files.arrays.get("probe"))
+        sources = FusionInputs(of_tags, files.settings["has_scores"], files.arrays.get("probe"))
         return cls(sources, files.arrays["weights"], files.arrays["bias"])
 
 
-def prepare(pretrained: Pretrained, is_student: bool) -> dict[str, str]:
+def prepare(pretrained: PretrainedModels, is_student: bool) -> dict[str, str]:
     """Requires something to fuse the tags with."""
     inputs = pretrained.photos.inputs
     require(
@@ -137,7 +137,9 @@ def _fit_probe(job: Job) -> np.ndarray | None:
 def train(job: Job) -> Trained:
     """Weighs the sources on validation: each looks too good on the photos that it learnt from."""
     validation = job.validation
-    sources = Sources(Ensemble(job.members), validation.inputs.scores is not None, _fit_probe(job))
+    sources = FusionInputs(
+        Ensemble(job.members), validation.inputs.scores is not None, _fit_probe(job)
+    )
     weights, bias = fit_line(sources.log_odds(validation.inputs), validation.labels)
     return Trained(Fusion(sources, weights, bias))
 

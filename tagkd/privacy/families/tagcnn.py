@@ -15,7 +15,7 @@ from tagkd.models import parameters
 from tagkd.models.tagcnn import TagCNN
 from tagkd.models.tokens import WholeTags
 from tagkd.privacy import networks, synonyms
-from tagkd.privacy.jobs import Family, Job, Pretrained, Trained
+from tagkd.privacy.jobs import Family, Job, PretrainedModels, Trained
 from tagkd.training import parallel
 
 _ROW_BLOCK = 4096  # The table has a multiple of these rows, so splits mostly share a compilation.
@@ -46,17 +46,17 @@ class TagCNNNetwork(networks.Network):
         return cls._from_files(files, TagCNN(**architecture), tokens)
 
 
-def _all_tags(pretrained: Pretrained) -> list[str]:
+def _all_tags(pretrained: PretrainedModels) -> list[str]:
     return sorted(set().union(*pretrained.photos.tags))
 
 
-def _tag_vectors(pretrained: Pretrained) -> TagVectors:
+def _tag_vectors(pretrained: PretrainedModels) -> TagVectors:
     if path := pretrained.settings.tagcnn.vectors:
         return FileVectors(path, _all_tags(pretrained))
     return EncoderVectors(pretrained.encoder)
 
 
-def prepare(pretrained: Pretrained, is_student: bool) -> dict[str, str]:
+def prepare(pretrained: PretrainedModels, is_student: bool) -> dict[str, str]:
     """Loads the source of its vectors: a file, or else the encoder."""
     settings = pretrained.settings.for_students() if is_student else pretrained.settings
     digests = synonyms.digests(pretrained, settings.tagcnn)

@@ -9,14 +9,15 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 
-from tagkd.core import doubts, files
-from tagkd.core.runs import Row, Run, check_run, open_run
+from tagkd.core import files
 from tagkd.core.settings import from_config
 from tagkd.privacy.pixels import calibration, training
 from tagkd.privacy.pixels.model import PixelModel, Verdict
 from tagkd.privacy.pixels.settings import PixelSettings
-from tagkd.privacy.pixels.sources import Sources, load_sources
+from tagkd.privacy.pixels.sources import TrainingData, load_sources
 from tagkd.reports import pixels as report
+from tagkd.runs import doubts
+from tagkd.runs.folder import Row, Run, check_run, open_run
 from tagkd.training import parallel
 from tagkd.training.journal import Journal
 
@@ -36,7 +37,7 @@ class Models(NamedTuple):
 
 
 def train_models(
-    sources: Sources, settings: PixelSettings, journal: Callable[[str], Journal] = Journal
+    sources: TrainingData, settings: PixelSettings, journal: Callable[[str], Journal] = Journal
 ) -> Models:
     """Trains a model for each fold, and then one on all the voted photos."""
     splitter = StratifiedKFold(settings.folds, shuffle=True, random_state=settings.seed)
@@ -48,7 +49,7 @@ def train_models(
     return Models(training.train(sources, np.arange(len(sides)), settings, journal("model")), folds)
 
 
-def finish(models: Models, sources: Sources, settings: PixelSettings) -> Models:
+def finish(models: Models, sources: TrainingData, settings: PixelSettings) -> Models:
     """Calibrates each model, and sets its thresholds. No fold is calibrated on its own votes."""
     scores = np.zeros(len(sources.shares))
     for model, held_out in models.folds:
@@ -71,7 +72,7 @@ def held_out_verdicts(folds: list[Fold], photos: np.ndarray) -> list[Verdict]:
     return [verdicts[row] for row in range(len(photos))]
 
 
-def _scores(fold: Fold, sources: Sources) -> Row:
+def _scores(fold: Fold, sources: TrainingData) -> Row:
     shares = sources.shares[fold.held_out]
     verdicts = fold.model.assess(sources.voted[fold.held_out])
     p_private = np.array([verdict.p_private for verdict in verdicts])
@@ -84,7 +85,7 @@ def _scores(fold: Fold, sources: Sources) -> Row:
     }
 
 
-def _train_and_save(run: Run, sources: Sources, settings: PixelSettings) -> Row:
+def _train_and_save(run: Run, sources: TrainingData, settings: PixelSettings) -> Row:
     def journal(name: str) -> Journal:  # A training takes seconds, so it keeps no checkpoints.
         return Journal(name, write_curve=functools.partial(run.write_curve, {"model": name}))
 
@@ -98,7 +99,7 @@ def _train_and_save(run: Run, sources: Sources, settings: PixelSettings) -> Row:
     }
 
 
-def _doubts(folds: list[Fold], sources: Sources) -> list[str]:
+def _doubts(folds: list[Fold], sources: TrainingData) -> list[str]:
     decided = sources.shares != 0.5
     private = sources.shares[decided] > 0.5
     p_private = np.array([x.p_private for x in held_out_verdicts(folds, sources.voted)])[decided]

@@ -72,23 +72,23 @@ class Prompts:
     def evidence(self, photos: np.ndarray) -> np.ndarray:
         """For unit vectors [photos, width], the log-odds that a softmax picks a concept's prompt.
 
-        `log Σ exp(sharpness · likeness)` over the concepts' prompts, minus that over the harmless.
+        `log Σ exp(sharpness · similarity)` over the concepts' prompts, minus that over the harmless.
         """
         sensitive = np.concatenate(list(self.concepts.values()))
         for_concepts = np.logaddexp.reduce(self.sharpness * photos @ sensitive.T, axis=1)
         return for_concepts - np.logaddexp.reduce(self.sharpness * photos @ self.harmless.T, axis=1)
 
     def margins(self, photos: np.ndarray) -> np.ndarray:
-        """[photos, concepts]: how much more alike each concept is than any harmless prompt."""
-        return _likeness(photos, self.concepts) - (photos @ self.harmless.T).max(1, keepdims=True)
+        """[photos, concepts]: how much nearer each concept is than any harmless prompt."""
+        return _similarity(photos, self.concepts) - (photos @ self.harmless.T).max(1, keepdims=True)
 
 
-def _likeness(photos: np.ndarray, concepts: Mapping[str, np.ndarray]) -> np.ndarray:
+def _similarity(photos: np.ndarray, concepts: Mapping[str, np.ndarray]) -> np.ndarray:
     """[photos, concepts]: that of each concept's best prompt."""
-    likeness = np.zeros((len(photos), len(concepts)))
+    similarity = np.zeros((len(photos), len(concepts)))
     for column, prompts in enumerate(concepts.values()):
-        likeness[:, column] = (photos @ prompts.T).max(axis=1)
-    return likeness
+        similarity[:, column] = (photos @ prompts.T).max(axis=1)
+    return similarity
 
 
 @dataclasses.dataclass(frozen=True)
@@ -103,7 +103,7 @@ class PixelModel:
     prompts: Prompts
     thresholds: Thresholds
     plain_margin: float  # A concept with this margin is in plain sight, and is at least `review`.
-    chance_likeness: float  # Few words come this near a photo that does not show them.
+    chance_similarity: float  # Few words come this near a photo that does not show them.
     own_concepts: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)  # Not saved.
     glance_size: int = 0  # The smaller size at which a scan first sees a photo, if there is one.
 
@@ -141,14 +141,14 @@ class PixelModel:
         features = self._checked(features, "the features")
         usable = _is_usable(features)
         photos = unit(features[usable])
-        own_likeness = _likeness(photos, self.own_concepts).max(axis=1, initial=-np.inf)
+        own_likeness = _similarity(photos, self.own_concepts).max(axis=1, initial=-np.inf)
         best_margin = self.prompts.margins(photos).max(axis=1)
         review = odds.log_odds(self.thresholds.review)
         # For each way to be flagged, by how many errors a photo falls short of it.
         shortfalls = [
             (review - self.log_odds(photos)) / _GLANCE_ERROR_IN_LOG_ODDS,
             (self.plain_margin - best_margin) / _GLANCE_ERROR_IN_LIKENESS,
-            (self.chance_likeness - own_likeness) / _GLANCE_ERROR_IN_LIKENESS,
+            (self.chance_similarity - own_likeness) / _GLANCE_ERROR_IN_LIKENESS,
         ]
         least = np.zeros(len(features))
         least[usable] = np.min(shortfalls, axis=0)
@@ -167,12 +167,12 @@ class PixelModel:
         margins = self.prompts.margins(photos)
         floors = self._on_thresholds(margins.max(axis=1) - self.plain_margin)
         built_in = np.maximum(odds.probabilities(self.log_odds(photos)), floors)
-        likeness = _likeness(photos, self.prompts.concepts)
+        similarity = _similarity(photos, self.prompts.concepts)
         # Harmless prompts have no say over a user's concepts, who may well ask for dogs.
-        own = self._on_thresholds(_likeness(photos, self.own_concepts) - self.chance_likeness)
+        own = self._on_thresholds(_similarity(photos, self.own_concepts) - self.chance_similarity)
         verdicts = []
         for row, p_built_in in enumerate(built_in.tolist()):
-            weights = dict.fromkeys(self._reasons(margins[row], likeness[row]), p_built_in)
+            weights = dict.fromkeys(self._reasons(margins[row], similarity[row]), p_built_in)
             for name, p_own in zip(self.own_concepts, own[row].tolist(), strict=True):
                 weights[name] = max(p_own, weights.get(name, 0))
             p_private = max(weights.values())
@@ -190,11 +190,11 @@ class PixelModel:
         levels = [self.thresholds.review, self.thresholds.private, 1]
         return np.interp(excess, steps, levels, left=0)
 
-    def _reasons(self, margins: np.ndarray, likeness: np.ndarray) -> list[str]:
+    def _reasons(self, margins: np.ndarray, similarity: np.ndarray) -> list[str]:
         """The concept that a photo most surely shows, and any as good that are in plain sight."""
         names = list(self.prompts.concepts)
         is_plain = margins >= self.plain_margin
-        is_in_background = (margins >= -_BACKGROUND_GAP) & (likeness >= self.chance_likeness)
+        is_in_background = (margins >= -_BACKGROUND_GAP) & (similarity >= self.chance_similarity)
         is_delicate = np.array([name in self.prompts.delicate for name in names])
         is_seen = is_plain | (~is_delicate & ((margins > 0) | is_in_background))
         if not is_seen.any():
@@ -214,7 +214,7 @@ class PixelModel:
             "sharpness": self.prompts.sharpness,
             "thresholds": self.thresholds._asdict(),
             "plain_margin": self.plain_margin,
-            "chance_likeness": self.chance_likeness,
+            "chance_likeness": self.chance_similarity,
             "concepts": list(self.prompts.concepts),
             "delicate": list(self.prompts.delicate),
         }
@@ -251,7 +251,7 @@ class PixelModel:
                 ),
                 thresholds=Thresholds(review, private),
                 plain_margin=float(settings["plain_margin"]),
-                chance_likeness=float(settings["chance_likeness"]),
+                chance_similarity=float(settings["chance_likeness"]),
                 glance_size=int(settings.get("glance_size", 0)),
             )
             # A weight that is not finite would call every photo public.

@@ -45,7 +45,7 @@ class TaggedPhotos(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Sources:
+class TrainingData:
     """Everything that training reads."""
 
     backbone: str
@@ -59,10 +59,10 @@ class Sources:
 
 
 def _folder(given: str, name: str, key: str) -> pathlib.Path:
-    places = [files.local(given)] if given else dataset_folders(name)
-    found = [place for place in places if place.is_dir()]
+    folders = [files.local(given)] if given else dataset_folders(name)
+    found = [folder for folder in folders if folder.is_dir()]
     advice = "" if given else f"; put {name} in $TAGKD_DATA_DIR, or set --config.{key}"
-    require(found, f"no such folder: {places[0]}{advice}")
+    require(found, f"no such folder: {folders[0]}{advice}")
     return found[0]
 
 
@@ -137,7 +137,7 @@ def _digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
-def load_sources(settings: PixelSettings) -> Sources:
+def load_sources(settings: PixelSettings) -> TrainingData:
     """Reads every table, so that a fault shows early, and then computes what is not cached."""
     table = concepts.read_table(settings.concepts or concepts.TABLE)
     votes = read_votes(settings)
@@ -151,7 +151,7 @@ def load_sources(settings: PixelSettings) -> Sources:
         f"config key 'glance_size' must be 0 or a multiple of {patch} below {backbone.size}, "
         f"not {settings.glance_size}",
     )
-    return Sources(
+    return TrainingData(
         backbone=hub.portable_name(settings.backbone),
         image_size=backbone.size,
         prompts=prompts,

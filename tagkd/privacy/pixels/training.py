@@ -9,13 +9,13 @@ import optax
 
 from tagkd.privacy.pixels.model import PixelModel, Thresholds
 from tagkd.privacy.pixels.settings import PixelSettings
-from tagkd.privacy.pixels.sources import Sources
+from tagkd.privacy.pixels.sources import TrainingData
 from tagkd.training import loop
 from tagkd.training.journal import Journal
 from tagkd.training.parallel import Tree
 
 
-class Batch(NamedTuple):
+class PairedBatch(NamedTuple):
     """Each row pairs a photo that has only tags with an unrelated one that has only pixels."""
 
     tags: np.ndarray  # [rows, width]
@@ -25,7 +25,7 @@ class Batch(NamedTuple):
     shares: np.ndarray  # Of the photo's votes, those for private.
 
 
-class Weights(NamedTuple):
+class PixelLossWeights(NamedTuple):
     """The settings that shape the loss."""
 
     tag_share: np.float32
@@ -34,7 +34,11 @@ class Weights(NamedTuple):
 
 
 def objective(
-    params: Tree, weights: Weights, batch: Batch, keys: jax.Array, progress: jax.Array
+    params: Tree,
+    weights: PixelLossWeights,
+    batch: PairedBatch,
+    keys: jax.Array,
+    progress: jax.Array,
 ) -> tuple[jax.Array, jax.Array]:
     """`share · CE(head on tags) + (1 - share) · CE(head on pixels) + CE(concepts) + penalty`.
 
@@ -59,7 +63,7 @@ def objective(
 
 
 def train(
-    sources: Sources, rows: np.ndarray, settings: PixelSettings, journal: Journal
+    sources: TrainingData, rows: np.ndarray, settings: PixelSettings, journal: Journal
 ) -> PixelModel:
     """A model that has seen all the tags and those `rows` of the voted photos.
 
@@ -74,9 +78,9 @@ def train(
     evidence = sources.prompts.evidence(photos)
     labels = tagged.labels.astype(np.float32)
 
-    def batch(chosen: np.ndarray) -> Batch:
+    def batch(chosen: np.ndarray) -> PairedBatch:
         partners = chosen % len(photos)
-        return Batch(
+        return PairedBatch(
             tags=tagged.vectors[chosen % len(labels)],
             labels=labels[chosen % len(labels)],
             photos=centred[partners],
@@ -87,7 +91,7 @@ def train(
     params = {"head": np.zeros_like(centre)}
     for name in ("tag_bias", "vote_bias", "concept_weight", "concept_bias"):
         params[name] = np.zeros((), np.float32)
-    weights = Weights(
+    weights = PixelLossWeights(
         tag_share=np.float32(settings.tag_share),
         tag_noise=np.float32(settings.tag_noise),
         penalty=np.float32(settings.penalty),
@@ -107,6 +111,6 @@ def train(
         prompts=sources.prompts,
         thresholds=Thresholds(settings.private_from, settings.private_from),
         plain_margin=settings.plain_margin,
-        chance_likeness=float(np.quantile(photos @ tagged.words.T, 1 - settings.chance_rate)),
+        chance_similarity=float(np.quantile(photos @ tagged.words.T, 1 - settings.chance_rate)),
         glance_size=settings.glance_size,
     )

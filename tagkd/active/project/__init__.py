@@ -1,0 +1,1 @@
+"""A labelling project: its store, its questions, and the learner that follows them."""

@@ -1,0 +1,64 @@
+"""Gives photos the scores and the features that a model reads beside their tags."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator, Sequence
+
+from tagkd.core.errors import require
+from tagkd.data.context import ReadContext
+from tagkd.data.records import Photo
+from tagkd.data.resources.feature_files import read_features
+from tagkd.data.resources.score_files import read_scores
+from tagkd.inference.predictor import Predictor
+
+
+def names_of(photo: Photo) -> list[str]:
+    """How a table may name it: by id, or by its path from any folder above, the longest first."""
+    parts = photo.path.parts if photo.path else ()
+    return [photo.id, *("/".join(parts[start:]) for start in range(len(parts)))]
+
+
+@dataclasses.dataclass(frozen=True)
+class ExtraInputs:
+    """Where they are, as the flags of these names say."""
+
+    scores: str = ""
+    scores_column: str = ""
+    features: str = ""
+
+    def added_to(
+        self,
+        photos: Iterable[Photo],
+        predictor: Predictor,
+        sources: Sequence[str],
+        context: ReadContext,
+    ) -> Iterator[Photo]:
+        """The `photos` of `sources`, with what the `predictor` needs of them."""
+        has_scores = bool(self.scores or self.scores_column)
+        predictor.require_given(scores=has_scores, features=bool(self.features))
+        if has_scores:
+            photos = _with_scores(photos, self._read_scores(sources, context), context)
+        if self.features:
+            photos = list(photos)
+            rows = read_features(self.features, [photo.id for photo in photos])
+            pairs = zip(photos, rows, strict=True)
+            photos = (dataclasses.replace(photo, features=row) for photo, row in pairs)
+        return iter(photos)
+
+    def _read_scores(self, sources: Sequence[str], context: ReadContext) -> dict[str, float]:
+        is_one_file = len(sources) == 1 and sources[0] != "-"
+        require(
+            self.scores or is_one_file,
+            "--scores_column alone is for one table in a file; name the table with --scores",
+        )
+        path = self.scores or sources[0]
+        return read_scores(path, self.scores_column, context, is_main=list(sources) == [path])
+
+
+def _with_scores(
+    photos: Iterable[Photo], scores: dict[str, float], context: ReadContext
+) -> Iterator[Photo]:
+    for photo in photos:
+        score = next((scores[name] for name in names_of(photo) if name in scores), None)
+        if score is None:
+            context.skipped.doubt(f"{photo.id} has no score, so it is not judged")
+        yield dataclasses.replace(photo, score=score)

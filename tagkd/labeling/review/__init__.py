@@ -1,1 +1,0 @@
-"""The page on which an owner corrects a scan, and shares what is fine."""

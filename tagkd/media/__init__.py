@@ -1,0 +1,1 @@
+"""Files on disk: folders, metadata, decoding, and a photo's identity. Imports no JAX."""

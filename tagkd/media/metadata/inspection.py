@@ -1,0 +1,106 @@
+"""Tells what a file is, by its content, and reads what it says of its photo."""
+
+import io
+import mimetypes
+import pathlib
+from typing import IO
+
+import filetype
+from PIL import Image
+
+from tagkd.core import encodings
+from tagkd.media import image_files
+from tagkd.media.image_files import BadImageError
+from tagkd.media.metadata import containers, fields, xmp
+from tagkd.media.metadata.fields import Metadata
+
+MAX_SIDECAR_BYTES = 16 << 20
+MEDIA = ("image", "raw", "video")
+SIDECAR_SUFFIXES = (".xmp", ".json", ".aae")  # The last holds Apple's edits, and no keywords.
+VIDEO = "it is a video, which nothing here can judge"
+
+_HEAD_BYTES = 300
+
+
+def _kind_by_content(head: bytes, suffix: str) -> str:
+    if image_format := image_files.format_of(head, suffix):
+        return "raw" if image_format == image_files.RAW else "image"
+    return "video" if head[4:8] == b"ftyp" or filetype.is_video(head) else ""
+
+
+def _kind_by_name(suffix: str) -> str:
+    if suffix in image_files.RAW_SUFFIXES:
+        return "raw"
+    if suffix in image_files.SUFFIXES:
+        return "image"
+    if suffix in SIDECAR_SUFFIXES:
+        return "sidecar"
+    is_video = suffix in (".mts", ".m2ts") or mimetypes.types_map.get(suffix, "")[:6] == "video/"
+    return "video" if is_video else ""
+
+
+def holds_media(path: pathlib.Path) -> bool:
+    """Whether a file starts like a photo or a video, whatever its name."""
+    try:
+        with path.open("rb") as file:
+            return bool(_kind_by_content(file.read(_HEAD_BYTES), ""))
+    except OSError:
+        return False
+
+
+def is_photo_file(path: pathlib.Path) -> bool:
+    """Whether a path that the user gives is read as a photo, and not as a table."""
+    suffix = path.suffix.lower()
+    return (
+        suffix == ".xmp" or _kind_by_name(suffix) in MEDIA or (path.is_file() and holds_media(path))
+    )
+
+
+def inspect(path: pathlib.Path) -> Metadata:
+    """The facts of one file, without those of its sidecars."""
+    suffix = path.suffix.lower()
+    try:
+        with path.open("rb") as file:
+            return inspect_content(file, suffix)
+    except OSError as error:
+        return Metadata(_kind_by_name(suffix), faults=(error.strerror or str(error),))
+
+
+def inspect_content(file: IO[bytes], suffix: str = "") -> Metadata:
+    """The same, of an open file. A name counts only where the content is not recognised."""
+    head = file.read(_HEAD_BYTES)
+    kind = _kind_by_content(head, suffix) or _kind_by_name(suffix)
+    if kind == "video":
+        return Metadata(kind, faults=(VIDEO,))
+    found = containers.FieldCollector()
+    if kind == "sidecar":
+        _read_sidecar(head + file.read(MAX_SIDECAR_BYTES), suffix, found)
+    elif kind:
+        try:
+            image_files.check_bytes(file.seek(0, io.SEEK_END))
+            image_format = image_files.format_of(head, suffix)
+            containers.READERS.get(image_format, containers.read_by_pillow)(file, found)
+        except BadImageError as error:
+            found.faults.insert(0, str(error))
+            containers.search(file, found)
+    return fields.interpret(found.fields, kind, list(dict.fromkeys(found.faults)))
+
+
+def inspect_image(image: Image.Image) -> Metadata:
+    """The same, of what Pillow has kept of an image's file."""
+    found = containers.FieldCollector()
+    containers.read_info(image.info, found)
+    return fields.interpret(found.fields, "image", found.faults)
+
+
+def _read_sidecar(content: bytes, suffix: str, found: containers.FieldCollector) -> None:
+    if len(content) > MAX_SIDECAR_BYTES:
+        found.faults.append(f"it is larger than {MAX_SIDECAR_BYTES >> 20} MB")
+    elif not content.strip():
+        found.faults.append("it is empty")
+    elif suffix == ".xmp":
+        found.add("XMP", xmp.fields(content.decode(encodings.detect(content), "replace")))
+    elif suffix == ".json":
+        found.add(
+            "JSON", fields.from_json_text(content.decode(encodings.detect(content), "replace"))
+        )

@@ -1,0 +1,67 @@
+"""Pairs a photo with the files beside it that describe it, by their names."""
+
+import os
+import pathlib
+import re
+import unicodedata
+from collections.abc import Iterator
+
+from tagkd.media.metadata.inspection import SIDECAR_SUFFIXES
+
+_TAKEOUT = ".supplemental-metadata"
+_TAKEOUT_LENGTH = 46  # Takeout cuts a sidecar's name here, before any twin's number and `.json`.
+_TWIN = re.compile(r"(.*)(\(\d+\))")
+_EDITED = re.compile(r"(.+)-[^\W\d_]+")  # Takeout's `-edited`, in any language and however cut.
+_DUPLICATE = re.compile(r"(.+)_\d\d(\.\w+)")  # darktable's `IMG_01.NEF.xmp`.
+
+
+def _key(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def _takeout_names(stem: str, suffix: str) -> Iterator[str]:
+    """What Takeout may have called the sidecar of `IMG.jpg`, `IMG(1).jpg` or `IMG-edited.jpg`."""
+    originals = [(stem, "")]
+    if twin := _TWIN.fullmatch(stem):
+        originals.append((twin[1], twin[2]))
+    for original, number in list(originals):
+        if edited := _EDITED.fullmatch(original):
+            originals.append((edited[1], number))
+    for original, number in originals:
+        whole = original + suffix + _TAKEOUT
+        lengths = {_TAKEOUT_LENGTH, *range(len(original + suffix), len(whole) + 1)}
+        yield from (whole[:length] + number for length in sorted(lengths))
+
+
+class Sidecars:
+    """The files of one folder that are named like sidecars."""
+
+    def __init__(self, folder: pathlib.Path):
+        self._by_stem: dict[str, list[pathlib.Path]] = {}
+        self._has_json = False
+        self.faults: tuple[str, ...] = ()
+        try:
+            names = sorted(os.listdir(folder))
+        except OSError as error:
+            names = []
+            self.faults = (f"its sidecars cannot be looked for: {error.strerror}",)
+        keys = set(map(_key, names))
+        for name in names:
+            stem, suffix = os.path.splitext(_key(name))
+            if suffix in SIDECAR_SUFFIXES and not name.startswith("._"):
+                self._has_json |= suffix == ".json"
+                duplicate = stem not in keys and _DUPLICATE.fullmatch(stem)
+                if duplicate and duplicate[1] + duplicate[2] in keys:
+                    stem = duplicate[1] + duplicate[2]
+                self._by_stem.setdefault(stem, []).append(folder / name)
+
+    def of(self, photo: pathlib.Path) -> list[pathlib.Path]:
+        """Those of `IMG.NEF`: `IMG.NEF.xmp`, `IMG.xmp`, the same in JSON, and Takeout's."""
+        if not self._by_stem:
+            return []
+        name = _key(photo.name)
+        stem, suffix = os.path.splitext(name)
+        found = [*self._by_stem.get(name, ()), *self._by_stem.get(stem, ())]
+        for candidate in _takeout_names(stem, suffix) if self._has_json else ():
+            found += [x for x in self._by_stem.get(candidate, ()) if x.suffix.lower() == ".json"]
+        return [path for path in dict.fromkeys(found) if path != photo]

@@ -1,0 +1,1 @@
+"""What a photo's owner has decided: verdicts, rules and settings, and the personal model."""

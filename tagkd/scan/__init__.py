@@ -1,0 +1,1 @@
+"""From photo files to decisions: the detectors, the policy and the scanner."""

@@ -1,0 +1,77 @@
+// The labelling page: its views, its keys, and what it shows outside any view.
+
+import {$, download, inTurn, notify, number, onKey, once, request} from "../shared/shared.js";
+import {change, onState, setState, state} from "./project.js";
+import * as discover from "./discover.js";
+import * as questions from "./questions.js";
+import * as progress from "./progress.js";
+
+// A view may have `render`, for each new state; `open`, to load more; and `onKey`.
+const VIEWS = {discover, label: questions, progress, export: {}};
+let opened = null;
+
+function currentView() {
+  if (!state.classes.length) return "discover";
+  return ["progress", "export"].find((name) => location.hash === `#${name}`) ?? "label";
+}
+
+function render() {
+  const view = currentView();
+  document.body.dataset.view = view;
+  for (const section of document.querySelectorAll("section")) section.hidden = section.id !== `view-${view}`;
+  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#${view}` ? "page" : null;
+  for (const link of document.querySelectorAll("a[download]")) link.search = `project=${state.project}`;
+  document.querySelector("nav").hidden = view === "discover";
+  $("count").textContent = `${number(state.labelled)} of ${number(state.photos)} labelled`
+    + (state.skipped ? `, ${number(state.skipped)} skipped` : "");
+  VIEWS[view].render?.();
+  if (view !== opened) {
+    opened = view;
+    scrollTo(0, 0);
+    inTurn(() => VIEWS[currentView()].open?.());
+  }
+}
+
+// The server knows this tab's last action, even one whose confirmation never came.
+function undo() {
+  inTurn(async () => {
+    await change("undo", {});
+    await VIEWS[currentView()].open?.();
+  }, {dependent: true});
+}
+
+const refresh = () => inTurn(async () => setState(await request("state?wait=no")));
+
+$("undo").onclick = once(undo);
+$("save").onclick = () => inTurn(() => {
+  notify("fitting the classifier to every label…");
+  return change("save", {});
+});
+for (const link of document.querySelectorAll("a[download]")) {
+  link.onclick = (event) => {
+    event.preventDefault();
+    inTurn(() => download(link.href, link.textContent));
+  };
+}
+for (const button of document.querySelectorAll("[data-import]")) button.onclick = () => $("file").click();
+$("file").onchange = async () => {
+  const [file] = $("file").files;
+  if (file) await inTurn(() => change(`import?name=${encodeURIComponent(file.name)}`, file));
+  $("file").value = "";
+};
+
+onKey((key) => {
+  if (!state) return false;
+  if (key !== "u") return VIEWS[currentView()].onKey?.(key);
+  document.querySelector("dialog")?.close();
+  undo();
+  return true;
+});
+window.addEventListener("hashchange", () => {
+  document.activeElement.blur();
+  document.querySelector("dialog")?.close();
+  if (state) render();
+  refresh();
+});
+onState(render);
+refresh();

@@ -1,0 +1,138 @@
+"""What the page shows of a project, as JSON."""
+
+import collections
+import itertools
+
+import numpy as np
+import scipy.stats
+
+from tagkd.active.project import questions
+from tagkd.active.project.decisions import NONE_OF_THESE, SKIP
+from tagkd.active.project.project import Project
+from tagkd.core.errors import require
+from tagkd.web.routes import View
+
+GRID_PAGE = 48
+
+
+def photo(project: Project, number: int) -> View:
+    """A photo. Its address changes with its content, so a browser may keep it."""
+    index = project.indices[number]
+    own = project.library.photos[index]
+    digest = project.library.digests[index]
+    return {
+        "id": number,
+        "name": own.id,
+        "tags": own.tags[:60],
+        "url": f"photo/{number}?v={digest[:12]}&project={project.identity}",
+        "answer": project.decisions.answers.get(number),
+    }
+
+
+def _has_estimates(project: Project) -> bool:
+    return bool(project.decisions.classes and project.refitter.estimates)
+
+
+def accuracy(project: Project) -> View | None:
+    """How often the classifier is right on the check photos, with Wilson's 95% interval.
+
+    A check photo counts once its turn in their random order has come. One that was labelled out
+    of turn may have been picked because it was wrong.
+    """
+    answers = project.decisions.answers
+    reached = {
+        *itertools.takewhile(lambda x: x in answers, project.checks),
+        *project.decisions.drawn,
+    }
+    counted = [x for x in project.checks if x in reached and answers.get(x, SKIP) != SKIP]
+    if not counted or not _has_estimates(project):
+        return None
+    predicted = project.estimates().predictions[[project.indices[x] for x in counted]]
+    right = int((predicted == [answers[x] for x in counted]).sum())
+    low, high = scipy.stats.binomtest(right, len(counted)).proportion_ci(method="wilson")
+    return {"right": right, "checked": len(counted), "low": float(low), "high": float(high)}
+
+
+def _question(project: Project, number: int) -> View:
+    estimates, index = project.estimates(), project.indices[number]
+    is_check = number in project.checks
+    predicted = int(estimates.predictions[index])
+    exists = predicted in (*project.decisions.classes, NONE_OF_THESE)  # Estimates may be old.
+    # A suggestion could sway the answer that the classifier is judged by. And of a photo that is
+    # asked about again, the classifier only repeats what it was told.
+    is_fair = not is_check and number not in project.decisions.answers
+    suggested = predicted if is_fair and exists and estimates.has_opinion[index] else None
+    return photo(project, number) | {"check": is_check, "suggested": suggested}
+
+
+def _shown_classes(project: Project) -> np.ndarray:
+    """For each photo, the person's label if there is one, and otherwise the prediction."""
+    classes = project.estimates().predictions.copy()
+    for number, answer in project.decisions.answers.items():
+        if answer != SKIP and number in project.indices:
+            classes[project.indices[number]] = answer
+    return classes
+
+
+def state(project: Project) -> View:
+    """All that the page needs to ask its next question and to show the progress."""
+    answers = project.decisions.answers
+    here = collections.Counter(answer for x, answer in answers.items() if x in project.indices)
+    totals = collections.Counter(here)
+    change = None
+    if _has_estimates(project):
+        numbers, sizes = np.unique(_shown_classes(project), return_counts=True)
+        totals = collections.Counter(dict(zip(numbers.tolist(), sizes.tolist(), strict=True)))
+        change = project.estimates().change
+    failure = project.refitter.failure
+
+    def counts(number: int) -> View:
+        return {
+            "id": number,
+            "name": project.decisions.name_of(number),
+            "labelled": here[number],
+            "predicted": totals[number] - here[number],
+        }
+
+    return {
+        "project": project.identity,
+        "photos": len(project.indices),
+        "labelled": here.total() - here[SKIP],
+        "skipped": here[SKIP],
+        "classes": list(map(counts, project.decisions.classes)),
+        "none": counts(NONE_OF_THESE),
+        "queue": [
+            _question(project, number) for number in project.questions.queue[: questions.LENGTH]
+        ],
+        "undo": project.store.last_action(),
+        "accuracy": accuracy(project),
+        "change": change._asdict() if change else None,
+        "warnings": [f"your labels are saved, but the learner has failed: {failure}"]
+        if failure
+        else [],
+    }
+
+
+def grid(project: Project, number: int, start: int) -> View:
+    """A page of a class's photos: the least sure predictions first, and the labelled ones last."""
+    require(number in (*project.decisions.classes, NONE_OF_THESE), f"there is no class {number}")
+    answers = project.decisions.answers
+    ids = list(project.indices)
+    indices = np.flatnonzero(_shown_classes(project) == number)
+    labelled = np.array([answers.get(ids[index], SKIP) != SKIP for index in indices])
+    order = indices[np.lexsort((project.estimates().confidence[indices], labelled))]
+    page = [photo(project, ids[index]) for index in order[start : start + GRID_PAGE]]
+    return {"total": len(order), "photos": page}
+
+
+def concepts(project: Project, count: int) -> View:
+    """The concepts to name."""
+    described = [
+        {
+            "size": len(concept.members),
+            "tags": concept.tags,
+            "photos": [photo(project, number) for number in concept.typical],
+        }
+        for concept in project.discovery.concepts(count)
+    ]
+    return {"count": count, "concepts": described}

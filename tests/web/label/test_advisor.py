@@ -1,0 +1,153 @@
+"""Labels and named groups win over names, however a person names the classes."""
+
+import jax
+import numpy as np
+import pytest
+from scipy.special import softmax
+
+from tagkd.active.learner import Learner
+from tagkd.active.pool import Pool
+from tagkd.active.project.advisor import Advisor
+from tagkd.active.project.store import NONE_OF_THESE, SKIP
+
+THINGS = ("dog", "tiger", "train", "flower", "boat")
+GERMAN = ("hund", "raubkatze", "zug", "blume", "boot")
+DOG, TIGER, TRAIN, FLOWER, BOAT = IDS = range(1, 6)
+NONE = {NONE_OF_THESE: "none of these"}
+
+RNG = np.random.default_rng(0)
+LOOKS = RNG.normal(size=(5, 24))
+LOOKS[1] = 0.6 * LOOKS[0] + 0.8 * LOOKS[1]  # A tiger is a little like a dog.
+TRUTH = np.resize(IDS, 200)
+FEATURES = (LOOKS[TRUTH - 1] + 0.8 * RNG.normal(size=(200, 24))).astype(np.float32)
+POOL = 160  # The other photos are new to the advisor.
+
+
+def vectors(words):
+    """All words are a little alike, "dog" is like "tiger", and the encoder knows no German."""
+    table = np.stack([np.random.default_rng(list(x.encode())).normal(size=64) for x in words])
+    table = table / 8 + 0.08
+    for row, word in enumerate(words):
+        if word == "dog":
+            table[row] += 0.7 * vectors(["tiger"])[0]
+    return table.astype(np.float32)
+
+
+def texts(prompts):
+    """A text tower that knows both languages."""
+    table = np.stack([np.random.default_rng(list(x.encode())).normal(size=24) for x in prompts])
+    for row, prompt in enumerate(prompts):
+        for look, english, german in zip(LOOKS, THINGS, GERMAN, strict=True):
+            if english in prompt or german in prompt:
+                table[row] += 3 * look
+    return table.astype(np.float32)
+
+
+def pool(tagged=True, **more):
+    tags = [[THINGS[thing - 1]] for thing in TRUTH[:POOL]] if tagged else None
+    return Pool.create(map(str, range(POOL)), FEATURES[:POOL], tags, vectors, **more)
+
+
+def photos(thing):
+    return np.flatnonzero(TRUTH[:POOL] == thing).tolist()
+
+
+def found(advisor, thing):
+    """The share of a thing's photos that are predicted to be of its class."""
+    return np.mean(advisor.predictions(np.flatnonzero(thing == TRUTH)) == thing)
+
+
+def named(**changes):
+    return {number: changes.get(thing, thing) for number, thing in enumerate(THINGS, 1)}
+
+
+@pytest.mark.parametrize("names", [named(dog="Max"), named(dog="tiger", tiger="dog")])
+def test_a_named_group_outweighs_any_name(names):
+    groups = {photo: int(TRUTH[photo]) for photo in range(POOL)}
+    advisor = Advisor(pool(), FEATURES, names, groups)
+    assert found(advisor, DOG) > 0.9 and found(advisor, TIGER) > 0.9
+
+
+def test_a_rename_changes_only_the_name():
+    advisor = Advisor(pool(), FEATURES, named(), {})
+    before = advisor.logits()
+    advisor.set_classes(named(dog="Rex"), {}, names=named())
+    np.testing.assert_array_equal(advisor.logits(), before)
+    new_dogs = FEATURES[POOL:][TRUTH[POOL:] == DOG]
+    assert advisor.classifier("", 0).predict(new_dogs) == ["Rex"] * 8
+
+
+def test_a_personal_name_beside_none_of_these_learns_from_its_labels():
+    classes = {DOG: "dog", TIGER: "tiger", FLOWER: "flower"} | NONE
+    advisor = Advisor(pool(), FEATURES, classes, {})
+    rejected = {photos(TRAIN)[-1]: NONE_OF_THESE, photos(BOAT)[0]: NONE_OF_THESE}
+    advisor.learn(rejected)
+    advisor.set_classes(classes | {TRAIN: "Commute"}, {})
+    advisor.learn(dict.fromkeys(photos(TRAIN)[:10], TRAIN))
+    assert (
+        found(advisor, TRAIN) > 0.9
+        and np.mean(advisor.predictions(photos(BOAT)) == NONE_OF_THESE) > 0.9
+    )
+    before = advisor.logits().copy()
+    assert advisor.lookalikes(TRAIN) == [photos(TRAIN)[-1]]
+    saved = advisor.classifier("", 0).probabilities(FEATURES)
+    np.testing.assert_allclose(saved, softmax(before, axis=1), atol=1e-5)  # Asking changed nothing.
+
+
+def test_one_none_of_these_empties_no_class_with_a_foreign_name():
+    advisor = Advisor(pool(), FEATURES, dict(enumerate(GERMAN, 1)) | NONE, {})
+    advisor.learn({photo: int(TRUTH[photo]) for photo in range(15)} | {15: NONE_OF_THESE})
+    assert min(found(advisor, thing) for thing in IDS) > 0.8
+
+
+def test_a_new_name_alone_finds_the_rejected_photos_that_it_fits():
+    classes = {DOG: "dog", FLOWER: "flower"} | NONE
+    advisor = Advisor(pool(), FEATURES, classes, {})
+    advisor.learn(dict.fromkeys(photos(TRAIN)[:3] + photos(BOAT)[:3], NONE_OF_THESE))
+    advisor.set_classes(classes | {TRAIN: "train", 9: "Misc"}, {})
+    assert sorted(advisor.lookalikes(TRAIN)) == photos(TRAIN)[:3]
+    assert advisor.lookalikes(9) == []
+
+
+def test_names_in_any_language_see_photos_without_tags():
+    learner = Learner(pool(tagged=False, texts=texts), GERMAN)
+    assert np.mean(learner.predict(FEATURES) == np.take(GERMAN, TRUTH - 1)) > 0.9
+
+
+def test_labels_overrule_names_that_describe_the_wrong_pictures():
+    swapped = list(named(train="boat", boat="train").values())
+    learner = Learner(pool(tagged=False, texts=texts), swapped)
+    learner.tell({str(photo): swapped[TRUTH[photo] - 1] for photo in range(25)})
+    assert np.mean(learner.predict(FEATURES) == np.take(swapped, TRUTH - 1)) > 0.9
+
+
+def test_the_learner_finds_a_class_with_a_personal_name_within_a_few_questions():
+    names = list(named(dog="Max").values())
+    learner = Learner(pool(), names)
+    learner.tell({photo: names[TRUTH[int(photo)] - 1] for photo in learner.ask(5)})
+    assert np.mean(learner.predict(FEATURES) == np.take(names, TRUTH - 1)) > 0.95
+
+
+def test_questions_come_once_unless_they_are_handed_back():
+    advisor = Advisor(pool(), FEATURES, named(), {})
+    before = advisor.logits()
+    first = advisor.ask(5)
+    advisor.learn({first[0]: BOAT, POOL + 1: DOG})
+    advisor.learn(dict.fromkeys(first))
+    np.testing.assert_array_equal(advisor.logits(), before)
+    assert advisor.ask(5) == first
+    advisor.learn({first[0]: SKIP})
+    assert set(advisor.ask(8)).isdisjoint(first)
+
+
+def test_a_new_class_a_group_and_the_first_rejection_compile_nothing(caplog):
+    advisor = Advisor(pool(), FEATURES, {DOG: "dog", TIGER: "tiger"}, {})
+    advisor.ask()
+    with jax.log_compiles():
+        advisor.set_classes(named() | NONE, dict.fromkeys(photos(BOAT), BOAT))
+        advisor.learn(dict.fromkeys(photos(TRAIN), NONE_OF_THESE))
+        advisor.lookalikes(TRAIN)
+        advisor.ask(8)
+        assert "Compiling" not in caplog.text
+        advisor.set_classes({number: f"class {number}" for number in range(1, 34)}, {})
+        assert "Compiling" in caplog.text and advisor.logits().shape == (200, 33)

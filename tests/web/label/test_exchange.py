@@ -1,0 +1,140 @@
+"""Tables and classifiers that leave a project, and tables that come back."""
+
+import csv
+import io
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import unicodedata
+
+import openpyxl
+import pytest
+
+import tagkd
+from tests.helpers import ROOT
+from tests.web.label.conftest import COLOURS, colour_of, colour_photo, opened
+
+
+def as_csv(rows):
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(rows[0]))
+    writer.writeheader()
+    writer.writerows(rows)
+    return text.getvalue()
+
+
+def test_edits_in_predictions_are_imported_though_the_model_has_moved_on(folder):
+    with opened(folder) as page:
+        page.label(2)
+        rows = page.table("predictions.csv")
+        own, later = (row for row in rows if row["labelled_by"] == "person")
+        guess = next(row for row in rows if row["labelled_by"] == "model")
+        own["label"] = later["label"] = guess["label"] = "teal"
+        (photo,) = (
+            x for x, path in page.project.store.paths().items() if f"./{path}" == later["file_name"]
+        )
+        before = page.project.decisions.answers[photo]
+        page.post("answer", photo=photo, answer=0, replaces=before)
+        page.post("merge_classes", id=2, into=3)
+        page.table("predictions.csv")
+        found = page.upload(as_csv(rows))
+        assert "2 labels imported" in found["note"] and "1 differ" in found["note"]
+        assert not found["warnings"]
+        assert {row["file_name"]: row["label"] for row in page.table("labels.csv")} == {
+            own["file_name"]: "teal",
+            later["file_name"]: "none of these",
+            guess["file_name"]: "teal",
+        }
+    with opened(folder, classes=("green", "red"), work="second") as page:
+        page.table("predictions.csv")
+        found = page.upload(as_csv(rows))  # Another model's guesses must not pass for edits.
+        assert found["labelled"] == 2 and "set its labelled_by to person" in found["warnings"][0]
+
+
+@pytest.mark.parametrize(("on_disk", "in_table"), [("NFD", "NFC"), ("NFC", "NFD")])
+def test_accents_survive_every_way_out_and_in(tmp_path, on_disk, in_table):
+    path = unicodedata.normalize(on_disk, "=été/café.jpg")
+    for number, name in enumerate([path, "b.jpg", "c.jpg"]):
+        colour_photo(tmp_path / "photos" / name, "red", number)
+    with opened(tmp_path / "photos", classes=()) as page:
+        spelt = unicodedata.normalize(in_table, path).replace("/", "\\")
+        found = page.upload(f"file_name,label\n{spelt},Größe\nb.jpg,007\n".encode())
+        assert found["labelled"] == 2
+        assert page.client.get("/export/labels.csv").data.startswith(b"file_name,")
+        lines = page.client.get("/export/metadata.jsonl").text.splitlines()
+        labels = {row["file_name"]: row["label"] for row in map(json.loads, lines)}
+        assert (labels[path], labels["b.jpg"]) == ("Größe", "007")
+        workbook = openpyxl.load_workbook(
+            io.BytesIO(page.client.get("/export/predictions.xlsx").data)
+        )
+        rows = {row[0].value: row for row in workbook.active.iter_rows()}
+        assert (rows[path][1].value, rows["b.jpg"][1].value) == ("Größe", "007")
+        assert rows[path][0].data_type == "s"
+        rows["c.jpg"][1].value = "Über"
+        edited = io.BytesIO()
+        workbook.save(edited)
+        assert page.upload(edited.getvalue())["classes"][2]["name"] == "Über"
+        found = page.upload("file_name,label\nc.jpg,Über\n".encode("cp1252"))
+        assert "1252" in found["warnings"][0]
+
+
+def test_the_saved_classifier_learns_from_check_photos_and_its_command_is_quoted(folder):
+    with opened(folder, classes=("q1", "q2", "q3"), work="my work") as page:
+        project = page.project
+        photos = {x: project.library.photos[place] for x, place in project.indices.items()}
+        for photo in project.checks:
+            page.post(
+                "answer", photo=photo, answer=1 + list(COLOURS).index(colour_of(photos[photo].id))
+            )
+        note = page.post("save")["note"]
+    model = shlex.split(note.partition("use it with: ")[2])[2].removeprefix("--model=")
+    features = project.library.features[[project.indices[x] for x in project.checks]]
+    expected = [f"q{project.decisions.answers[x]}" for x in project.checks]
+    assert len(set(expected)) > 1
+    assert tagkd.ImageClassifier.load(model).predict(features) == expected
+
+
+def test_a_classifier_with_one_answer_is_not_called_saved(tmp_path):
+    for number in range(3):
+        colour_photo(tmp_path / f"photos/{number}.jpg", "red", number)
+    with opened(tmp_path / "photos", classes=("a", "b")) as page:
+        for photo in page.project.indices:
+            page.post("answer", photo=photo, answer=2)
+        found = page.post("save")
+    assert "saved" not in found["note"] and "calls every photo “b”" in found["warnings"][0]
+
+
+@pytest.mark.slow
+def test_datasets_loads_a_whole_export_by_the_manuals_call(tmp_path):
+    labels = {
+        "train station.jpg": "007",
+        "test_1.jpg": "7",
+        "validation/dev-2.jpg": "1e3",
+        "train/a.jpg": "007",
+        "=été [1].JPG": "7",
+        "plain.jpg": "1e3",
+    }
+    folder = tmp_path / "photos"
+    for number, name in enumerate(labels):
+        colour_photo(folder / name, "red", number, ["2019"] if number else [])
+    with opened(folder, classes=()) as page:
+        page.upload(as_csv([{"file_name": name, "label": x} for name, x in labels.items()]))
+        page.post("save")
+    shutil.copy(tmp_path / "work/export/metadata.jsonl", folder)
+
+    manual = (ROOT / "docs/labeling.md").read_text()
+    (call,) = re.findall(r"(?m)^datasets\.load_dataset.*", manual)
+    # Its own process, because `datasets` reads its settings as it is imported.
+    program = (
+        f"import datasets, json\nrows = {call.replace('PHOTOS', 'photos')}\n"
+        "print(json.dumps([(x['image'].filename, x['label'], x['tags']) for x in rows]))"
+    )
+    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "hub")}
+    output = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, env=offline)
+    rows = sorted((os.path.relpath(path, folder), *rest) for path, *rest in json.loads(output))
+    tags = ["", *["2019"] * 5]
+    assert rows == sorted(zip(labels, labels.values(), tags, strict=True))
