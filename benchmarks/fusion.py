@@ -13,11 +13,11 @@ from typing import NamedTuple
 import numpy as np
 from absl import app, flags
 from sklearn.model_selection import StratifiedKFold
-from tagkd.data.context import ReadContext
 
 from benchmarks import harness
 from tagkd.core import metrics
 from tagkd.core.errors import UserError, require, require_choice, some
+from tagkd.data.context import ReadContext
 from tagkd.data.datasets import picalert
 from tagkd.data.resources import score_files
 from tagkd.privacy.families import fusion

@@ -20,7 +20,7 @@ from tagkd.core import odds
 from tagkd.models.backbones import load_backbone
 from tagkd.owner import personal_model
 from tagkd.privacy.pixels import sources
-from tagkd.privacy.pixels.model import PixelModel, unit
+from tagkd.privacy.pixels.model import SceneModel, unit
 from tagkd.privacy.pixels.settings import PixelSettings
 from tagkd.reports.tables import Table
 
@@ -135,7 +135,7 @@ def measure(method: Method, library: Library, seeds: int) -> dict[int, dict[str,
 
 
 def load_libraries(
-    model: PixelModel, owners: Mapping[str, simulated_owners.Owner]
+    model: SceneModel, owners: Mapping[str, simulated_owners.Owner]
 ) -> dict[str, Library]:
     """Each owner's photos. It computes the features that are not cached."""
     settings = PixelSettings(not_harmless=())
@@ -155,7 +155,7 @@ def load_libraries(
     }
 
 
-def methods_for(model: PixelModel, library: Library) -> dict[str, Method]:
+def methods_for(model: SceneModel, library: Library) -> dict[str, Method]:
     """The rows of an owner's table."""
 
     def ours(answers: Library) -> Learned:
@@ -186,7 +186,7 @@ def _table(title: str, methods: dict[str, dict[int, dict[str, dict]]]) -> str:
 
 def main(_: Sequence[str]) -> None:
     """Measures, prints and saves."""
-    model = PixelModel.load()
+    model = SceneModel.load()
     chosen = simulated_owners.FOR_CHOOSING if _CHOOSING.value else simulated_owners.REPORTED
     owners = {}
     for owner, library in load_libraries(model, chosen).items():

@@ -17,19 +17,19 @@ import numpy as np
 from absl import app, flags
 from PIL import Image
 from selenium import webdriver
+from tagkd.inference.findings import Look
+from tagkd.web.review.entries import Sighting
 
 from benchmarks import harness
 from tagkd.core import odds
 from tagkd.data.records import Photo
 from tagkd.features import memory
-from tagkd.inference.findings import Look
 from tagkd.owner.store import open_store
-from tagkd.privacy.pixels.model import PixelModel, Verdict
+from tagkd.privacy.pixels.model import Assessment, SceneModel
 from tagkd.scan.scanner import Scanner
 from tagkd.web import serving
 from tagkd.web.review.app import create_app
 from tagkd.web.review.collection import Collection
-from tagkd.web.review.entries import Sighting
 from tagkd.web.review.jobs import Review
 
 _PHOTOS = flags.DEFINE_integer("photos", 100_000, "Photos in the library.")
@@ -70,7 +70,7 @@ _STEPS = [
 ]
 
 
-def _sightings(path: pathlib.Path, model: PixelModel) -> Iterator[Sighting]:
+def _sightings(path: pathlib.Path, model: SceneModel) -> Iterator[Sighting]:
     rng = np.random.default_rng(0)
     signature = memory.signature(path)
     for number in range(_PHOTOS.value):
@@ -78,7 +78,7 @@ def _sightings(path: pathlib.Path, model: PixelModel) -> Iterator[Sighting]:
         decision = model.thresholds.decide(p_private)
         look = Look(
             Photo(f"{number}.jpg", path, kind="image"),
-            Verdict(p_private, decision, [] if decision == "public" else ["people"]),
+            Assessment(p_private, decision, [] if decision == "public" else ["people"]),
             digest=f"{number:064x}",
             features=rng.standard_normal(len(model.head), np.float32) + 1,
             network=model.backbone,

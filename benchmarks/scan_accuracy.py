@@ -26,7 +26,7 @@ from tagkd.core.errors import require
 from tagkd.models.backbones import Backbone, load_backbone
 from tagkd.privacy.pixels import concepts, experiment, sources
 from tagkd.privacy.pixels.experiment import Fold, Models
-from tagkd.privacy.pixels.model import GENERAL_REASON, PixelModel, Verdict
+from tagkd.privacy.pixels.model import GENERAL_REASON, Assessment, SceneModel
 from tagkd.privacy.pixels.settings import PixelSettings
 from tagkd.reports.tables import Table, mean_and_spread
 from tagkd.training import parallel
@@ -90,17 +90,17 @@ class Vectors(NamedTuple):
         sizes = (SETTINGS.glance_size, SETTINGS.image_size)
         return cls(*(sources.photo_vectors(paths, _backbone(size)) for size in sizes))
 
-    def seen_by(self, model: PixelModel) -> np.ndarray:
+    def seen_by(self, model: SceneModel) -> np.ndarray:
         """Those by which a scan judges."""
         if not model.glance_size:
             return self.full
         return np.where(model.in_doubt(self.glanced)[:, None], self.full, self.glanced)
 
-    def assessed(self, model: PixelModel) -> list[Verdict]:
+    def assessed(self, model: SceneModel) -> list[Assessment]:
         """What a scan says."""
         return model.assess(self.seen_by(model))
 
-    def held_out(self, folds: list[Fold]) -> list[Verdict]:
+    def held_out(self, folds: list[Fold]) -> list[Assessment]:
         """The same of the voted photos, each from the model that has not seen its votes."""
         seen = np.zeros_like(self.full)
         for model, rows in folds:
@@ -188,11 +188,11 @@ def measure_tags(photos: Photos) -> dict[str, Estimate]:
     return _against_votes(photos, p_private, p_private > threshold)
 
 
-def _head_alone(model: PixelModel) -> PixelModel:
+def _head_alone(model: SceneModel) -> SceneModel:
     return dataclasses.replace(model, concept_weight=0.0, plain_margin=math.inf)
 
 
-def _concepts_alone(model: PixelModel) -> PixelModel:
+def _concepts_alone(model: SceneModel) -> SceneModel:
     return dataclasses.replace(model, head=np.zeros_like(model.head), bias=0.0)
 
 
@@ -202,7 +202,7 @@ def _at_full_size(models: Models) -> Models:
 
 
 def variant(
-    photos: Photos, part: Callable[[PixelModel], PixelModel] = lambda model: model, **changes: Any
+    photos: Photos, part: Callable[[SceneModel], SceneModel] = lambda model: model, **changes: Any
 ) -> Models:
     """A `part` of the models that are trained with other settings, with thresholds of its own."""
     settings = dataclasses.replace(SETTINGS, **changes)
@@ -239,11 +239,11 @@ def details(models: Models, photos: Photos) -> dict[str, Estimate]:
     return scores
 
 
-def reasons(model: PixelModel, photos: Photos) -> dict[str, dict[str, Estimate]]:
+def reasons(model: SceneModel, photos: Photos) -> dict[str, dict[str, Estimate]]:
     """For each kind of drawn paper, how often it is flagged, and for the right reason."""
     pairs = list(zip(photos.drawn, photos.drawn_vectors.assessed(model), strict=True))
 
-    def scores(chosen: list[tuple[drawn.Drawn, Verdict]]) -> dict[str, Estimate]:
+    def scores(chosen: list[tuple[drawn.Drawn, Assessment]]) -> dict[str, Estimate]:
         named, first = [], []
         for paper, verdict in chosen:
             named.append(drawn.KINDS[paper.kind].reason in verdict.because)
@@ -258,7 +258,7 @@ def reasons(model: PixelModel, photos: Photos) -> dict[str, dict[str, Estimate]]
     return kinds | {"all": scores(pairs)}
 
 
-def small_cards(model: PixelModel, photos: Photos) -> dict[str, dict[str, Estimate]]:
+def small_cards(model: SceneModel, photos: Photos) -> dict[str, dict[str, Estimate]]:
     """How often a drawn identity card is noticed in a photo that is otherwise public."""
     paths = sources.harmless_paths(SETTINGS, "test")
     is_flagged = _flagged(model.assess(photos.test.full))
@@ -278,7 +278,7 @@ def small_cards(model: PixelModel, photos: Photos) -> dict[str, dict[str, Estima
     return scores
 
 
-def own_concepts(model: PixelModel, photos: Photos) -> dict[str, dict[str, Estimate]]:
+def own_concepts(model: SceneModel, photos: Photos) -> dict[str, dict[str, Estimate]]:
     """How often a user's word is a reason, for voted photos with its object and for the others."""
     scores = {}
     for column, language in enumerate(["English", "Latin script", "other scripts"]):
@@ -341,7 +341,7 @@ def _table(title: str, rows: dict[str, dict[str, Estimate]]) -> str:
 
 def main(_: Sequence[str]) -> None:
     """Measures, prints and saves."""
-    photos, bundled = load_photos(), PixelModel.load()
+    photos, bundled = load_photos(), SceneModel.load()
     trained = variant(photos)
     ours, theirs = (_probabilities(x.assess(photos.test.full)) for x in (trained.final, bundled))
     require(np.allclose(ours, theirs, atol=0.01), "the bundled model is out of date: make pixels")

@@ -29,7 +29,7 @@ from tagkd.core.errors import require
 from tagkd.features.network import LazyNetwork, batch_size
 from tagkd.models.backbones import load_backbone
 from tagkd.privacy.pixels import sources
-from tagkd.privacy.pixels.model import PixelModel
+from tagkd.privacy.pixels.model import SceneModel
 from tagkd.privacy.pixels.settings import PixelSettings
 from tagkd.reports.tables import Table
 from tagkd.training import parallel, runtime
@@ -66,7 +66,7 @@ def _pytorch() -> Scan:
     import transformers
 
     transformers.logging.set_verbosity_error()
-    model = PixelModel.load()
+    model = SceneModel.load()
     has_bfloat16 = "avx512_bf16" in harness.machine()["vector_units"]
     dtype = torch.bfloat16 if has_bfloat16 else torch.float32
     tower = transformers.SiglipVisionModel.from_pretrained(model.backbone, dtype=dtype).eval()
@@ -174,7 +174,7 @@ def _race(root: pathlib.Path, photos: Sequence[pathlib.Path]) -> dict[str, list[
 def _tower(size: int) -> dict[str, Any]:
     """The tower alone, at one size: its share of the limit of matrix products, and its profile."""
     runtime.prepare()
-    model = PixelModel.load()
+    model = SceneModel.load()
     dtype = parallel.compute_dtype("auto")
     network = LazyNetwork(lambda: load_backbone(model.backbone, model.image_size, dtype))
     pixels = list(np.random.default_rng(0).integers(256, size=(batch_size(), size, size, 3)))
@@ -197,7 +197,7 @@ def _operations(tower: Any, size: int) -> int:
 
 
 def _towers() -> dict[str, dict[str, Any]]:
-    model = PixelModel.load()
+    model = SceneModel.load()
     towers = {}
     for size in (model.glance_size, model.image_size):
         with harness.process() as call:  # A profile needs its program to be the only large one.

@@ -34,10 +34,10 @@ class Command(NamedTuple):
 
 
 COMMANDS = {
-    "scan": Command(scan.main, "say which photos look private, from their pixels and tags"),
-    "review": Command(review.main, "correct a scan in a browser, and teach it your own taste"),
+    "scan": Command(scan.main, "say which photos look private, from their pixels, text and tags"),
+    "review": Command(review.main, "correct a scan in a browser, and set your own rules"),
     "share": Command(share.main, "copy the photos that are public, without their metadata"),
-    "predict": Command(predict.main, "say it from their tags alone, or apply any saved model"),
+    "predict": Command(predict.main, "say it from their tags alone, or apply an image classifier"),
     "kd": Command(kd.main, "train privacy classifiers on tags, with knowledge distillation"),
     "semi": Command(semi.main, "train them from few labels, by self-training"),
     "pixels": Command(pixels.main, "train the model that judges photos by their pixels"),

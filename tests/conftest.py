@@ -8,6 +8,7 @@ import jax
 import pytest
 
 from tagkd.training import parallel, runtime
+from tests.pixel_helpers import tiny_pixel_model
 
 # Most of the tests' time goes on compiling. `make test-slow` keeps XLA's optimisations.
 is_quick = os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1") == "1"
@@ -24,6 +25,19 @@ def private_caches(tmp_path_factory):
         patch.setenv("TAGKD_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         runtime.cache_compilations()
         yield
+
+
+@pytest.fixture(autouse=True)
+def private_user_folder(tmp_path_factory, monkeypatch):
+    """Keeps each test away from the user's default workdir, and from their browser."""
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("user")))
+    monkeypatch.setenv("BROWSER", "true")
+
+
+@pytest.fixture(scope="session")
+def model(tmp_path_factory):
+    """The folder of a scene model that judges a photo by its colour."""
+    return tiny_pixel_model(tmp_path_factory.mktemp("model"))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -24,6 +24,7 @@ from tagkd.data.datasets.joining import DataFiles
 from tagkd.privacy.families import FAMILIES, family_of
 from tagkd.privacy.jobs import Job, PretrainedModels
 from tagkd.privacy.settings import KdSettings
+from tagkd.web import guards
 
 ROOT = pathlib.Path(__file__).parents[1]
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -76,6 +77,13 @@ def assert_trees_close(ours, theirs, atol=0.0, rtol=0.0):
 
 def read_examples(*arguments, **settings):
     return catalogue.read_examples(DataFiles(*arguments, **settings))
+
+
+def client_of(create_app, subject):
+    """A test client of a page, with its token."""
+    client = create_app(subject, guards.Access("token")).test_client()
+    client.get("/?token=token")
+    return client
 
 
 def snapshot(folder):

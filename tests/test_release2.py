@@ -3,13 +3,18 @@
 import contextlib
 import json
 import pathlib
+import re
 import shutil
 import sqlite3
 
 import pytest
+from etils import epath
 
 import tagkd
 from tagkd.__main__ import main
+from tagkd.core.settings import from_config
+from tagkd.privacy.pixels.settings import PixelSettings
+from tagkd.runs.folder import Run, check_run
 from tagkd.runs.stages import checksum
 from tests.helpers import FIXTURES, snapshot
 
@@ -41,7 +46,7 @@ def release(tmp_path, monkeypatch):
 
 
 def test_a_pixel_model_gives_its_answers():
-    found = tagkd.Scanner("pixels/model", full_size=True).scan("photos")
+    found = tagkd.Scanner("pixels/model").scan("photos")
     assert [x.decision for x in found] == [row["decision"] for row in ANSWERS["scan"]]
     assert [x.because for x in found] == [row["because"] for row in ANSWERS["scan"]]
     expected = [row["p_private"] for row in ANSWERS["scan"]]
@@ -54,11 +59,35 @@ def test_every_verdict_stands_and_the_undone_one_does_not():
     assert verdicts == {f"photos/{name}": said for name, said in ANSWERS["verdicts"].items()}
 
 
-def test_the_record_knows_each_copy(capsys):
+def test_the_concepts_stay_and_a_verdict_comes_to_follow_its_picture():
+    scanner = tagkd.Scanner("pixels/model", workdir="owner")
+    assert scanner.preferences.also == ("map",)
+    scanner.scan("photos")
+    photo = pathlib.Path("photos/blue/02.jpg")
+    photo.write_bytes(photo.read_bytes().replace(b"\xff\xdb", b"\xff\xfe\0\3!\xff\xdb", 1))
+    found = tagkd.Scanner("pixels/model", workdir="owner").scan_one(photo)
+    assert (found.decision, found.decided_by) == ("private", "person")
+
+
+@pytest.mark.parametrize("has_record", [True, False])
+def test_the_shared_folder_keeps_its_names_and_gains_no_second_copy(capsys, has_record):
+    if not has_record:
+        pathlib.Path("owner/shares.sqlite").unlink()
     before = snapshot(pathlib.Path("shared"))
-    main(["share", "photos", "--workdir=owner", "--model=pixels/model", "--output=shared"])
-    assert "0 copied" in capsys.readouterr().out
-    assert snapshot(pathlib.Path("shared")) == before
+    status = main(["share", "photos", "--workdir=owner", "--model=pixels/model", "--output=shared"])
+    output = capsys.readouterr().out
+    after = snapshot(pathlib.Path("shared"))
+    assert "3 already there" in output and before.items() <= after.items()
+    assert len(set(after.values())) == len(after)
+    # The release copied these because they resembled photos that were called fine.
+    named = re.findall(r"shared/(.*)", output)
+    assert status == 1 and named == ["red/06.jpg", "red/09.jpg", "red/12.jpg", "red/15.jpg"]
+
+
+def test_a_run_of_pixels_is_recognised_without_its_removed_key():
+    config = Run(epath.Path("pixels")).description()["config"]
+    check_run("pixels", "pixels", from_config(PixelSettings, config))
+    assert "glance_size" in pathlib.Path("pixels/config.json").read_text()
 
 
 def test_a_label_store_keeps_every_label():

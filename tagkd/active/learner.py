@@ -173,7 +173,7 @@ class Learner:
             "batches": self._batches,
             "pending": self._pending,
         }
-        files.write_json(files.absolute(path), content)
+        files.write(files.absolute(path), files.json_text(content), is_private=True)
 
     @classmethod
     def load(

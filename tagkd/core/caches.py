@@ -27,16 +27,21 @@ def writable_cache(name: str, *files: str) -> pathlib.Path | None:
         for file in files:
             (folder / file).touch(mode=0o600)
     except OSError as error:
-        _warn_once(folder.parent, error.strerror)
+        warn_of_fault(error.strerror or str(error))
         return None
     return folder
+
+
+def warn_of_fault(cause: str) -> None:
+    """Says once that the cache is full, damaged or read-only."""
+    _warn_once(cache_folder(""), cause)
 
 
 @functools.cache
 def _warn_once(root: pathlib.Path, cause: str) -> None:
     log.warning(
-        "cannot write to the cache %s (%s), so work will be repeated; "
-        "set TAGKD_CACHE_DIR to a folder that you can write to",
+        "cannot use the cache %s (%s), so work will be repeated; "
+        "delete it, or set TAGKD_CACHE_DIR to a folder with room that you can write to",
         root,
         cause,
     )

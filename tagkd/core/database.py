@@ -2,21 +2,22 @@
 
 import contextlib
 import dataclasses
+import json
 import pathlib
 import secrets
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from tagkd.core.errors import UserError, require
+from tagkd.core import files
+from tagkd.core.errors import DamagedError, UserError, require
 
 _SCHEMA = (
     "CREATE TABLE facts (name TEXT PRIMARY KEY, value NOT NULL)",
     # A store's own rows name the action that made them, and count while it is not undone.
-    # `tab` is the browser's tab that asked for it, if one did.
     "CREATE TABLE actions (id INTEGER PRIMARY KEY, source TEXT NOT NULL,"
     " undone INTEGER NOT NULL DEFAULT 0, made TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP,"
-    " tab TEXT, about TEXT NOT NULL DEFAULT '', undoable INTEGER NOT NULL DEFAULT 1)",
+    " about TEXT NOT NULL DEFAULT '', undoable INTEGER NOT NULL DEFAULT 1)",
 )
 
 
@@ -29,7 +30,7 @@ class ConflictError(UserError):
 
 
 @dataclasses.dataclass(frozen=True)
-class Format:
+class StoreFormat:
     """One kind of store.
 
     Attributes:
@@ -50,39 +51,70 @@ class Format:
         return len(self.upgrades) + 1
 
 
+class Action(NamedTuple):
+    """One thing that the owner did."""
+
+    id: int
+    about: str  # Words that can follow "took back".
+
+
 class Database:
     """The base of a store. A change is on disk when its transaction ends. Callers take turns."""
 
-    def __init__(self, path: pathlib.Path, kind: Format):
+    def __init__(self, path: pathlib.Path, kind: StoreFormat):
         self.path = path
-        self._tab: str | None = None
-        with self._errors():
-            self._connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+        if not path.exists():
+            self._create(kind)
+        self._connect(path)
         try:
-            # The default journal leaves one whole file at rest, which is safe to copy.
-            self._rows("PRAGMA synchronous = EXTRA")
-            self._bring_up_to_date(kind)
+            self._upgrade(kind)
             self._rows("PRAGMA foreign_keys = ON")  # Only now, as an upgrade may replace a table.
         except UserError:
             self.close()
             raise
+        with contextlib.suppress(OSError):  # Earlier releases let others read it.
+            path.chmod(files.OWNER_ONLY)
 
-    def _bring_up_to_date(self, kind: Format) -> None:
-        application = int.from_bytes(kind.application)
+    def _connect(self, path: pathlib.Path) -> None:
+        with self._errors():
+            self._connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+        # The default journal leaves one whole file at rest, which is safe to copy.
+        self._rows("PRAGMA synchronous = EXTRA")
+
+    def _create(self, kind: StoreFormat) -> None:
+        """The file appears whole. So one that is empty has been damaged, and is never made anew."""
+        partial = self.path.with_name(f".{self.path.name}.{secrets.token_hex(4)}.partial")
+        partial.touch(files.OWNER_ONLY)
+        try:
+            self._connect(partial)
+            with contextlib.closing(self):
+                mark = f"PRAGMA application_id = {int.from_bytes(kind.application)}"
+                self._apply([*_SCHEMA, *kind.schema, mark], kind)
+            if not self.path.exists():
+                partial.replace(self.path)
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def _upgrade(self, kind: StoreFormat) -> None:
         if not self._rows("SELECT 1 FROM sqlite_master"):
-            statements = [*_SCHEMA, *kind.schema, f"PRAGMA application_id = {application}"]
-        else:
-            ours = self._rows("PRAGMA application_id") == [(application,)]
-            require(ours, f"{self.path} is not a tagkd {kind.name}")
-            [(version,)] = self._rows("PRAGMA user_version")
-            require(
-                version <= kind.version,
-                f"{self.path} has format {version}, and this tagkd reads up to {kind.version}: "
-                "upgrade tagkd",
+            raise DamagedError(
+                f"{self.path} is damaged: it is empty. Restore it from a backup, "
+                "or delete it to start again"
             )
-            if version == kind.version:
-                return
-            statements = [line for upgrade in kind.upgrades[version - 1 :] for line in upgrade]
+        ours = self._rows("PRAGMA application_id") == [(int.from_bytes(kind.application),)]
+        require(ours, f"{self.path} is not a tagkd {kind.name}")
+        [(version,)] = self._rows("PRAGMA user_version")
+        require(
+            version <= kind.version,
+            f"{self.path} has format {version}, and this tagkd reads up to {kind.version}: "
+            "upgrade tagkd",
+        )
+        if version < kind.version:
+            self._apply(
+                [line for upgrade in kind.upgrades[version - 1 :] for line in upgrade], kind
+            )
+
+    def _apply(self, statements: Iterable[str], kind: StoreFormat) -> None:
         with self.transaction():
             for statement in statements:
                 self._rows(statement)
@@ -131,22 +163,13 @@ class Database:
         return found[0][0] if found else None
 
     def set_fact(self, name: str, value: Any) -> None:
-        """Stores such a value. No undo takes it back."""
+        """Stores a single value under a name. No undo takes it back."""
         if self.fact(name) != value:
             self._rows("INSERT OR REPLACE INTO facts VALUES (?, ?)", name, value)
 
     def identity(self) -> str:
         """A random text that tells this project from any other."""
         return self.fact("identity")
-
-    @contextlib.contextmanager
-    def acting_for(self, tab: str | None) -> Iterator[None]:
-        """Within the block, new actions belong to `tab`, and `last_action` is that tab's."""
-        self._tab = tab
-        try:
-            yield
-        finally:
-            self._tab = None
 
     @contextlib.contextmanager
     def action(self, source: str, about: str, undoable: bool = True) -> Iterator[int]:
@@ -157,26 +180,45 @@ class Database:
             about: Words that can follow "took back", such as "the answer for a.jpg".
             undoable: Whether `last_action` and `undo` know of it.
         """
-        insert = "INSERT INTO actions (source, about, tab, undoable) VALUES (?, ?, ?, ?)"
+        insert = "INSERT INTO actions (source, about, undoable) VALUES (?, ?, ?)"
         with self.transaction():
-            yield self._insert(insert, source, about, self._tab, undoable)
+            if undoable:
+                self.set_fact("undone", "[]")
+            yield self._insert(insert, source, about, undoable)
 
-    def last_action(self) -> int | None:
-        """The action to undo next. A tab has its own, and after them those of no tab."""
-        newest = "SELECT id FROM actions WHERE undoable AND NOT undone {} ORDER BY id DESC LIMIT 1"
-        if self._tab is None:
-            found = self._rows(newest.format(""))
-        else:
-            of_tab = newest.format("AND tab IS ?")
-            found = self._rows(of_tab, self._tab) or self._rows(of_tab, None)
-        return found[0][0] if found else None
+    def last_action(self) -> Action | None:
+        """The action that `undo` takes back: the newest that stands, whichever tab made it."""
+        found = self._rows(
+            "SELECT id, about FROM actions WHERE undoable AND NOT undone ORDER BY id DESC LIMIT 1"
+        )
+        return Action(*found[0]) if found else None
 
-    def undo(self, action: int) -> str | None:
-        """Takes an action back, and returns what it was about. A second call returns None."""
+    def last_undone(self) -> Action | None:
+        """The action that `redo` restores. There is none once a new action has been taken."""
+        undone = self._undone()
+        return Action(*undone[-1]) if undone else None
+
+    def _undone(self) -> list[Any]:
+        return json.loads(self.fact("undone") or "[]")
+
+    def undo(self, expected: int | None = None) -> Action:
+        """Takes back the last action, unless a page `expected` another."""
         with self.transaction():
-            standing = "SELECT about FROM actions WHERE id = ? AND undoable AND NOT undone"
-            found = self._rows(standing, action)
-            if not found:
-                return None
-            self._rows("UPDATE actions SET undone = 1 WHERE id = ?", action)
-            return found[0][0]
+            action = self._switch(self.last_action(), expected, undone=True)
+            self.set_fact("undone", json.dumps([*self._undone(), action]))
+        return action
+
+    def redo(self, expected: int | None = None) -> Action:
+        """Restores the action that was last taken back, unless a page `expected` another."""
+        with self.transaction():
+            action = self._switch(self.last_undone(), expected, undone=False)
+            self.set_fact("undone", json.dumps(self._undone()[:-1]))
+        return action
+
+    def _switch(self, action: Action | None, expected: int | None, undone: bool) -> Action:
+        if action is None:
+            raise ConflictError(f"there is nothing to {'undo' if undone else 'redo'}")
+        if expected not in (None, action.id):
+            raise ConflictError(f"nothing was done: another tab has gone on, to {action.about}")
+        self._rows("UPDATE actions SET undone = ? WHERE id = ?", undone, action.id)
+        return action

@@ -1,10 +1,14 @@
 """The encoding of text that does not state its own. chardet tells it."""
 
+import codecs
+
 
 def detect(content: bytes) -> str:
     """The name of the encoding of `content`. Plain ASCII counts as UTF-8."""
     if content.isascii() and b"\0" not in content:
         return "utf-8"
+    if content.startswith(codecs.BOM_UTF8):  # It states its encoding, whatever damage follows.
+        return "utf-8-sig"
     import chardet  # `predict --tags` starts sooner without it.
 
     era = chardet.EncodingEra.MODERN_WEB

@@ -19,6 +19,7 @@ PathLike = str | os.PathLike[str]
 # Cloud Storage's clients raise errors of their own, which are not `OSError`s.
 _CLOUD_CLIENTS = ("gcsfs.", "aiohttp.", "requests.", "google.api_core.", "google.auth.")
 _SECONDS_BETWEEN_WRITES = 1  # Cloud Storage's limit for one object.
+OWNER_ONLY = 0o600
 _written_at: dict[str, float] = {}
 
 
@@ -35,6 +36,11 @@ def is_tfds(path: str) -> bool:
 def local(path: PathLike) -> pathlib.Path:
     """`path` with `~` expanded. A name such as `~$photos.xlsx` stays as it is."""
     return pathlib.Path(os.path.expanduser(path))
+
+
+def real(path: PathLike) -> pathlib.Path:
+    """A local path, absolute and without links. It need not exist."""
+    return pathlib.Path(os.path.realpath(local(path)))
 
 
 def absolute(path: PathLike) -> epath.Path:
@@ -105,8 +111,11 @@ def read(path: epath.Path) -> bytes:
     return content
 
 
-def write(path: epath.Path, content: bytes | str) -> None:
-    """Replaces `path` with `content`. A crash or a full disk leaves the old file as it was."""
+def write(path: epath.Path, content: bytes | str, is_private: bool = False) -> None:
+    """Replaces `path` with `content`. A crash or a full disk leaves the old file as it was.
+
+    A file that describes photos `is_private`: other users of the machine cannot read it.
+    """
     data = content.encode() if isinstance(content, str) else content
     if not is_local(path):
         _write_object(path, data)
@@ -114,6 +123,8 @@ def write(path: epath.Path, content: bytes | str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = pathlib.Path(path.parent / f".{path.name}.partial")
     try:
+        partial.unlink(missing_ok=True)
+        partial.touch(OWNER_ONLY if is_private else 0o666)
         with partial.open("wb") as file:
             file.write(data)
             file.flush()
@@ -138,7 +149,7 @@ def json_text(content: Any) -> str:
 
 
 def write_json(path: epath.Path, content: Any) -> None:
-    """Writes `content` in that form."""
+    """Writes `content` as strict, indented JSON."""
     write(path, json_text(content))
 
 
@@ -148,7 +159,7 @@ def read_json(path: epath.Path, newest: int) -> dict[str, Any]:
 
 
 def parse_json(stored: bytes, path: epath.Path, newest: int) -> dict[str, Any]:
-    """The same, from bytes that were read at `path`."""
+    """The JSON object in the bytes of `path`, if its `format` is no later than `newest`."""
     try:
         content = json.loads(stored)
         version = content["format"]

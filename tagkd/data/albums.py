@@ -192,11 +192,11 @@ def _subfolders(folder: pathlib.Path) -> list[pathlib.Path]:
 def _split_folders(root: pathlib.Path) -> Mapping[pathlib.Path, str]:
     """The folders that hold class folders or metadata, each with the split that it is."""
     children = _subfolders(root)
-    messages = {child: split for child in children if (split := _split_named(child.name))}
+    named = {child: split for child in children if (split := _split_named(child.name))}
     # `train` beside `bus` and `car` is a class: it has no folders or metadata of its own.
-    nested = {x: split for x, split in messages.items() if _subfolders(x) or listings.has_table(x)}
-    are_all_splits = len(messages) == len(children) and len(set(messages.values())) > 1
-    return {**nested, **messages} if nested or are_all_splits else {root: ""}
+    nested = {x: split for x, split in named.items() if _subfolders(x) or listings.has_table(x)}
+    are_all_splits = len(named) == len(children) and len(set(named.values())) > 1
+    return {**nested, **named} if nested or are_all_splits else {root: ""}
 
 
 def _split_named(folder_name: str) -> str:

@@ -3,6 +3,7 @@
 import collections
 import functools
 import numbers
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
@@ -12,6 +13,8 @@ VERSION = 1  # Saved with each model. A change to `clean_tag` needs a new versio
 UNKNOWN = "[UNK]"  # No cleaned tag can equal it.
 
 Tags = tuple[str, ...]
+
+_LOST_CHARACTERS = re.compile(r"\ufffd|\?\?|\w\?\w")
 
 
 @functools.cache
@@ -54,3 +57,16 @@ def vocabulary(tag_lists: Sequence[Tags], min_count: int) -> list[str]:
     """`UNKNOWN`, then the tags of at least `min_count` photos, sorted."""
     counts = collections.Counter(tag for tags in tag_lists for tag in tags)
     return [UNKNOWN, *sorted(tag for tag, count in counts.items() if count >= min_count)]
+
+
+def damaged_tags(tags: Sequence[str]) -> list[str]:
+    """The tags that lost characters in a wrong encoding, unless they are also there whole."""
+    damaged = [tag for tag in tags if isinstance(tag, str) and _LOST_CHARACTERS.search(tag)]
+    whole = [tag for tag in tags if isinstance(tag, str) and tag not in damaged] if damaged else []
+    return [tag for tag in damaged if not any(_fits(tag, other) for other in whole)]
+
+
+def _fits(damaged: str, whole: str) -> bool:
+    pairs = zip(damaged, whole, strict=False)
+    is_same = all(a == b or (a in "?\ufffd" and not b.isascii()) for a, b in pairs)
+    return is_same and len(damaged) == len(whole)

@@ -96,7 +96,7 @@ def read_photos(source: streams.Source, context: ReadContext) -> Iterator[Photo]
         opens_files = kind.opens_files
     else:
         photos = read_table(source, context)
-    files = PhotoFiles(context)
+    files = PhotoFiles(context, local(source).parent if isinstance(source, str) else None)
     is_empty = True
     for photo in photos:
         is_empty = False

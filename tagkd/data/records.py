@@ -5,6 +5,8 @@ import pathlib
 
 import numpy as np
 
+from tagkd.media.regions import Region
+
 MAX_TAGS = 10_000  # Of one photo.
 SPLIT_NAMES = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -32,6 +34,10 @@ class Photo:
     orientation: int = 0  # EXIF's number for a rotation that a sidecar states.
     tag_groups: tuple[tuple[str, ...], ...] = ()  # `tags` by their sources, if there are several.
     faults: tuple[str, ...] = ()  # What could not be read of it. It is then never public.
+    marks: tuple[str, ...] = ()  # How its owner has put it away, such as "deleted" or "hidden".
+    related: tuple[pathlib.Path, ...] = ()  # Other files of the same photo, such as its edits.
+    crop: Region | None = None  # What an editor shows of the stored picture, if not all of it.
+    is_encoding_guessed: bool = False  # Whether its tags may be in another code page than was read.
     score: float | None = None  # Another model's probability that it is private.
     features: np.ndarray | None = dataclasses.field(default=None, compare=False)  # [width]
 

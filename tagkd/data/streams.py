@@ -12,6 +12,7 @@ from typing import IO
 
 from tagkd.core.errors import UserError, first_line, require
 from tagkd.core.files import local
+from tagkd.media import placeholders
 
 MAX_LINE = 1 << 20  # Characters.
 MAX_UNPACKED = 8 << 30  # Bytes.
@@ -33,6 +34,7 @@ def open_file(path: str) -> IO[bytes]:
     file = local(path)
     require(file.exists(), f"no such file: {path}")
     require(not file.is_dir(), f"{path} is a folder, where a file is needed")
+    require(not placeholders.is_placeholder(file), f"{path}: {placeholders.CAUSE}")
     try:
         return file.open("rb")
     except OSError as error:

@@ -6,7 +6,6 @@ import itertools
 import os
 import pathlib
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,9 +13,10 @@ from tagkd.core import files
 from tagkd.core.console import log, progress
 from tagkd.core.errors import require
 from tagkd.data.records import Photo
-from tagkd.features.network import LazyNetwork
-from tagkd.features.viewer import Picture, Viewer, cache_key
-from tagkd.media import images
+from tagkd.features.extraction import Arrays, Extractors, PictureSource
+from tagkd.features.network import LazyNetwork, LoadedNetwork
+from tagkd.media import image_files, images
+from tagkd.media.identity import Identity
 from tagkd.models.backbones import Backbone
 from tagkd.training import collectives
 
@@ -26,35 +26,52 @@ class Extracted:
     """The features of the photos that could be read."""
 
     features: np.ndarray  # [len(kept), width]
-    kept: np.ndarray  # Their places in the list of paths.
+    kept: np.ndarray  # Their indices in the list of paths.
     skipped: dict[pathlib.Path, str]  # Why each other file was left out.
-    digests: list[str]  # Of the content of each photo that was kept.
+    identities: list[Identity]  # Of each photo that was kept.
+
+
+class _FeatureExtractor:
+    """A backbone's features, from the photo at its full size."""
+
+    least_side = 0
+
+    def __init__(self, backbone: Backbone):
+        self._backbone = backbone
+        loaded = LoadedNetwork(backbone.network, backbone.params, backbone.network.module.dtype)
+        self._network = LazyNetwork(lambda: loaded)
+
+    def fingerprint(self) -> str:
+        return self._backbone.digest
+
+    def prepare(self, picture: images.Picture) -> np.ndarray:
+        return self._backbone.preprocess(picture.rgb())
+
+    def compute(self, prepared: Sequence[np.ndarray]) -> list[Arrays]:
+        return [{"features": row} for row in self._network(np.stack(prepared))]
 
 
 def load_pixels(photo: Photo, backbone: Backbone) -> np.ndarray:
     """The uint8 pixels that `backbone` sees of a photo's file, as in `extract_features`."""
-    content = images.read_bytes(photo.path or pathlib.Path(photo.id))
-    return backbone.preprocess(images.decode(content, orientation=photo.orientation))
-
-
-class _Outcome(NamedTuple):
-    digest: str
-    fault: str
+    content = image_files.read_bytes(photo.path or pathlib.Path(photo.id))
+    return backbone.preprocess(images.Picture(content, photo.orientation).rgb())
 
 
 def _extract(
-    pictures: Sequence[Picture], backbone: Backbone
-) -> tuple[list[_Outcome], dict[str, np.ndarray]]:
-    """What became of each picture; and the vectors, by their keys in the cache."""
+    sources: Sequence[PictureSource], backbone: Backbone
+) -> tuple[list[list[str]], dict[str, np.ndarray]]:
+    """For each source, why it was skipped or else its identity; and the vectors, by their keys."""
     outcomes = []
     vectors = {}
-    viewer = Viewer(LazyNetwork(lambda: backbone), backbone.digest)
-    sights = itertools.chain.from_iterable(viewer.look(pictures))
-    with progress("image features", len(pictures), "photos") as bar:
-        for picture, sight in zip(pictures, sights, strict=True):
-            outcomes.append(_Outcome(sight.digest, sight.fault))
-            if sight.features is not None:
-                vectors[cache_key(sight.digest, picture.orientation)] = sight.features
+    groups = Extractors({"features": _FeatureExtractor(backbone)}).run(sources)
+    with progress("image features", len(sources), "photos") as bar:
+        for found in itertools.chain.from_iterable(groups):
+            if found.facts:
+                file, picture, thumbnail = found.facts.identity
+                outcomes.append(["", found.key.decode(), file, picture, thumbnail.hex()])
+                vectors[found.key.decode()] = found.outputs["features"]["features"]
+            else:
+                outcomes.append([found.error])
             bar.update()
     return outcomes, vectors
 
@@ -67,24 +84,25 @@ def extract_features(paths: Iterable[files.PathLike | Photo], backbone: Backbone
     """
     given = [x if isinstance(x, Photo) else Photo("", files.local(x)) for x in paths]
     photos = [photo.path or pathlib.Path(photo.id) for photo in given]
-    pictures = [Picture(path, x.orientation) for path, x in zip(photos, given, strict=True)]
+    sources = [PictureSource(path, x.orientation) for path, x in zip(photos, given, strict=True)]
     names = hashlib.sha256(b"/".join(os.fsencode(path.name) for path in photos)).hexdigest()
     outcomes, vectors = collectives.divide_work(
         lambda share: _extract(share, backbone),
-        pictures,
+        sources,
         must_agree={"their lists of photos": names, "their image networks": backbone.digest},
     )
     kept = []
-    digests = []
+    identities = []
     features = []
     skipped = {}
-    for index, (digest, fault) in enumerate(outcomes):
-        if fault:
-            skipped[photos[index]] = fault
-            log.warning("skipped %s: %s", photos[index], fault)
+    for index, (error, *found) in enumerate(outcomes):
+        if error:
+            skipped[photos[index]] = error
+            log.warning("skipped %s: %s", photos[index], error)
         else:
+            key, file, picture, thumbnail = found
             kept.append(index)
-            digests.append(digest)
-            features.append(vectors[cache_key(digest, pictures[index].orientation)])
+            identities.append(Identity(file, picture, bytes.fromhex(thumbnail)))
+            features.append(vectors[key])
     require(kept, f"none of the {len(photos)} photos could be read")
-    return Extracted(np.stack(features), np.array(kept), skipped, digests)
+    return Extracted(np.stack(features), np.array(kept), skipped, identities)

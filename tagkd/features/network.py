@@ -1,52 +1,91 @@
-"""An image network that is loaded, and JAX with it, only when a picture needs it."""
+"""Runs a network that is loaded, and JAX with it, only when a picture needs it."""
 
 import functools
+import importlib.util
+import os
+import platform
 import threading
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from tagkd.models.backbones import Backbone
+from tagkd.features.cache import Cache
 
 
 def batch_size() -> int:
-    """Photos computed at once. On a CPU, more would push the activations out of its cache."""
+    """Pictures computed at once. On a CPU, more would push the activations out of its cache."""
     import jax
 
     from tagkd.training import parallel
 
-    devices = len(parallel.devices())
-    # A scan hands over 64 photos at a time, so accelerators share those, and are not padded.
-    return devices * (8 if jax.default_backend() == "cpu" else max(8, 64 // devices))
+    return len(parallel.devices()) * (8 if jax.default_backend() == "cpu" else 32)
+
+
+def precision() -> str:
+    """The type of matrix products that suits this machine.
+
+    It is part of a cached result's fingerprint. So it is cached too, and a scan that finds all of
+    its results does not load JAX.
+    """
+    visible = [os.environ.get(name) for name in ("JAX_PLATFORMS", "CUDA_VISIBLE_DEVICES")]
+    plugins = [importlib.util.find_spec(name) is not None for name in ("jax_plugins", "libtpu")]
+    cache = Cache("precision", platform.node(), visible, plugins)
+    if known := cache.get([b""]):
+        return known[b""].decode()
+
+    from tagkd.training import parallel
+
+    name = np.dtype(parallel.compute_dtype("auto")).name
+    cache.put({b"": name.encode()})
+    return name
+
+
+class LoadedNetwork(NamedTuple):
+    """A pure function from parameters and pixels to a tree of arrays, with those parameters."""
+
+    function: Callable[[Any, Any], Any]
+    params: Any
+    dtype: Any  # Of its matrix products.
 
 
 class LazyNetwork:
     """Holds one copy of the weights on each device. It is safe under threads."""
 
-    def __init__(self, load: Callable[[], "Backbone"]):
+    def __init__(self, load: Callable[[], LoadedNetwork]):
         self._load = functools.cache(load)
-        self._loading = threading.Lock()
-        self._computing = threading.Lock()
+        self._turn = threading.Lock()
         self._params: dict[Any, Any] = {}  # By the devices that hold them.
 
-    def backbone(self) -> "Backbone":
-        """Loads it, the first time."""
-        with self._loading:
-            return self._load()
+    def __call__(self, pixels: np.ndarray, rows: int = 0) -> Any:
+        """The network's outputs for uint8 `pixels` [n, size, size, 3].
 
-    def features(self, pixels: Sequence[np.ndarray], rows: int) -> np.ndarray:
-        """The features of each of `pixels`, from a batch that is padded to `rows`."""
+        Two shapes are compiled: a batch of `rows`, by default `batch_size()`, and one picture.
+        """
+        import jax
+
+        from tagkd.training import parallel
+
+        rows = rows or batch_size()
+        with self._turn:
+            function, params = self._on_devices()
+            outputs = []
+            while len(pixels):
+                size = rows if 2 * len(pixels) > rows else 1
+                batch = np.zeros((size, *pixels.shape[1:]), np.uint8)
+                count = min(size, len(pixels))
+                batch[:count], pixels = pixels[:count], pixels[count:]
+                output = parallel.map_rows(function, params, batch)
+                outputs.append(jax.tree.map(lambda x, count=count: x[:count], output))
+        return jax.tree.map(lambda *parts: np.concatenate(parts), *outputs)
+
+    def _on_devices(self) -> tuple[Callable[[Any, Any], Any], Any]:
         from tagkd.models import parameters
         from tagkd.training import parallel
 
-        backbone = self.backbone()
-        batch = np.zeros((rows, *pixels[0].shape), np.uint8)
-        batch[: len(pixels)] = pixels
-        with self._computing:
-            devices = parallel.devices()
-            if devices not in self._params:
-                rounded = parameters.for_inference(backbone.params, backbone.network.module.dtype)
-                self._params[devices] = parallel.lend(rounded)
-            return parallel.map_rows(backbone.network, self._params[devices], batch)[: len(pixels)]
+        network = self._load()
+        devices = parallel.devices()
+        if devices not in self._params:
+            rounded = parameters.for_inference(network.params, network.dtype)
+            self._params[devices] = parallel.lend(rounded)
+        return network.function, self._params[devices]

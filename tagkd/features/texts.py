@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from tagkd.core.console import progress
-from tagkd.features.cache import FeatureCache
+from tagkd.features.cache import Cache
 from tagkd.features.network import batch_size
 from tagkd.models import hub
 
@@ -29,16 +29,15 @@ def embed_texts(texts: Sequence[str], backbone: str) -> np.ndarray:
     """
     hub.read_config(backbone, ["siglip"])  # Refuses another network before its weights are fetched.
     tokenizer = ["tokenizer.json", "tokenizer_config.json"]
-    cache = FeatureCache(hub.model_digest(backbone, tokenizer, "text tower"))
-    digests = {text: hashlib.sha256(text.encode()).hexdigest() for text in texts}
-    vectors = cache.get(list(digests.values()))
-    missing = [text for text, digest in digests.items() if digest not in vectors]
-    if missing:
+    cache = Cache("text tower", hub.model_digest(backbone, tokenizer, "float32"))
+    keys = {text: hashlib.sha256(text.encode()).digest() for text in texts}
+    stored = cache.get(list(keys.values()))
+    if missing := [text for text, key in keys.items() if key not in stored]:
         for batch in _computed_batches(missing, backbone):
-            fresh = {digests[text]: vector for text, vector in batch.items()}
+            fresh = {keys[text]: vector.astype("<f4").tobytes() for text, vector in batch.items()}
             cache.put(fresh)
-            vectors |= fresh
-    return np.stack([vectors[digests[text]] for text in texts])
+            stored |= fresh
+    return np.stack([np.frombuffer(stored[keys[text]], "<f4") for text in texts])
 
 
 def _computed_batches(texts: list[str], backbone: str) -> Iterator[dict[str, np.ndarray]]:

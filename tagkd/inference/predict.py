@@ -17,7 +17,7 @@ from tagkd.inference.decisions import DECISIONS, GateCounts
 from tagkd.inference.extra_inputs import ExtraInputs, names_of
 from tagkd.inference.predictor import DEFAULT_RECALL, Prediction, Predictor
 from tagkd.reports import row_formats
-from tagkd.reports.gallery import Gallery
+from tagkd.reports.gallery import Gallery, GalleryEntry
 
 _NAMED_WORDS = 8
 
@@ -104,6 +104,12 @@ class _Notices:
             )
 
 
+def _gallery_entry(found: Prediction, photo: Photo) -> GalleryEntry:
+    path = None if photo.kind in ("video", "sidecar") else photo.path
+    said = (found.id, found.p_private, found.decision, found.because)
+    return GalleryEntry(*said, photo.exposes, path, photo.orientation)
+
+
 def score_tags(request: PredictRequest, output: IO[str]) -> GateCounts:
     """Writes a row for each photo."""
     write = look_up("format", request.format, row_formats.FORMATS)
@@ -127,7 +133,7 @@ def score_tags(request: PredictRequest, output: IO[str]) -> GateCounts:
             counts[found.decision] += 1
             notices.add(found, photo)
             if gallery:
-                gallery.add(found, photo)
+                gallery.add(_gallery_entry(found, photo))
             p_private = found.p_private and round(found.p_private, 6)
             yield found.id, p_private, found.decision, found.because
         require(any(counts.values()), "no photo could be read")

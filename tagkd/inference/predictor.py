@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from tagkd.core import files
 from tagkd.core.console import log
 from tagkd.core.errors import require
-from tagkd.data.cleaning import Tags, clean_tags
+from tagkd.data.cleaning import Tags, clean_tags, damaged_tags
 from tagkd.data.inputs import Inputs
 from tagkd.data.records import Photo
 from tagkd.data.resources.feature_files import check_features
@@ -255,6 +255,8 @@ def _question(photo: Photo | tuple[str, Iterable[str]]) -> _Question:
     if isinstance(photo, Photo):
         groups = tuple(map(clean_tags, photo.tag_groups))
         cleaned = clean_tags(photo.tags)
-        return _Question(photo.id, cleaned, groups, not photo.faults, photo.score, photo.features)
+        is_whole = not photo.faults and not damaged_tags(photo.tags)
+        return _Question(photo.id, cleaned, groups, is_whole, photo.score, photo.features)
     identifier, tags = photo
-    return _Question(identifier, clean_tags(tags))
+    tags = tags if isinstance(tags, str) else tuple(tags)
+    return _Question(identifier, clean_tags(tags), is_whole=not damaged_tags(tags))

@@ -63,7 +63,7 @@ def main(arguments: Sequence[str]) -> None:
     from tagkd.training import runtime
     from tagkd.web.label import server
 
-    runtime.prepare()
+    runtime.prepare(is_interactive=True)
     if values.export:
         server.export(settings)
     else:

@@ -6,11 +6,13 @@ from tagkd.web.address import Address
 
 
 def define_address(values: flags.FlagValues) -> None:
-    """Adds `--host`, `--port` and `--allow_hosts`."""
+    """Adds `--host`, `--port`, `--allow_hosts` and `--browser`."""
+    about = "Open the page in your browser."
+    flags.DEFINE_boolean("browser", Address.browser, about, flag_values=values)
     flags.DEFINE_string(
         "host",
         Address.host,
-        "The address to listen on. Any but loopback needs the printed token.",
+        "The address to listen on, such as 0.0.0.0 for a phone.",
         flag_values=values,
     )
     flags.DEFINE_integer(
@@ -19,11 +21,11 @@ def define_address(values: flags.FlagValues) -> None:
     flags.DEFINE_list(
         "allow_hosts",
         [],
-        "Further host names by which the page is reached, with the token.",
+        "Further host names by which the page is reached.",
         flag_values=values,
     )
 
 
 def address(values: flags.FlagValues) -> Address:
-    """The address that `--host`, `--port` and `--allow_hosts` give."""
-    return Address(values.host, values.port, tuple(values.allow_hosts))
+    """The address that the flags of `define_address` give."""
+    return Address(values.host, values.port, tuple(values.allow_hosts), values.browser)

@@ -1,4 +1,4 @@
-"""Says which photos look private, from their pixels and any tags, and what their files expose.
+"""Says which photos look private, from their pixels, text and tags, and what their files expose.
 
 usage: tagkd scan [FLAGS] INPUT ...
 
@@ -18,15 +18,8 @@ from tagkd.launch import common, parsing, shared_flags
 def _define_flags() -> flags.FlagValues:
     values = flags.FlagValues()
     shared_flags.define_scanner(values)
-    flags.DEFINE_boolean(
-        "full_size",
-        False,
-        "See every photo at full size, as --workdir does. Half as fast; finds more small things.",
-        flag_values=values,
-    )
-    flags.DEFINE_string(
-        "workdir", None, "That of `tagkd review`, to use its owner's verdicts.", flag_values=values
-    )
+    about = "List the kinds of things that make a photo private, and scan nothing."
+    flags.DEFINE_boolean("list_kinds", False, about, flag_values=values)
     shared_flags.define_outputs(values)
     shared_flags.define_gates(values)
     shared_flags.define_table_options(values)
@@ -37,17 +30,20 @@ def main(arguments: Sequence[str]) -> int:
     """Parses the flags and scans the photos."""
     values = _define_flags()
     paths = parsing.parse(values, __doc__, arguments)
-    require(paths, "give photos or folders of photos; see --help")
+    require(paths or values.list_kinds, "give photos or folders of photos; see --help")
 
     from tagkd.data.options import TableOptions
     from tagkd.scan import command
-    from tagkd.scan.scanner import ScannerOptions
     from tagkd.training import runtime
 
+    changes = shared_flags.preference_changes(values)
+    if values.list_kinds:
+        command.list_kinds(changes, values.format, sys.stdout)
+        return 0
     runtime.prepare()
-    request = command.Request(
+    request = command.ScanRequest(
         paths=paths,
-        scanner=ScannerOptions(**shared_flags.scanner_options(values), full_size=values.full_size),
+        changes=changes,
         workdir=values.workdir,
         format=values.format,
         report=values.report,

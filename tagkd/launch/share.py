@@ -1,9 +1,9 @@
 """Copies the photos that are public into a folder, without their metadata.
 
-usage: tagkd share PHOTOS --workdir=DIR --output=DIR [FLAGS]
+usage: tagkd share PHOTOS --output=DIR [FLAGS]
 
-It scans what is not yet scanned, and your verdicts from `tagkd review` beat the model's. Originals
-are only read. It exits with 1 if an earlier copy is of a photo that is no longer public.
+It scans what is not yet scanned, and your verdicts from `tagkd review` beat the models. Originals
+are only read. It exits with 1 if a shared folder holds a file that is not fine to share.
 """
 
 import sys
@@ -14,19 +14,21 @@ from absl import flags
 from tagkd.core.errors import require
 from tagkd.launch import common, parsing, shared_flags
 
+_SWITCHES = {
+    "keep_date": "Keep the date and time at which each was taken.",
+    "keep_names": "Keep the names of files and subfolders, which may tell of people or places.",
+    "remove_stale": "Delete tagkd's own earlier copies of photos that are no longer fine.",
+}
+
 
 def _define_flags() -> flags.FlagValues:
     values = flags.FlagValues()
-    flags.DEFINE_string(
-        "workdir", None, "That of `tagkd review`, or a new folder.", flag_values=values
-    )
-    flags.DEFINE_string(
-        "output", None, "The folder for the copies, outside PHOTOS.", flag_values=values
-    )
-    flags.DEFINE_boolean(
-        "keep_date", False, "Keep the date and time at which each was taken.", flag_values=values
-    )
+    about = "The folder for the copies, outside PHOTOS."
+    flags.DEFINE_string("output", None, about, flag_values=values)
+    for name, about in _SWITCHES.items():
+        flags.DEFINE_boolean(name, False, about, flag_values=values)
     shared_flags.define_scanner(values)
+    shared_flags.define_start_afresh(values)
     shared_flags.define_table_options(values)
     return values
 
@@ -36,24 +38,23 @@ def main(arguments: Sequence[str]) -> int:
     values = _define_flags()
     paths = parsing.parse(values, __doc__, arguments)
     require(len(paths) == 1 and paths[0], "give one folder of photos; see --help")
-    require(values.workdir, "give --workdir, the folder that keeps your verdicts and the record")
     require(values.output, "give --output, the folder for the copies")
 
     from tagkd.data.options import TableOptions
-    from tagkd.scan.scanner import ScannerOptions
     from tagkd.share import command
     from tagkd.training import runtime
 
     runtime.prepare()
-    request = command.Request(
+    request = command.ShareRequest(
         photos=paths[0],
-        workdir=values.workdir,
         output=values.output,
-        keep_date=values.keep_date,
-        scanner=ScannerOptions(**shared_flags.scanner_options(values)),
+        workdir=values.workdir,
+        start_afresh=values.start_afresh,
+        changes=shared_flags.preference_changes(values),
         options=TableOptions(**shared_flags.table_options(values)),
+        **{name: bool(values[name].value) for name in _SWITCHES},
     )
-    return 1 if command.scan_and_share(request, sys.stdout).no_longer_public else 0
+    return 1 if command.scan_and_share(request, sys.stdout).stale else 0
 
 
 if __name__ == "__main__":

@@ -1,18 +1,20 @@
 """Groups of flags that several commands take, each beside the function that reads it."""
 
 import runpy
+from collections.abc import Sequence
 from typing import Any
 
 from absl import flags
 
 from tagkd.core.errors import UserError, first_line, require
+from tagkd.owner.preferences import PreferenceChanges
 from tagkd.reports.row_formats import FORMATS
 
 _TABLE_OPTIONS = {
     "id_column": "The column of a table that holds ids.",
     "tags_column": "The column that holds tags.",
     "tag_separator": "What joins the tags in a cell: punctuation, space or none.",
-    "encoding": "A table's encoding, if it is not UTF-8, UTF-16 or Windows-1252.",
+    "encoding": "A table's encoding, if the detected one is wrong.",
     "sheet": "The sheet of a workbook.",
 }
 
@@ -43,7 +45,7 @@ def define_table_options(values: flags.FlagValues) -> None:
 
 
 def table_options(values: flags.FlagValues) -> dict[str, Any]:
-    """The values of those flags, by the names that `TableOptions` gives them."""
+    """The values of the flags for tables, by the names that `TableOptions` gives them."""
     return {name: values[name].value for name in (*_TABLE_OPTIONS, "headerless")}
 
 
@@ -72,27 +74,38 @@ def define_predictor(values: flags.FlagValues) -> None:
 
 def define_scanner(values: flags.FlagValues) -> None:
     """Adds the flags that say how photos are judged."""
-    flags.DEFINE_multi_string(
-        "also",
-        [],
-        "One more thing that makes a photo private, in any language.",
-        flag_values=values,
-    )
-    flags.DEFINE_string(
-        "model", None, "A model folder from pixels; by default, the bundled.", flag_values=values
-    )
-    flags.DEFINE_string(
-        "tag_model",
-        None,
-        "A model folder from kd or semi; by default, the bundled.",
-        flag_values=values,
-    )
+    about = "Where your verdicts and rules are kept; by default, in your user's data folder."
+    flags.DEFINE_string("workdir", None, about, flag_values=values)
+    about = "Kinds that flag nothing, joined by commas, or 'none'. See `tagkd scan --list_kinds`."
+    flags.DEFINE_multi_string("allow", None, about, flag_values=values)
+    about = "One more thing that makes a photo private, in any language."
+    flags.DEFINE_multi_string("also", [], about, flag_values=values)
+    about = "Stop looking for a thing that an earlier --also named."
+    flags.DEFINE_multi_string("forget", [], about, flag_values=values)
+    about = "A model folder from pixels, or 'bundled'; by default, the workdir's or the bundled."
+    flags.DEFINE_string("model", None, about, flag_values=values)
+    about = "A model folder from kd or semi, or 'bundled'; with the same default."
+    flags.DEFINE_string("tag_model", None, about, flag_values=values)
     define_code(values)
 
 
-def scanner_options(values: flags.FlagValues) -> dict[str, Any]:
-    """The values of those flags, by the names that `ScannerOptions` gives them."""
-    return {name: values[name].value for name in ("also", "model", "tag_model")}
+def define_start_afresh(values: flags.FlagValues) -> None:
+    """Adds the flag by which a user does without their earlier verdicts."""
+    about = "Use a new workdir although another has verdicts on these photos."
+    flags.DEFINE_boolean("start_afresh", False, about, flag_values=values)
+
+
+def joined_by_commas(name: str, given: Sequence[str]) -> list[str]:
+    """The words of a flag that may be repeated, and may hold several."""
+    words = [word.strip() for value in given for word in value.split(",") if word.strip()]
+    require(words, f"--{name} has no value")
+    return words
+
+
+def preference_changes(values: flags.FlagValues) -> PreferenceChanges:
+    """What the flags of `define_scanner` ask for."""
+    allow = None if values.allow is None else joined_by_commas("allow", values.allow)
+    return PreferenceChanges(values.model, values.tag_model, values.also, values.forget, allow)
 
 
 def define_outputs(values: flags.FlagValues) -> None:

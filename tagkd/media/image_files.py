@@ -11,6 +11,7 @@ from typing import IO, Any
 from PIL import ExifTags, Image
 
 from tagkd.core.errors import UserError, first_line
+from tagkd.media import placeholders
 
 SUFFIXES = frozenset({
     ".jpg", ".jpeg", ".jpe", ".jfif", ".avif", ".png", ".webp", ".tif", ".tiff", ".heic", ".heif",
@@ -21,6 +22,7 @@ RAW_SUFFIXES = frozenset({
     ".pef", ".raf", ".raw", ".rw2", ".rwl", ".sr2", ".srw", ".x3f",
 })  # fmt: skip
 RAW = "RAW"  # Beside Pillow's names of formats.
+JPEG_XL = "JXL"
 MAX_PIXELS = 260_000_000
 MAX_FILE_BYTES = 1 << 30
 
@@ -52,6 +54,8 @@ def check_bytes(size: int) -> None:
 
 def read_bytes(path: pathlib.Path) -> bytes:
     """The content of a photo file."""
+    if placeholders.is_placeholder(path):
+        raise BadImageError(placeholders.CAUSE)
     with decoder_errors():
         check_bytes(path.stat().st_size)
         return path.read_bytes()
@@ -71,6 +75,8 @@ def format_of(head: bytes, suffix: str = "") -> str:
     """The format that starts with `head`, or nothing. Only a suffix tells a NEF from a TIFF."""
     if _RAW_START.match(head):
         return RAW
+    if head.startswith((b"\xff\x0a", b"\0\0\0\x0cJXL ")):
+        return JPEG_XL
     found = next((name for name, (_, accepts) in _plugins().items() if accepts(head[:16])), "")
     if found == "AVIF" and b"avi" not in head[8:40]:  # Both share the general brands of HEIF.
         return "HEIF"
@@ -94,6 +100,8 @@ def opened(file: IO[bytes]) -> Iterator[Image.Image]:
     """An image whose pixels are yet to be read. Any failure in the block is a `BadImageError`."""
     file.seek(0)
     image_format = format_of(file.read(40))
+    if image_format == JPEG_XL:
+        raise BadImageError("it is JPEG XL, which tagkd cannot read; export it as JPEG or PNG")
     plugin = _plugins().get(image_format)
     if plugin is None:
         raise BadImageError("it is not an image in a known format")

@@ -1,145 +1,191 @@
 """Decodes photo files as a viewer shows them."""
 
 import contextlib
+import functools
+import hashlib
 import io
+import math
 import pathlib
 import threading
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import Image, ImageOps
 
-from tagkd.media.image_files import RAW, BadImageError, format_of, opened, opened_raw, read_bytes
+from tagkd.media import colours, jpeg, orientation, raw
+from tagkd.media.image_files import BadImageError, decoder_errors, opened, read_bytes
 
-TURNS = {  # What sets a photo upright, by EXIF's number for its orientation.
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
-_LIBRAW_ORIENTATIONS = {3: 3, 5: 8, 6: 6}
-_SMALLEST_PREVIEW = 200
-_LARGE_PIXELS = 30_000_000  # Threads decode only one such photo at a time, which bounds memory.
-_HUGE_PIXELS, _HUGE_LEAST_SIDE = 170_000_000, 2048  # Such a photo is never wanted whole.
-_one_large_photo = threading.Lock()
+VERSION = 1  # Part of each cache's key. Raise it when the same file decodes to other pixels.
+
+_JPEG_SCALES = (8, 4, 2, 1)  # By these factors a JPEG decodes smaller, and so faster.
+_PIXELS_PER_SLOT = 8_000_000
+_SLOTS = 32
+_free_slots = threading.Semaphore(_SLOTS)
+_next_in_line = threading.Lock()
 
 
-def _develop(raw: Any, least_side: int, orientation: int) -> Image.Image:
-    """The camera's own preview; or without one that is large enough, the sensor's data."""
-    import rawpy
+class Picture:
+    """The first picture of a file. It is decoded when it is needed, and no larger than needed.
 
-    orientation = orientation or _LIBRAW_ORIENTATIONS.get(raw.sizes.flip, 1)
-    with contextlib.suppress(rawpy.LibRawError, BadImageError):
-        preview = raw.extract_thumb()
-        if preview.format == rawpy.ThumbFormat.JPEG:
-            image = decode(preview.data, least_side, orientation)
-        else:
-            image = shown(Image.fromarray(preview.data), orientation)
-        if min(image.size) >= _SMALLEST_PREVIEW:
-            return image
-    with _one_large_photo:
-        pixels = raw.postprocess(half_size=True, use_camera_wb=True, user_flip=0)
-    return shown(Image.fromarray(pixels), orientation)
-
-
-def decode(content: bytes, least_side: int = 0, orientation: int = 0) -> Image.Image:
-    """An upright 8-bit RGB image, with any transparency laid over white.
+    Its methods raise `BadImageError` if it cannot be decoded.
 
     Args:
-        content: The file.
-        least_side: If given, the image may be smaller than the photo, down to this shorter side.
-            A JPEG is then much quicker to decode.
-        orientation: EXIF's number for a rotation that takes the place of the file's own.
+        source: The file's content, or a Pillow image.
+        stated_orientation: A sidecar's, which takes the place of the file's own. 0 is none.
+
+    Attributes:
+        image: The Pillow image, with the file's format and `info`.
+        orientation: The one that applies.
+        colour_codes: If it has them, they and not its profile say how to read its colours.
     """
-    image_format = format_of(content[:40])
-    if image_format in (RAW, "TIFF"):
-        with opened_raw(content) as raw:
-            if raw:
-                return _develop(raw, least_side, orientation)
+
+    def __init__(self, source: bytes | Image.Image, stated_orientation: int = 0):
+        developed = raw.develop(source) if isinstance(source, bytes) else None
+        self.is_raw = developed is not None
+        source = developed.picture if developed else source
+        self._content = source if isinstance(source, bytes) else b""
+        self.image = _open(source) if isinstance(source, bytes) else source
+        self._is_jpeg = self._content.startswith(jpeg.START)
+        self._turned_by_decoder = 1
+        own = developed.orientation if developed else self._own_orientation()
+        self.orientation = stated_orientation or own
+        self.colour_codes = colours.codes_of(self._content, self.image)
+        self._decoded: dict[int, Image.Image] = {}  # By the factor of reduction.
+        self._shown: dict[int, Image.Image] = {}
+
+    def _own_orientation(self) -> int:
+        if self._content and self.image.format in ("HEIF", "AVIF"):
+            container = orientation.of_heif_container(self._content)
+            if self.image.format == "HEIF":
+                self._turned_by_decoder = container
+            return container if container != 1 else orientation.of_heif_exif(self._content)
+        own = orientation.of_image(self.image)
+        if self.image.format == "TIFF":
+            self._turned_by_decoder = own
+        return own
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """The width and the height of the upright picture."""
+        turns = map(orientation.swaps_sides, (self.orientation, self._turned_by_decoder))
+        return self.image.size[::-1] if sum(turns) == 1 else self.image.size
+
+    @contextlib.contextmanager
+    def room_to_decode(self) -> Iterator[None]:
+        """Waits until few enough pixels are being decoded by other threads. It bounds memory."""
+        slots = min(_SLOTS, math.ceil(math.prod(self.size) / _PIXELS_PER_SLOT))
+        with _next_in_line:
+            for _ in range(slots):
+                _free_slots.acquire()
+        try:
+            yield
+        finally:
+            _free_slots.release(slots)
+
+    @functools.cached_property
+    def digest(self) -> str:
+        """The SHA-256 of the picture alone, which no change to the file's metadata changes."""
+        if self._is_jpeg:  # Its compressed data is quicker to reach, and no decoder changes it.
+            return hashlib.sha256(jpeg.parts(self._content).picture).hexdigest()
+        image = self.stored()
+        digest = hashlib.sha256(repr((image.mode, image.size, image.getpalette())).encode())
+        rows = max(1, _PIXELS_PER_SLOT // image.width)
+        for top in range(0, image.height, rows):
+            digest.update(
+                image.crop((0, top, image.width, min(top + rows, image.height))).tobytes()
+            )
+        return digest.hexdigest()
+
+    def stored(self, factor: int = 1) -> Image.Image:
+        """The pixels in the file's own mode, not turned. A JPEG may be smaller by `factor`."""
+        factor = next(x for x in _JPEG_SCALES if x <= factor) if self._is_jpeg else 1
+        if factor not in self._decoded:
+            with decoder_errors():
+                if self._is_jpeg:
+                    self._decoded[factor] = _decode_jpeg(self._content, factor)
+                else:
+                    self.image.load()
+                    self._decoded[1] = orientation.as_stored(self.image, self._turned_by_decoder)
+        return self._decoded[factor]
+
+    def rgb(self, least_side: int = 0) -> Image.Image:
+        """The upright picture in 8-bit sRGB, with any transparency laid over white.
+
+        With `least_side`, it may be smaller than the photo, down to that shorter side.
+        """
+        factor = max(1, min(self.size) // least_side) if least_side else 1
+        if factor not in self._shown:
+            with decoder_errors():
+                self._shown[factor] = self._rgb(factor, least_side)
+        return self._shown[factor]
+
+    def _rgb(self, factor: int, least_side: int) -> Image.Image:
+        image = self.stored(factor)
+        if colours.is_deep(image):
+            image = colours.eight_bits(image, colours.white_of(self.image))
+        if image.has_transparency_data:
+            clear = image.convert("RGBA")
+            image = Image.new("RGB", image.size, "white")
+            image.paste(clear, mask=clear)
+        elif image.mode not in ("RGB", "L", "CMYK"):
+            image = image.convert("RGB")
+        # What is left is at least twice the size that is wanted, so that it resizes well.
+        if least_side and (rest := min(image.size) // (2 * least_side)) > 1:
+            image = image.reduce(rest)
+        if self.colour_codes:
+            image = colours.from_codes(image, self.colour_codes)
+        else:
+            image = colours.from_profile(image, self.image.info.get("icc_profile"))
+        return orientation.upright(image, self.orientation)
+
+
+def _open(content: bytes) -> Image.Image:
+    with opened(io.BytesIO(content)) as image:
+        if image.format == "TIFF":  # Pillow would apply its own, lower limit on pixels.
+            image.im = Image.core.new(image.mode, image._tile_size)  # type: ignore[attr-defined]
+        return image
+
+
+def _load_jpeg(content: bytes, factor: int) -> Image.Image:
+    with opened(io.BytesIO(content)) as image:
+        image.draft(None, (max(1, image.width // factor), max(1, image.height // factor)))
+        image.load()
+        return image
+
+
+def _decode_jpeg(content: bytes, factor: int) -> Image.Image:
     try:
-        return _decode(content, least_side, orientation)
+        return _load_jpeg(content, factor)
     except BadImageError as error:
-        if image_format != "JPEG" or "truncated" not in str(error):
+        if "truncated" not in str(error):
             raise
     # It lacks its end marker. It lacks no more than that if no pixel depends on what is added.
-    one, other = (
-        _decode(content + filler * 64 + b"\xff\xd9", least_side, orientation)
-        for filler in (b"\0", b"\xaa")
-    )
+    one, other = (_load_jpeg(content + x * 64 + jpeg.END, factor) for x in (b"\0", b"\xaa"))
     if one.tobytes() != other.tobytes():
         raise BadImageError("it is cut short, so a part of the picture is missing")
     return one
 
 
-def _decode(content: bytes, least_side: int, orientation: int) -> Image.Image:
-    with opened(io.BytesIO(content)) as image:
-        pixels = image.width * image.height
-        if pixels > _HUGE_PIXELS:
-            least_side = least_side or _HUGE_LEAST_SIDE
-        with _one_large_photo if pixels > _LARGE_PIXELS else contextlib.nullcontext():
-            if least_side:
-                image.draft(None, (least_side, least_side))
-            image.load()
-            orientation = orientation or own_orientation(image)
-            is_deep = getattr(image, "tag_v2", {}).get(ExifTags.Base.BitsPerSample) == (16, 16, 16)
-            # What is left is at least twice the size that is wanted, so that it resizes well.
-            factor = min(image.size) // (2 * least_side) if least_side else 1
-            if factor > 1 and image.mode in ("RGB", "L", "CMYK"):
-                image = image.reduce(factor)
-            elif factor > 1:
-                size = (image.width // factor, image.height // factor)
-                image = image.resize(
-                    size, Image.Resampling.NEAREST if pixels > _LARGE_PIXELS else None
-                )
-            return shown(image, orientation, is_deep)
+def decode(content: bytes, least_side: int = 0, stated_orientation: int = 0) -> Image.Image:
+    """The upright picture of a file in 8-bit sRGB. See `Picture` and `Picture.rgb`."""
+    return Picture(content, stated_orientation).rgb(least_side)
 
 
-def own_orientation(image: Image.Image) -> int:
-    """EXIF's number for the rotation that an image states."""
-    try:
-        stated = image.getexif().get(ExifTags.Base.Orientation, 1)
-        if isinstance(stated, tuple | bytes):
-            stated = stated[0]
-        return int(stated)
-    except Exception:  # Damaged EXIF costs only the rotation, as it does in a viewer.
-        return 1
-
-
-def _eight_bits(values: np.ndarray) -> np.ndarray:
-    """Pillow would clip wider numbers to 8 bits, and not scale them."""
-    values = np.nan_to_num(values, posinf=0).clip(0)
-    peak = values.max()
-    if values.dtype.kind == "f" and peak < 4:  # White is 1, and highlights go a little beyond.
-        return np.rint(values.clip(0, 1) * 255).astype(np.uint8)
-    bits = next((depth for depth in (8, 12, 16) if peak < 2**depth), int(peak).bit_length())
-    return (values // 2.0 ** (bits - 8)).astype(np.uint8)
-
-
-def shown(image: Image.Image, orientation: int = 0, is_deep: bool = False) -> Image.Image:
-    """`image` as `decode` gives it. `is_deep` says that its file has 16 bits to a sample."""
-    orientation = orientation or own_orientation(image)
-    if image.mode.startswith(("I", "F")):
-        image = Image.fromarray(_eight_bits(np.asarray(image)))
-    if image.has_transparency_data:
-        white = Image.new("RGBA", image.size, "white")
-        image = Image.alpha_composite(white, image.convert("RGBA"))
-    image = image.convert("RGB")
-    if is_deep and np.asarray(image).max() < 16:  # 12 bits in 16, of which Pillow kept the top 8.
-        image = image.point(lambda value: 17 * value)
-    return image.transpose(TURNS[orientation]) if orientation in TURNS else image
-
-
-def thumbnail(path: pathlib.Path, side: int, orientation: int = 0) -> bytes:
-    """A JPEG of the photo that fits in a square, without any of its metadata."""
-    image = decode(read_bytes(path), side, orientation)
-    image.thumbnail((side, side), Image.Resampling.BILINEAR)
-    image.info = {}
+def small_jpeg(image: Image.Image, side: int) -> bytes:
+    """A JPEG of an image that fits in a square, without any of its metadata."""
+    small = image.copy()
+    small.thumbnail((side, side), Image.Resampling.BILINEAR)
+    small.info = {}
     content = io.BytesIO()
-    image.save(content, "JPEG", quality=85)
+    small.save(content, "JPEG", quality=85)
     return content.getvalue()
+
+
+def thumbnail(path: pathlib.Path, side: int, stated_orientation: int = 0) -> bytes:
+    """A JPEG of a photo file that fits in a square, without any of its metadata."""
+    picture = Picture(read_bytes(path), stated_orientation)
+    with picture.room_to_decode():
+        return small_jpeg(picture.rgb(side), side)
 
 
 def centre_crop(image: Image.Image, shortest: int, size: int) -> np.ndarray:

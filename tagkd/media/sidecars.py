@@ -4,8 +4,9 @@ import os
 import pathlib
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from tagkd.media import placeholders
 from tagkd.media.metadata.inspection import SIDECAR_SUFFIXES
 
 _TAKEOUT = ".supplemental-metadata"
@@ -36,23 +37,19 @@ def _takeout_names(stem: str, suffix: str) -> Iterator[str]:
 class Sidecars:
     """The files of one folder that are named like sidecars."""
 
-    def __init__(self, folder: pathlib.Path):
+    def __init__(self, folder: pathlib.Path, names: Sequence[str]):
         self._by_stem: dict[str, list[pathlib.Path]] = {}
         self._has_json = False
-        self.faults: tuple[str, ...] = ()
-        try:
-            names = sorted(os.listdir(folder))
-        except OSError as error:
-            names = []
-            self.faults = (f"its sidecars cannot be looked for: {error.strerror}",)
         keys = set(map(_key, names))
         for name in names:
-            stem, suffix = os.path.splitext(_key(name))
+            stem, suffix = os.path.splitext(_key(placeholders.real_name(name)))
             if suffix in SIDECAR_SUFFIXES and not name.startswith("._"):
                 self._has_json |= suffix == ".json"
                 duplicate = stem not in keys and _DUPLICATE.fullmatch(stem)
                 if duplicate and duplicate[1] + duplicate[2] in keys:
                     stem = duplicate[1] + duplicate[2]
+                if suffix == ".aae":  # `IMG_O0001.AAE` belongs to `IMG_0001` too.
+                    stem = stem.replace("img_o", "img_")
                 self._by_stem.setdefault(stem, []).append(folder / name)
 
     def of(self, photo: pathlib.Path) -> list[pathlib.Path]:

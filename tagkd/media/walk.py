@@ -5,6 +5,8 @@ import pathlib
 import re
 from collections.abc import Callable, Iterator
 
+from tagkd.core.errors import UserError
+from tagkd.media import placeholders
 from tagkd.media.metadata import inspection
 from tagkd.media.skip_log import SkipLog
 
@@ -16,12 +18,21 @@ _CLUTTER_FOLDERS = {
     "a bin": r"\.trash(es|-\d+)?|\$recycle\.bin|recycler|[#@]recycle|\.recycle|\.dtrash",
     "a cache of thumbnails": r"@eadir|\.@__thumb|\.thumbnails|.+\.lrdata",
     "the system's own": r"__macosx|\.appledouble|\.spotlight-v100|\.fseventsd|\.temporaryitems"
-    r"|system volume information|\.stfolder",
+    r"|system volume information|\.git|\.stfolder",
 }
 _CLUTTER_FILES = re.compile(
     r"\.ds_store|\._.+|(eh)?thumbs\.db|desktop\.ini|\.directory|\.nomedia|\.localized|icon\r"
     r"|zbthumbnail\.info|\.bridge(cache|cachet|sort)|\.git(keep|ignore|attributes)",
     re.IGNORECASE,
+)
+# These hold previews of photos that were hidden or deleted, which only their databases tell apart.
+_APPLICATIONS_LIBRARY = re.compile(
+    r".+\.((migrated)?(photos?|ap)library|lrlibrary|cocatalog)|(iphoto|photo booth) library",
+    re.IGNORECASE,
+)
+_EXPORT_FROM_IT = (
+    "it is an application's own library, which also holds hidden and deleted photos; export photos "
+    "to a folder (in Photos: File > Export), and give that"
 )
 _OF_A_WORKDIR = re.compile(
     r"(labels|verdicts|shares)\.sqlite(-journal)?|(\.share)?\.lock|left-out\.csv"
@@ -48,6 +59,8 @@ def files_under(
     """A folder's files by name, then those of each subfolder. All else goes to the `skipped`."""
     seen = set()  # Linked folders are followed, each once.
     workdir = ""
+    if any(map(_APPLICATIONS_LIBRARY.fullmatch, pathlib.Path(os.path.abspath(root)).parts)):
+        raise UserError(f"{root}: {_EXPORT_FROM_IT}")
     waiting = [root]
     while waiting:
         folder = waiting.pop()
@@ -69,6 +82,10 @@ def files_under(
         for subfolder in reversed(subfolders):
             if kind := clutter_folder(subfolder.name):
                 skipped.ignored[subfolder] = kind
+            elif _APPLICATIONS_LIBRARY.fullmatch(subfolder.name):
+                skipped.leave_out(subfolder, _EXPORT_FROM_IT)
+            elif placeholders.is_placeholder(subfolder):
+                skipped.leave_out(subfolder, placeholders.CAUSE)
             elif enters(subfolder):
                 waiting.append(subfolder)
 

@@ -12,7 +12,8 @@ from PIL import Image
 
 from tagkd.core.errors import UserError, require
 from tagkd.models import dinov2, hub, resnet, siglip, vit
-from tagkd.models.image_network import PROCESSOR, Preprocessing, PretrainedNetwork
+from tagkd.models.image_network import PretrainedNetwork
+from tagkd.models.preprocessing import PROCESSOR, Preprocessing
 
 # By the `model_type` in config.json: `load(name, config, size, dtype)`.
 ARCHITECTURES: dict[str, Callable[[str, dict[str, Any], int, Any], PretrainedNetwork]] = {
@@ -55,9 +56,9 @@ class Backbone:
         """The shorter side to which a photo is resized. Decoding it any larger gains little."""
         return self.preprocessing.shortest
 
-    def preprocess(self, image: Image.Image, size: int = 0) -> np.ndarray:
-        """The uint8 pixels [size, size, 3] that the network sees. Only SigLIP takes any `size`."""
-        return dataclasses.replace(self.preprocessing, size=size or self.size)(image)
+    def preprocess(self, image: Image.Image) -> np.ndarray:
+        """The uint8 pixels [size, size, 3] that the network sees."""
+        return self.preprocessing(image)
 
 
 def load_backbone(name: str, size: int = 0, dtype: Any = jnp.float32) -> Backbone:

@@ -7,7 +7,8 @@ import numpy as np
 
 from tagkd.core.errors import require
 from tagkd.models import hub, transformer, vit
-from tagkd.models.image_network import PROCESSOR, CentreCrop, PretrainedNetwork, example_images
+from tagkd.models.image_network import PretrainedNetwork, example_images
+from tagkd.models.preprocessing import PROCESSOR, CentreCrop
 from tagkd.models.pretrained import WeightSource, dense, lay_over, norm
 
 

@@ -13,7 +13,7 @@ import numpy as np
 import safetensors
 
 from tagkd.core import file_checks
-from tagkd.core.caches import writable_cache
+from tagkd.core.caches import warn_of_fault, writable_cache
 from tagkd.core.console import log, progress
 from tagkd.core.errors import UserError, first_line, require
 from tagkd.core.files import local
@@ -174,7 +174,10 @@ def _file_digest(path: pathlib.Path) -> str:
     with path.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
     if notes:
-        (notes / note).write_text(digest)
+        try:
+            (notes / note).write_text(digest)
+        except OSError as error:
+            warn_of_fault(error.strerror or str(error))
     return digest
 
 

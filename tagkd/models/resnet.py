@@ -9,8 +9,9 @@ import numpy as np
 
 from tagkd.core.errors import require
 from tagkd.models import hub
-from tagkd.models.image_network import PROCESSOR, CentreCrop, PretrainedNetwork, example_images
+from tagkd.models.image_network import PretrainedNetwork, example_images
 from tagkd.models.layers import Dense, activation_type
+from tagkd.models.preprocessing import PROCESSOR, CentreCrop
 from tagkd.models.pretrained import WeightSource, lay_over
 
 

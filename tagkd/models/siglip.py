@@ -15,8 +15,9 @@ import tokenizers
 
 from tagkd.core.errors import UserError, first_line, require
 from tagkd.models import hub, transformer
-from tagkd.models.image_network import PROCESSOR, PretrainedNetwork, Squash, example_images
+from tagkd.models.image_network import PretrainedNetwork, example_images
 from tagkd.models.layers import Dense, LayerNorm, activation_type, attend
+from tagkd.models.preprocessing import PROCESSOR, Squash
 from tagkd.models.pretrained import WeightSource, dense, lay_over, norm, tensor
 
 
@@ -39,10 +40,7 @@ class AttentionPooling(nn.Module):
 
 
 class ImageTower(nn.Module):
-    """Maps normalised images [n, size, size, 3] to vectors [n, width].
-
-    Its positions are of a grid of `side` patches, and are interpolated for images of another size.
-    """
+    """Maps normalised images [n, size, size, 3] to vectors [n, width]. `side` counts patches."""
 
     shape: transformer.Shape
     patch: int
@@ -54,10 +52,6 @@ class ImageTower(nn.Module):
         patches = transformer.patches_of(images, self.patch)
         x = Dense(self.shape.width, self.dtype, name="patches")(patches)
         positions = self.param("positions", nn.initializers.zeros, (self.side**2, self.shape.width))
-        if len(positions) != x.shape[1]:
-            side = transformer.patches_per_side(images.shape[1], self.patch)
-            resize = transformer.bicubic(self.side, side)
-            positions = jnp.asarray(np.kron(resize, resize), jnp.float32) @ positions
         x += positions
         x = transformer.encode(x.astype(activation_type(self.dtype)), self.shape, self.dtype)
         x = LayerNorm(self.shape.epsilon, name="norm")(x)

@@ -7,8 +7,9 @@ import jax
 import jax.numpy as jnp
 
 from tagkd.models import hub, transformer
-from tagkd.models.image_network import PROCESSOR, PretrainedNetwork, Squash, example_images
+from tagkd.models.image_network import PretrainedNetwork, example_images
 from tagkd.models.layers import Dense, LayerNorm, activation_type
+from tagkd.models.preprocessing import PROCESSOR, Squash
 from tagkd.models.pretrained import WeightSource, dense, lay_over, norm, tensor
 
 

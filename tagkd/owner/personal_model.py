@@ -1,6 +1,7 @@
-"""An owner's taste: a Gaussian process over what their answers add to the prior. NumPy alone.
+"""The personal model: a Gaussian process over what an owner's verdicts add to the scene model.
 
-An owner calls a photo private when `margin + residual + noise ≥ 0`. docs/taste.md has the method.
+A photo's *margin* is its log-odds of private, less those from which it is flagged. The scene model
+gives the prior margin, and the owner calls a photo private when `margin + residual + noise ≥ 0`.
 """
 
 import dataclasses
@@ -17,26 +18,23 @@ _MOST_ANCHORS = 512
 _BATCH = 128  # Of more answers than that, so many become anchors at a time.
 _SWEEPS = 4
 _LARGEST_MARGIN = 10.0  # A prior that is certain could not be corrected.
-_NEAR_COPY = 0.95  # In likeness.
+_NEAR_COPY = 0.95  # The cosine from which a question would repeat another.
 
 
 @dataclasses.dataclass(frozen=True)
-class Settings:
+class PersonalSettings:
     """The defaults are chosen on the owners of `benchmarks.simulated_owners.FOR_CHOOSING`."""
 
     spread: float = 12.0  # Of the residual before any answer, in log-odds.
     noise: float = 0.6  # Of an answer, in log-odds.
-    reach: float = 0.4  # The loss of likeness over which an answer's pull falls to 1/e.
+    reach: float = 0.4  # The loss of similarity over which an answer's pull falls to 1/e.
     across: float = 0.5  # The share of that pull that crosses the prior's threshold.
     sharpness: float = 60.0  # Of the softmax over prompts.
-    subject_share: float = 0.8  # Of likeness, that which comes from the prompts.
-    support_to_flag: float = 0.3  # The corrections nearby with which a rise counts in full.
-    support_to_clear: float = 3.0  # And a fall.
-    caution: float = 2.0  # The first log-odds of a fall, which do not count.
-    fine_of_concept: int = 1  # Flagged photos of a concept that are called fine, before any falls.
+    subject_share: float = 0.8  # The share of similarity that comes from the prompts.
+    least_similarity: float = 0.6  # To a private photo, for a photo to be flagged as resembling it.
 
 
-DEFAULTS = Settings()
+DEFAULTS = PersonalSettings()
 
 
 class _Points(NamedTuple):
@@ -67,11 +65,10 @@ class _Kernel:
     """How much the answer on one photo says about another."""
 
     prompts: np.ndarray | None  # [prompts, width]
-    settings: Settings
-    concepts: np.ndarray | None = None  # [prompts]: the number of each one's concept.
+    settings: PersonalSettings
 
     def points(self, features: np.ndarray, margins: np.ndarray) -> _Points:
-        """Each unit vector beside its subject, `√softmax(sharpness · similarity to the prompts)`.
+        """Each unit vector beside its subject, `√softmax(sharpness · cosine with the prompts)`.
 
         Two dogs have nearly one subject, however much their light and their rooms differ.
         """
@@ -82,11 +79,6 @@ class _Kernel:
             share = self.settings.subject_share
             vectors = np.hstack([math.sqrt(1 - share) * vectors, math.sqrt(share) * subjects])
         return _Points(vectors, np.clip(margins, -_LARGEST_MARGIN, _LARGEST_MARGIN))
-
-    def concept_of(self, points: _Points) -> np.ndarray:
-        """[photos]: that of each photo's nearest prompt."""
-        assert self.concepts is not None
-        return self.concepts[points.vectors[:, -len(self.concepts) :].argmax(axis=1)]
 
     def __call__(self, rows: _Points, columns: _Points) -> np.ndarray:
         """The correlation `exp((similarity - 1) / reach)`, less across the prior's threshold."""
@@ -129,8 +121,15 @@ def _propagate(
     return precisions, pulls
 
 
+class PersonalMargins(NamedTuple):
+    """What the personal model makes of some photos."""
+
+    margins: np.ndarray  # The owner's. From 0 up, they would call the photo private.
+    resembles_private: np.ndarray  # Whether it is similar to a photo that they called private.
+
+
 @dataclasses.dataclass(frozen=True)
-class Taste:
+class PersonalModel:
     """What `fit` learned. Its anchors are the answers that it keeps."""
 
     kernel: _Kernel
@@ -139,43 +138,18 @@ class Taste:
     weights: np.ndarray  # [anchors]: from correlations with the anchors to the mean residual.
     whitening: np.ndarray  # [anchors, anchors]: from those to the covariance that they explain.
 
-    def margins(self, features: np.ndarray, margins: np.ndarray) -> np.ndarray:
-        """The owner's margins [photos], from the prior's. A photo is flagged from 0 up."""
+    def predict(self, features: np.ndarray, margins: np.ndarray) -> PersonalMargins:
+        """What the owner would say of photos with these features and these prior margins."""
         _check(features, margins)
-        moved = np.array(margins, np.float64)
-        if not len(self.weights):
-            return moved
-        for start in range(0, len(moved), _CHUNK):
+        found = PersonalMargins(np.array(margins, np.float64), np.zeros(len(margins), bool))
+        for start in range(0, len(margins) if len(self.weights) else 0, _CHUNK):
             rows = slice(start, start + _CHUNK)
-            points = self.kernel.points(features[rows], moved[rows])
-            moved[rows] = points.margins + self._moves(points)
-        return moved
-
-    def _moves(self, points: _Points) -> np.ndarray:
-        """The mean residual, as far as corrections nearby and in its direction support it.
-
-        So agreeing with the prior flags and clears nothing. It can only make a flag graver.
-        """
-        settings = self.kernel.settings
-        correlations = self.kernel(points, self.anchors)
-        residuals = correlations @ self.weights
-        raised = correlations[:, self.is_private & ~self.anchors.is_flagged].sum(axis=1)
-        raised[points.is_flagged] = correlations[points.is_flagged] @ self.is_private
-        cleared = correlations[:, ~self.is_private & self.anchors.is_flagged].sum(axis=1)
-        rise = np.maximum(0, residuals)
-        fall = np.maximum(0, -residuals - settings.caution)
-        rise *= np.minimum(1, raised / settings.support_to_flag)
-        fall *= np.minimum(1, cleared / settings.support_to_clear)
-        return rise - np.where(self._may_fall(points), fall, 0)
-
-    def _may_fall(self, points: _Points) -> np.ndarray:
-        """Calling screens and people fine says nothing of homes, however the kernel adds it up."""
-        kernel = self.kernel
-        if kernel.concepts is None:
-            return np.ones(len(points.margins), bool)
-        fine = kernel.concept_of(self.anchors)[~self.is_private & self.anchors.is_flagged]
-        counts = np.bincount(fine, minlength=kernel.concepts.max() + 1)
-        return counts[kernel.concept_of(points)] >= kernel.settings.fine_of_concept
+            points = self.kernel.points(features[rows], margins[rows])
+            found.margins[rows] = points.margins + self.kernel(points, self.anchors) @ self.weights
+            similarity = points.vectors @ self.anchors.vectors[self.is_private].T
+            least = self.kernel.settings.least_similarity
+            found.resembles_private[rows] = (similarity >= least).any(axis=1)
+        return found
 
     def _belief(self, points: _Points) -> tuple[np.ndarray, np.ndarray]:
         """The mean [photos] and the covariance [photos, photos] of the owner's margins."""
@@ -213,7 +187,7 @@ class Taste:
         return sample[chosen]
 
 
-def _condition(kernel: _Kernel, anchors: _Points, is_private: np.ndarray) -> Taste:
+def _condition(kernel: _Kernel, anchors: _Points, is_private: np.ndarray) -> PersonalModel:
     variance = kernel.settings.spread**2
     precise = anchors._replace(vectors=anchors.vectors.astype(np.float64))
     prior = variance * kernel(precise, precise)
@@ -222,7 +196,7 @@ def _condition(kernel: _Kernel, anchors: _Points, is_private: np.ndarray) -> Tas
     factor = np.linalg.cholesky(np.eye(len(roots)) + np.outer(roots, roots) * prior)
     whitening = np.linalg.solve(factor, np.diag(roots))
     weights = pulls - whitening.T @ (whitening @ (prior @ pulls))
-    return Taste(kernel, anchors, is_private, variance * weights, variance * whitening)
+    return PersonalModel(kernel, anchors, is_private, variance * weights, variance * whitening)
 
 
 def _shuffled(features: np.ndarray, margins: np.ndarray, is_private: np.ndarray) -> np.ndarray:
@@ -236,9 +210,8 @@ def fit(
     margins: np.ndarray,
     is_private: np.ndarray,
     prompts: np.ndarray | None = None,
-    settings: Settings = DEFAULTS,
-    concepts: np.ndarray | None = None,
-) -> Taste:
+    settings: PersonalSettings = DEFAULTS,
+) -> PersonalModel:
     """Learns from an owner's answers, in whatever order. With none, the prior stays as it is.
 
     Args:
@@ -248,8 +221,6 @@ def fit(
         prompts: Unit text vectors [prompts, width] in the features' space, by which photos are
             also compared. With them, fewer answers are needed.
         settings: For experiments.
-        concepts: [prompts]: the number of each one's concept. A photo is then cleared only
-            after the owner has called a photo of its own concept fine.
     """
     features = np.asarray(features, np.float32)
     margins = np.asarray(margins, np.float64)
@@ -259,11 +230,11 @@ def fit(
         len(is_private) == len(margins), f"{len(margins)} photos have {len(is_private)} answers"
     )
     prompts = None if prompts is None else np.asarray(prompts, np.float32)
-    kernel = _Kernel(prompts, settings, concepts)
+    kernel = _Kernel(prompts, settings)
     if not len(margins):
         return _condition(kernel, _Points(np.zeros((0, 0)), margins), is_private)
 
-    def keeping(rows: np.ndarray) -> Taste:
+    def keeping(rows: np.ndarray) -> PersonalModel:
         return _condition(kernel, kernel.points(features[rows], margins[rows]), is_private[rows])
 
     order = _shuffled(features, margins, is_private)
@@ -272,15 +243,15 @@ def fit(
     # The cost is cubic in the anchors. So of many answers, those join that the others fail to
     # foretell: a few private ones are not lost among thousands that are fine.
     kept = _both_kinds(order, is_private)
-    taste = keeping(kept)
+    model = keeping(kept)
     for _ in range(_MOST_ANCHORS // _BATCH - 1):
-        is_missed = (taste.margins(features, margins) >= 0) != is_private
+        is_missed = (model.predict(features, margins).margins >= 0) != is_private
         is_missed[kept] = False
         if not is_missed.any():
             break
         kept = np.concatenate([kept, _both_kinds(order[is_missed[order]], is_private)])
-        taste = keeping(kept)
-    return taste
+        model = keeping(kept)
+    return model
 
 
 def _both_kinds(rows: np.ndarray, is_private: np.ndarray) -> np.ndarray:

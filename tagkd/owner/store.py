@@ -1,5 +1,6 @@
-"""An owner's verdicts, in one SQLite file. They are keyed by content, so they follow a photo."""
+"""An owner's verdicts and preferences, in one SQLite file."""
 
+import dataclasses
 import json
 import pathlib
 from collections.abc import Iterable, Sequence
@@ -7,34 +8,49 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tagkd.core import files
-from tagkd.core.database import Database, Format
-from tagkd.core.errors import require
-from tagkd.inference.findings import Look
-from tagkd.media.walk import VERDICT_STORE
-from tagkd.runs.folder import require_unused
+from tagkd.core.database import Database, StoreFormat
+from tagkd.core.settings import from_config
+from tagkd.media.identity import Identity
+from tagkd.owner.preferences import Preferences
+from tagkd.owner.verdicts import Verdict, Verdicts
 
+# No row of verdicts is deleted. A picture's verdict is that of its last action that is not undone,
+# and one whose `is_private` is NULL takes the verdict away.
+_VERDICTS = (
+    "(action INTEGER REFERENCES actions, digest TEXT REFERENCES photos, is_private INTEGER,"
+    " PRIMARY KEY (action, digest))"
+)
 _SCHEMA = (
-    # The features stay, so that a photo still teaches after it has been deleted.
+    # `digest` is the file's. The features stay, so that a photo teaches after it has been deleted.
     "CREATE TABLE photos (digest TEXT PRIMARY KEY, network TEXT NOT NULL, features BLOB NOT NULL,"
-    " margin REAL NOT NULL)",
-    # No verdict is deleted. A photo's is that of its last action that is not undone.
-    "CREATE TABLE verdicts (action INTEGER REFERENCES actions, digest TEXT REFERENCES photos,"
-    " is_private INTEGER NOT NULL, PRIMARY KEY (action, digest))",
-    # What the review page has listed: a digest, or the id of a file that has none.
+    " picture TEXT NOT NULL, thumbnail BLOB NOT NULL)",
+    f"CREATE TABLE verdicts {_VERDICTS}",
+    # What the review page has shown: a digest, or the id of a file that has none.
     "CREATE TABLE listed (photo TEXT PRIMARY KEY) WITHOUT ROWID",
 )
-FORMAT = Format("verdict store", b"tgkv", _SCHEMA)
+_TO_FORMAT_2 = (
+    "CREATE TABLE new_photos (digest TEXT PRIMARY KEY, network TEXT NOT NULL,"
+    " features BLOB NOT NULL, picture TEXT NOT NULL, thumbnail BLOB NOT NULL)",
+    "INSERT INTO new_photos SELECT digest, network, features, '', x'' FROM photos",
+    "DROP TABLE photos",
+    "ALTER TABLE new_photos RENAME TO photos",
+    f"CREATE TABLE new_verdicts {_VERDICTS}",
+    "INSERT INTO new_verdicts SELECT action, digest, is_private FROM verdicts",
+    "DROP TABLE verdicts",
+    "ALTER TABLE new_verdicts RENAME TO verdicts",
+    "UPDATE facts SET name = 'preferences', value = '{\"also\": ' || value || '}'"
+    " WHERE name = 'concepts'",
+)
+FORMAT = StoreFormat("verdict store", b"tgkv", _SCHEMA, upgrades=[_TO_FORMAT_2])
 _FEATURES = np.dtype("<f4")
 
 
-class Answer(NamedTuple):
-    """An owner's word on one photo, with what the model saw in it."""
+class SeenPhoto(NamedTuple):
+    """What the store keeps of a photo that has a verdict. It is a `Verdict`'s last fields."""
 
-    is_private: bool
+    identity: Identity
     network: str
     features: np.ndarray
-    margin: float
 
 
 class VerdictStore(Database):
@@ -42,70 +58,69 @@ class VerdictStore(Database):
 
     def __init__(self, path: pathlib.Path):
         super().__init__(path, FORMAT)
+        self._photos: dict[str, SeenPhoto] = {}  # Those that have been read, by their files.
+        self._data_version: list[int] = []  # It changes when another connection writes.
 
-    def mark(self, looks: Sequence[Look], is_private: bool) -> int:
-        """Stores one verdict for all of `looks`. Returns the action, which `undo` takes back."""
-        require(looks, "no photo is selected")
-        photos = {}
-        for look in looks:
-            require(look.digest, f"{look.photo.id} could not be seen, so it takes no verdict")
-            features = np.asarray(look.features, _FEATURES).tobytes()
-            photos[look.digest] = (look.digest, look.network, features, look.margin)
-        what = looks[0].photo.id if len(looks) == 1 else f"{len(looks):,} photos"
-        with self.action("verdict", f"the verdict on {what}") as action:
-            self._write_all("INSERT OR REPLACE INTO photos VALUES (?, ?, ?, ?)", photos.values())
-            rows = [(action, digest, is_private) for digest in photos]
+    def mark(self, photos: Sequence[SeenPhoto], is_private: bool | None, about: str) -> int:
+        """Stores one verdict for all of `photos`, or with None removes theirs.
+
+        Returns the action, which `undo` takes back. `about` says what it was, for a message.
+        """
+        with self.action("verdict", about) as action:
+            self.remember(photos)
+            rows = {(action, photo.identity.file, is_private) for photo in photos}
             self._write_all("INSERT INTO verdicts VALUES (?, ?, ?)", rows)
         return action
 
-    def answers(self, on_photos_of: int | None = None) -> dict[str, Answer]:
-        """The verdicts that stand, by digest: all, or those on the photos of one action."""
+    def remember(self, photos: Iterable[SeenPhoto]) -> None:
+        """Stores what is known of photos now, in place of what was known when they were marked."""
+        rows = []
+        for (file, picture, thumbnail), network, features in photos:
+            self._photos.pop(file, None)
+            rows.append((file, network, features.astype(_FEATURES).tobytes(), picture, thumbnail))
+        self._write_all("INSERT OR REPLACE INTO photos VALUES (?, ?, ?, ?, ?)", rows)
+
+    def _photo(self, file: str) -> SeenPhoto:
+        if file not in self._photos:
+            query = "SELECT network, features, picture, thumbnail FROM photos WHERE digest = ?"
+            [(network, features, picture, thumbnail)] = self._rows(query, file)
+            identity = Identity(file, picture, thumbnail)
+            self._photos[file] = SeenPhoto(identity, network, np.frombuffer(features, _FEATURES))
+        return self._photos[file]
+
+    def verdicts(self) -> Verdicts:
+        """The verdicts that stand."""
+        if (version := self._rows("PRAGMA data_version")) != self._data_version:
+            self._data_version = version
+            self._photos.clear()
         query = (
-            "SELECT digest, is_private, network, features, margin FROM verdicts"
-            " JOIN actions ON action = actions.id JOIN photos USING (digest)"
-            " WHERE NOT undone"
-            " AND (? IS NULL OR digest IN (SELECT digest FROM verdicts WHERE action = ?))"
-            " ORDER BY action"
+            "SELECT digest, is_private FROM verdicts JOIN actions ON action = actions.id"
+            " WHERE NOT undone ORDER BY action"
         )
-        rows = self._rows(query, on_photos_of, on_photos_of)
-        return {
-            digest: Answer(bool(is_private), network, np.frombuffer(features, _FEATURES), margin)
-            for digest, is_private, network, features, margin in rows
-        }
+        standing = {}
+        for file, is_private in self._rows(query):
+            photo = self._photo(file)
+            verdict = None if is_private is None else Verdict(bool(is_private), *photo)
+            standing[photo.identity.picture or file] = verdict
+        return Verdicts([verdict for verdict in standing.values() if verdict])
 
-    def photos_of(self, action: int) -> list[str]:
-        """The digests that an action marked, also if it is undone."""
-        rows = self._rows("SELECT digest FROM verdicts WHERE action = ?", action)
-        return [digest for (digest,) in rows]
+    def photos_of(self, action: int, most: int = -1) -> list[Identity]:
+        """The photos that an action marked, also if it is undone: all of them, or `most`."""
+        rows = self._rows("SELECT digest FROM verdicts WHERE action = ? LIMIT ?", action, most)
+        return [self._photo(file).identity for (file,) in rows]
 
-    def concepts(self) -> list[str]:
-        """The owner's own concepts, by which the last review judged."""
-        return json.loads(self.fact("concepts") or "[]")
+    def preferences(self) -> Preferences:
+        """Those that were last stored."""
+        return from_config(Preferences, json.loads(self.fact("preferences") or "{}"))
 
-    def note_concepts(self, concepts: Iterable[str]) -> None:
-        """Replaces those."""
-        self.set_fact("concepts", json.dumps(list(concepts)))
+    def set_preferences(self, preferences: Preferences) -> None:
+        """Stores `preferences` in place of the earlier ones."""
+        self.set_fact("preferences", json.dumps(dataclasses.asdict(preferences)))
 
-    def listed(self) -> set[str]:
-        """The photos that the review page has listed so far."""
+    def shown(self) -> set[str]:
+        """The photos that the review page has shown so far, each as a digest or as an id."""
         return {photo for (photo,) in self._rows("SELECT photo FROM listed")}
 
-    def note_listed(self, photos: Iterable[str]) -> None:
-        """Adds to those."""
+    def note_shown(self, photos: Iterable[str]) -> None:
+        """Adds to the photos that the review page has shown."""
         self._write_all("INSERT OR IGNORE INTO listed VALUES (?)", [(photo,) for photo in photos])
-
-
-def store_path(workdir: files.PathLike) -> pathlib.Path:
-    """Where an owner's verdicts are, or will be."""
-    require(files.is_local(workdir), "--workdir must be a local folder, for SQLite")
-    require_unused(files.absolute(workdir), unless=VERDICT_STORE)
-    return files.local(workdir).absolute() / VERDICT_STORE
-
-
-def open_store(workdir: files.PathLike) -> VerdictStore:
-    """Opens the store in `workdir`, or creates it, for its owner's eyes alone."""
-    path = store_path(workdir)
-    if not path.exists():
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        path.touch(mode=0o600)
-    return VerdictStore(path)

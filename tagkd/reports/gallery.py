@@ -2,64 +2,68 @@
 
 import base64
 import os
+import pathlib
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
+
+from PIL import Image
 
 from tagkd.core import files
 from tagkd.core.errors import require
-from tagkd.data.records import Photo
 from tagkd.media import images, paths
+from tagkd.media.image_files import BadImageError, read_bytes
+from tagkd.media.regions import Region
 from tagkd.media.skip_log import SkipLog
 from tagkd.reports.templates import render
 
 MAX_PICTURES = 500
-_SIDE = 220
+_SIDE = 640
+_DETAIL_SIDE = 1200
+_MOST_DETAILS = 4
 _ORDER = ("review", "unknown", "private", "public")  # Those that need a decision come first.
 
 
-class Judged(Protocol):
-    """A `Prediction` or a `Finding`."""
+class GalleryEntry(NamedTuple):
+    """What the page is to say of one photo."""
 
     id: str
     p_private: float | None
     decision: str
-    because: list[str]
-
-
-class _Entry(NamedTuple):
-    judged: Judged
-    photo: Photo
-
-
-class Card(NamedTuple):
-    """What the page shows of a photo."""
-
-    id: str
-    score: str
     because: Sequence[str]
     exposes: Sequence[str]
-    picture: str  # A JPEG in base 64, or nothing.
+    path: pathlib.Path | None  # The file to show.
+    orientation: int = 0
+    regions: Sequence[Region] = ()  # Where it is private.
 
 
-class Group(NamedTuple):
+class GalleryCard(NamedTuple):
+    """An entry as the template takes it. Each picture is a JPEG in base 64."""
+
+    entry: GalleryEntry
+    score: str
+    picture: str = ""
+    details: Sequence[str] = ()  # Its regions, at the photo's own resolution.
+
+
+class GalleryGroup(NamedTuple):
     """The photos of one decision."""
 
     decision: str
-    shown: Sequence[Card]
-    listed: Sequence[Card]  # Those for which there was no room, without their pictures.
+    shown: Sequence[GalleryCard]
+    listed: Sequence[GalleryCard]  # Those for which there was no room, without their pictures.
 
 
-def shown_score(judged: Judged, thresholds: Mapping[str, float]) -> str:
+def shown_score(entry: GalleryEntry, thresholds: Mapping[str, float]) -> str:
     """The probability, unless at any length it seems to contradict the decision.
 
     It does where something else than this score has decided, such as a file that is damaged.
     """
-    if judged.p_private is None or judged.decision == "unknown":
+    if entry.p_private is None or entry.decision == "unknown":
         return ""
     for digits in (2, 3, 4):
-        score = round(judged.p_private, digits)
+        score = round(entry.p_private, digits)
         reached = [name for name in ("private", "review") if score >= round(thresholds[name], 2)]
-        if judged.decision == next(iter(reached), "public"):
+        if entry.decision == next(iter(reached), "public"):
             return f"{score:.{digits}f}"
     return ""
 
@@ -69,19 +73,29 @@ def _room_for(counts: Mapping[str, int]) -> dict[str, int]:
     room = {}
     left = MAX_PICTURES
     waiting = sorted((name for name in counts if name != "public"), key=counts.__getitem__)
-    for place, name in enumerate(waiting):
-        room[name] = min(counts[name], left // (len(waiting) - place))
+    for index, name in enumerate(waiting):
+        room[name] = min(counts[name], left // (len(waiting) - index))
         left -= room[name]
     return room | {"public": left}
 
 
-def _thumbnail(photo: Photo) -> str:
-    if not photo.path or photo.kind in ("video", "sidecar"):
-        return ""
+def _encoded(image: Image.Image, side: int) -> str:
+    return base64.b64encode(images.small_jpeg(image, side)).decode()
+
+
+def _with_pictures(card: GalleryCard) -> GalleryCard:
+    path, regions = card.entry.path, card.entry.regions[:_MOST_DETAILS]
+    if not path:
+        return card
     try:
-        return base64.b64encode(images.thumbnail(photo.path, _SIDE, photo.orientation)).decode()
-    except images.BadImageError:  # The page then says that it has no picture.
-        return ""
+        picture = images.Picture(read_bytes(path), card.entry.orientation)
+        image = picture.rgb(0 if regions else _SIDE)
+    except BadImageError:  # The page then says that it has no picture.
+        return card
+    details = [image.crop(region.grown(0.01, 0.01).pixels(image.size)) for region in regions]
+    return card._replace(
+        picture=_encoded(image, _SIDE), details=[_encoded(x, _DETAIL_SIDE) for x in details]
+    )
 
 
 class Gallery:
@@ -94,27 +108,21 @@ class Gallery:
         writable = home.is_dir() and os.access(home, os.W_OK) and not self._path.is_dir()
         require(writable, f"cannot write the report {path}")
         self._sees_pixels = sees_pixels
-        self._entries: dict[str, list[_Entry]] = {decision: [] for decision in _ORDER}
+        self._entries: dict[str, list[GalleryEntry]] = {decision: [] for decision in _ORDER}
 
-    def add(self, judged: Judged, photo: Photo) -> None:
+    def add(self, entry: GalleryEntry) -> None:
         """Adds a photo."""
-        self._entries[judged.decision].append(_Entry(judged, photo))
+        self._entries[entry.decision].append(entry)
 
     def write(self, thresholds: Mapping[str, float], skipped: SkipLog) -> None:
-        """Writes the page."""
-
-        def card(entry: _Entry, picture: str = "") -> Card:
-            judged, photo = entry
-            return Card(
-                judged.id, shown_score(judged, thresholds), judged.because, photo.exposes, picture
-            )
-
+        """Writes the page, which only its owner can read."""
         room = _room_for({decision: len(entries) for decision, entries in self._entries.items()})
         groups = []
         for decision, entries in self._entries.items():
-            entries.sort(key=lambda entry: -(entry.judged.p_private or 0))
-            shown = [card(entry, _thumbnail(entry.photo)) for entry in entries[: room[decision]]]
-            groups.append(Group(decision, shown, [card(x) for x in entries[room[decision] :]]))
+            entries.sort(key=lambda entry: (not entry.exposes, -(entry.p_private or 0)))
+            cards = [GalleryCard(entry, shown_score(entry, thresholds)) for entry in entries]
+            shown = list(map(_with_pictures, cards[: room[decision]]))
+            groups.append(GalleryGroup(decision, shown, cards[room[decision] :]))
         left_out = [f"{paths.as_text(path)}: {cause}" for path, cause in skipped.left_out.items()]
         page = render(
             "gallery.html",
@@ -124,4 +132,4 @@ class Gallery:
             skipped=left_out + skipped.messages,
             skipped_count=skipped.doubts,
         )
-        files.write(self._path, page.encode(errors="backslashreplace"))
+        files.write(self._path, page.encode(errors="backslashreplace"), is_private=True)

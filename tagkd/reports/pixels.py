@@ -1,4 +1,4 @@
-"""The summary and the page of a run that trains the pixel model."""
+"""The summary and the page of a run that trains the scene model."""
 
 from tagkd.reports import page
 from tagkd.reports.tables import Table, mean_and_spread

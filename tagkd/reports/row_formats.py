@@ -1,7 +1,10 @@
 """Writes predictions as they come: a table for people, or JSON Lines or CSV for programs."""
 
+import io
 import itertools
 import json
+import shutil
+import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from typing import IO, Any
 
@@ -9,6 +12,7 @@ from tagkd.core import spreadsheets
 from tagkd.core.console import printable
 
 Rows = Iterable[Sequence[Any]]  # Cells are text, a probability, None or a list of tags.
+_GAP = "  "
 
 
 def _shown(cell: Any) -> str:
@@ -18,11 +22,22 @@ def _shown(cell: Any) -> str:
 
 
 def _table(header: Sequence[str], rows: Rows, output: IO[str]) -> None:
+    """In a terminal, long cells are wrapped so that each row fits its width."""
     lines = (list(map(_shown, row)) for row in itertools.chain([header], rows))
     first = list(itertools.islice(lines, 1000))  # They set the widths.
-    widths = [min(60, max(map(len, column))) for column in zip(*first, strict=True)]
+    widths = [max(map(len, column)) for column in zip(*first, strict=True)]
+    if not output.isatty():
+        widths = [min(width, 60) for width in widths]
+        for line in itertools.chain(first, lines):
+            output.write(_GAP.join(map(str.ljust, line, widths)).rstrip() + "\n")
+        return
+    room = shutil.get_terminal_size().columns - len(_GAP) * (len(widths) - 1)
+    while sum(widths) > max(room, len(widths)):
+        widths[widths.index(max(widths))] -= 1
     for line in itertools.chain(first, lines):
-        output.write("  ".join(map(str.ljust, line, widths)).rstrip() + "\n")
+        cells = [textwrap.wrap(cell, width) for cell, width in zip(line, widths, strict=True)]
+        for part in itertools.zip_longest(*cells, fillvalue=""):
+            output.write(_GAP.join(map(str.ljust, part, widths)).rstrip() + "\n")
 
 
 def _json_lines(header: Sequence[str], rows: Rows, output: IO[str]) -> None:
@@ -31,6 +46,8 @@ def _json_lines(header: Sequence[str], rows: Rows, output: IO[str]) -> None:
 
 
 def _csv(header: Sequence[str], rows: Rows, output: IO[str]) -> None:
+    if isinstance(output, io.TextIOWrapper) and not output.isatty():
+        output.reconfigure(encoding="utf-8")  # Windows would write a file in its own code page.
     lines = ([";".join(x) if isinstance(x, list) else x for x in row] for row in rows)
     first = list(itertools.islice(lines, 1))  # A source that is refused leaves no header behind.
     spreadsheets.write_rows(output, itertools.chain([header], first, lines), line_end="\n")

@@ -69,7 +69,7 @@ class Run:
     @hosts.by_leader
     def write(self, name: str, content: bytes | str) -> None:
         """Replaces a file, whole or not at all. Any stage in progress answers for it."""
-        self._stages.write(self.path / name, content)
+        self._stages.write(self.path / name, content, is_private=name != "results.json")
 
     @hosts.by_leader
     def write_aside(self, name: str, content: bytes) -> None:
@@ -304,7 +304,7 @@ def _store_upgrade(run: Run) -> None:
     """Writes the files that were in an earlier format. Markers come last, as they commit others."""
     upgraded = upgraded_files(run.path)
     for name in sorted(upgraded, key=lambda name: name.startswith(stages.FOLDER)):
-        files.write(run.path / name, upgraded[name])
+        files.write(run.path / name, upgraded[name], is_private=name != "config.json")
     run._upgraded.clear()
 
 

@@ -10,7 +10,15 @@ from tagkd.core import files
 from tagkd.core.errors import look_up, require
 from tagkd.core.settings import changed_keys
 from tagkd.runs import event_files, stages
-from tagkd.runs.folder import Row, Run, describe_finished, identifying_keys, lock, require_unused
+from tagkd.runs.folder import (
+    PREDICTIONS,
+    Row,
+    Run,
+    describe_finished,
+    identifying_keys,
+    lock,
+    require_unused,
+)
 
 
 class JobDivision(NamedTuple):
@@ -98,7 +106,8 @@ def _copy_stages(runs: Sequence[Run], target: epath.Path, unit: str) -> None:
         outputs = [name for name in names if name.startswith(unit)]
         markers = [name for name in names if name.startswith(f"{stages.FOLDER}/")]
         for name in outputs + markers:  # A marker commits a stage's files, so it comes after them.
-            files.write(target / name, files.read(run.path / name))
+            is_private = name in markers or name.endswith(PREDICTIONS)
+            files.write(target / name, files.read(run.path / name), is_private)
         copied.update(names)
     lines = [line for run in runs for line in run.curves()]
     files.write(target / "metrics.jsonl", "".join(json.dumps(line) + "\n" for line in lines))

@@ -151,10 +151,10 @@ class StageLog:
         self._checked.discard(name)
         self.path(name).unlink(missing_ok=True)
 
-    def write(self, path: epath.Path, content: bytes | str) -> None:
+    def write(self, path: epath.Path, content: bytes | str, is_private: bool = False) -> None:
         """Writes a file, as one of those of any stage in progress."""
         data = content.encode() if isinstance(content, str) else content
-        files.write(path, data)
+        files.write(path, data, is_private)
         name = path.relative_to(self._folder).as_posix()
         self._files[name] = self.written[name] = checksum(data)
 
@@ -170,5 +170,5 @@ class StageLog:
         digests = {need: self.digest(need) or "" for need in needs}
         self.curve_file.flush()
         marker = Marker(result, self._files, digests, self._curves, checksum(self._files))
-        files.write(self.path(name), marker.encode())
+        files.write(self.path(name), marker.encode(), is_private=True)  # Some hold thumbnails.
         self._checked.add(name)

@@ -30,7 +30,11 @@ def upgraded_files(folder: epath.Path) -> dict[str, bytes]:
         elif content.pop("checksum", None) == stages.checksum(content):
             del content["format"]
             written = content["files"] or {}
+            if name == stages.CONFIG_COPY:
+                content["result"]["config"].pop("glance_size", None)  # `pixels` had this key.
             marker = Marker(**content | {"files": written}, digest=stages.checksum(written))
+        if marker and name == stages.CONFIG_COPY:
+            upgraded["config.json"] = files.json_text(marker.result).encode()
         if marker:
             upgraded[stages.marker_file(name)] = marker.encode().encode()
     return upgraded

@@ -1,65 +1,57 @@
-"""Says which photos look private, from their pixels and from any tags, and what they expose."""
+"""Says which photos look private, and what their files expose.
 
-import collections
+file -> Photo -> detectors -> [Detection] -> decide(...) -> Finding
+"""
+
 import contextlib
 import dataclasses
-import itertools
 import os
-import pathlib
-import threading
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
-import numpy as np
-
-from tagkd.core import files, odds
+from tagkd.core import files
 from tagkd.core.console import log
-from tagkd.core.errors import UserError, some
+from tagkd.core.errors import UserError
 from tagkd.data.context import ReadContext
-from tagkd.data.library.photo_files import NOT_A_PHOTO
 from tagkd.data.options import TableOptions
-from tagkd.data.records import Photo
-from tagkd.features.memory import FactsMemory
-from tagkd.features.viewer import Picture, Sight
-from tagkd.inference.findings import Finding, Look
-from tagkd.inference.glances import Glances
-from tagkd.inference.owner import Owner
-from tagkd.inference.predictor import Prediction, Predictor
-from tagkd.inference.subjects import Scannable, Subject, subjects_of
-from tagkd.media.metadata import inspection
-from tagkd.owner.store import Answer, VerdictStore, store_path
-from tagkd.privacy.pixels import model as pixels
-from tagkd.privacy.pixels.concepts import concept_vectors
-
-_PHOTOS_AT_ONCE = 64
-_TWIN_SUFFIXES = (".jpg", ".JPG", ".jpeg", ".JPEG")
-_UNSEEN = {
-    "": NOT_A_PHOTO,
-    "video": inspection.VIDEO,
-    "sidecar": "it is a sidecar without its photo",
-}
+from tagkd.features.metadata import CachedMetadata
+from tagkd.owner import workdirs
+from tagkd.owner.preferences import PreferenceChanges, Preferences
+from tagkd.owner.store import SeenPhoto
+from tagkd.owner.verdicts import Verdicts
+from tagkd.scan.analyzer import Analyzer
+from tagkd.scan.detections import Analysis
+from tagkd.scan.detectors import DETECTORS
+from tagkd.scan.findings import Finding
+from tagkd.scan.inputs import Scannable, inputs_of
+from tagkd.scan.judge import Judge
+from tagkd.scan.models import ScanModels
+from tagkd.scan.policy import Decision
 
 
-class _Sighted(NamedTuple):
-    photo: Photo
-    sight: Sight
-    twin: pathlib.Path | None  # The JPEG that was seen in its place.
+class Judged(NamedTuple):
+    """All that was found in a photo, and what was decided."""
+
+    analysis: Analysis
+    decision: Decision
+
+    @property
+    def finding(self) -> Finding:
+        """The same, as programs get it."""
+        return Finding.of(self.analysis, self.decision)
 
 
 class Scanner:
-    """Judges photos by their pixels and their tags. One may serve many threads.
+    """Judges photos by their pixels, their text and their tags. One may serve many threads.
 
     Photos never leave the machine. The first scan downloads the image network.
 
     Args:
-        model: A model folder from `tagkd pixels`. Without one, the bundled model.
+        model: A model folder from `tagkd pixels`. Without one, the workdir's or the bundled model.
         also: Further things that make a photo private, such as `["whiteboard"]`, in any language.
-        tag_model: A model folder from `kd` or `semi`. Without one, the bundled compact model.
-        workdir: That of `tagkd review`. The verdicts that it holds now are used, their taste, and
-            the `also` of the last review.
-        full_size: Whether to see every photo at the network's full size, which takes twice as
-            long and finds more small things. By default, only those that a glance leaves in doubt.
-            A `workdir` implies it, since a taste moves the line near which a glance is in doubt.
+        tag_model: A model folder from `kd` or `semi`. Without one, the workdir's or the bundled.
+        workdir: That of `tagkd review`, whose verdicts, rules and concepts count as they are now.
+        allow: Kinds that flag nothing, such as `["home"]`, in place of the workdir's rules.
     """
 
     def __init__(
@@ -68,37 +60,46 @@ class Scanner:
         also: Sequence[str] = (),
         tag_model: files.PathLike | None = None,
         workdir: files.PathLike | None = None,
-        full_size: bool = False,
+        *,
+        allow: Sequence[str] | None = None,
     ):
-        loaded = pixels.PixelModel.load(pixels.BUNDLED if model is None else model)
-        if full_size or workdir is not None:
-            loaded = dataclasses.replace(loaded, glance_size=0)
-        self._predictor = Predictor(tag_model)
-        self._predictor.require_given(scores=False, features=False)
-        self._tags_flag_from = self._predictor.thresholds["review"]
-        answers, reviewed_with = ({}, []) if workdir is None else _stored_in(workdir)
-        self.model = loaded.with_concepts(concept_vectors(loaded, also))
-        kept = [name for name in reviewed_with if name not in self.model.own_concepts]
-        self.model = self.model.with_concepts(concept_vectors(loaded, kept))
-        self._owner = Owner(answers, self.model)
-        self._memory = FactsMemory()
-        self._opening = threading.Lock()
-        self._glances: Glances | None = None
+        self._open(PreferenceChanges(model, tag_model, also, allow=allow), workdir)
+        if workdir is not None and not self.judge.verdicts:
+            log.warning("%s holds no verdicts; see `tagkd review`", workdir)
+
+    @classmethod
+    def for_command(cls, changes: PreferenceChanges, workdir: files.PathLike | None) -> Self:
+        """The scanner that a command's flags ask for."""
+        scanner = cls.__new__(cls)
+        scanner._open(changes, workdir)
+        return scanner
+
+    def _open(self, changes: PreferenceChanges, workdir: files.PathLike | None) -> None:
+        self._workdir = None if workdir is None else workdirs.checked(workdir)
+        self._follows_stored_rules = changes.allow is None
+        kept, verdicts = self._stored()
+        self.preferences = kept.changed(changes)
+        if kept != Preferences() and self.preferences != Preferences():
+            log.info("judging with %s", self.preferences.as_flags())
+        self.models = ScanModels.load(self.preferences)
+        allowed = self.models.allowed_kinds(self.preferences.allow)
+        self.judge = Judge(self.models.scene, allowed, verdicts)
+        self._analyzer = Analyzer({name: make(self.models) for name, make in DETECTORS.items()})
+        self._metadata = CachedMetadata()
 
     @property
     def thresholds(self) -> dict[str, float]:
-        """The probabilities from which pixels make a photo `review`, and `private`."""
-        return self.model.thresholds._asdict()
+        """The probabilities from which the scene model makes a photo `review`, and `private`."""
+        return self.models.scene.thresholds._asdict()
 
     def scan_one(self, photo: Scannable) -> Finding:
         """The finding for one file's path, one file's bytes, or one Pillow image."""
-        is_folder = isinstance(photo, str | os.PathLike) and files.local(photo).is_dir()
-        if is_folder:
+        if isinstance(photo, str | os.PathLike) and files.local(photo).is_dir():
             raise UserError(f"{photo!s} is a folder; scan([folder]) gives a finding for each photo")
         return self.scan([photo])[0]
 
     def scan(self, photos: Iterable[Scannable] | Scannable) -> list[Finding]:
-        """All that `stream` yields."""
+        """The findings of `stream`, as a list."""
         return list(self.stream(photos))
 
     def stream(self, photos: Iterable[Scannable] | Scannable) -> Iterator[Finding]:
@@ -106,125 +107,62 @@ class Scanner:
 
         The id of a file is its path. That of bytes or of an image is its number, from 1.
         """
-        for looks in self._groups(photos):
-            yield from self._owner.findings(looks)
+        for group in self.judged(photos):
+            yield from (judged.finding for judged in group)
 
-    def looks(self, photos: Iterable[Scannable] | Scannable) -> Iterator[Look]:
-        """What the models make of each photo, before its owner has a say."""
-        for looks in self._groups(photos):
-            yield from looks
-
-    def context(self, options: TableOptions | None = None) -> ReadContext:
-        """A reading that goes on past faults, and opens no file that is as it was last time."""
-        lenient = ReadContext.lenient(options)
-        return dataclasses.replace(lenient, required=("id",), inspect=self._memory.inspect)
-
-    def _groups(self, photos: Iterable[Scannable] | Scannable) -> Iterator[list[Look]]:
-        """The looks, as many at a time as are ready. A group costs little more than one."""
-        subjects = subjects_of(photos, self.context())
+    def judged(self, photos: Iterable[Scannable] | Scannable) -> Iterator[list[Judged]]:
+        """Each photo's analysis and decision, in order, as many at a time as are ready."""
         try:
-            while part := list(itertools.islice(subjects, _PHOTOS_AT_ONCE)):
-                # Faults count once, in `_look`: the tags are asked only for what they say.
-                tags = self._predictor.stream(dataclasses.replace(x.photo, faults=()) for x in part)
-                for group in self._sighted(part):
-                    seen = self._assess([sighted.sight for sighted in group])
-                    yield list(map(self._look, group, seen, tags))
+            for analyses in self._analyzer.stream(inputs_of(photos, self.read_context())):
+                self._update_verdicts(analyses)
+                yield list(map(Judged, analyses, self.judge.decisions(analyses)))
         finally:
-            self._memory.flush()
+            self._metadata.flush()
 
-    def _sights(self, pictures: Sequence[Picture]) -> Iterator[list[Sight]]:
-        if not pictures:
-            return iter(())
-        with self._opening:
-            self._glances = self._glances or Glances(self.model)
-        return self._glances.look(pictures)
+    def read_context(self, options: TableOptions | None = None) -> ReadContext:
+        """For a reading that goes on past faults, and opens no file that is as it was last time."""
+        lenient = ReadContext.lenient(options)
+        return dataclasses.replace(lenient, required=("id",), inspect=self._metadata.inspect)
 
-    def _sighted(self, subjects: Sequence[Subject]) -> Iterator[list[_Sighted]]:
-        """The subjects, in the groups in which their pictures are seen."""
-        groups = self._sights([subject.picture for subject in subjects if subject.picture])
-        ready = collections.deque[Sight]()
-        group: list[_Sighted] = []
-        for photo, picture in subjects:
-            if picture and not ready:
-                yield group
-                group = []
-                ready.extend(next(groups))
-            sight = ready.popleft() if picture else Sight(fault=_why_unseen(photo))
-            twin = _jpeg_twin(photo) if sight.fault else None
-            if twin:
-                [[sight]] = self._sights([Picture(twin)])
-            group.append(_Sighted(photo, sight, twin))
-        yield group
+    def seen_photo(self, analysis: Analysis) -> SeenPhoto:
+        """What a verdict keeps of a photo that was seen."""
+        assert analysis.identity and analysis.features is not None
+        return SeenPhoto(analysis.identity, self.models.scene.backbone, analysis.features)
 
-    def _assess(self, sights: Sequence[Sight]) -> list[pixels.Verdict]:
-        features = [sight.features for sight in sights if sight.features is not None]
-        seen = iter(self.model.assess(np.array(features)) if features else [])
-        unknown = pixels.Verdict(None, "unknown", [])
-        return [unknown if sight.features is None else next(seen) for sight in sights]
+    def _update_verdicts(self, analyses: Sequence[Analysis]) -> None:
+        """Gives a verdict its picture's digest and today's features, if it lacks either."""
+        judge = self.judge
+        outdated = []
+        for analysis in analyses:
+            verdict = judge.verdicts.on(analysis.identity)
+            if verdict and (
+                verdict.network != judge.model.backbone or not verdict.identity.picture
+            ):
+                identity, network, features = self.seen_photo(analysis)
+                identity = identity._replace(file=verdict.identity.file)
+                outdated.append(SeenPhoto(identity, network, features))
+        if outdated and self._workdir:
+            with contextlib.closing(workdirs.open_store(self._workdir)) as store:
+                store.remember(outdated)
+            self.reload()
 
-    def _look(self, sighted: _Sighted, seen: pixels.Verdict, tags: Prediction) -> Look:
-        photo, sight, twin = sighted
-        # Words that the tag model does not know are no reason to flag what the pixels clear.
-        do_tags_flag = tags.decision != "unknown" and (tags.p_private or 0) >= self._tags_flag_from
-        flagging = tags if do_tags_flag else None
-        if seen.p_private is None:
-            cause = sight.fault or "the image network gave no usable features"
-            return Look(photo, seen, flagging, unread=(cause, *photo.faults))
+    def reload(self) -> None:
+        """From now on, decides by the verdicts and the rules that the workdir holds now."""
+        kept, verdicts = self._stored()
+        if self._follows_stored_rules:
+            self.preferences = dataclasses.replace(self.preferences, allow=kept.allow)
+        allowed = self.models.allowed_kinds(self.preferences.allow)
+        self.judge = Judge(self.models.scene, allowed, verdicts)
 
-        unread = [] if twin else list(photo.faults)
-        unread += sight.unseen.shown
-        doubts = list(sight.unseen.stored)
-        if twin:
-            doubts.append("it was judged by its JPEG twin, and is itself unread")
-        if tags.unfamiliar:
-            doubts.append(f"the tag model does not know {some(tags.unfamiliar)}")
-        return Look(
-            photo,
-            seen,
-            flagging,
-            digest=sight.digest,
-            features=sight.features,
-            network=self.model.backbone,
-            margin=odds.log_odds(seen.p_private) - odds.log_odds(self.model.thresholds.review),
-            unread=tuple(unread),
-            doubts=tuple(doubts),
-            twin=twin,
-        )
+    def keep_preferences(self) -> None:
+        """Stores the models, concepts and rules in the workdir, which is made if it is new."""
+        assert self._workdir
+        with contextlib.closing(workdirs.open_store(self._workdir)) as store:
+            store.set_preferences(self.preferences)
+        self._follows_stored_rules = True
 
-
-@dataclasses.dataclass(frozen=True)
-class ScannerOptions:
-    """How a command judges photos. They are a `Scanner`'s arguments."""
-
-    model: str | None = None
-    also: Sequence[str] = ()
-    tag_model: str | None = None
-    full_size: bool = False
-
-    def open(self, workdir: files.PathLike | None = None) -> Scanner:
-        """That scanner, with the verdicts in `workdir`."""
-        return Scanner(self.model, self.also, self.tag_model, workdir, self.full_size)
-
-
-def _stored_in(workdir: files.PathLike) -> tuple[dict[str, Answer], list[str]]:
-    """The owner's answers, and their own concepts."""
-    path = store_path(workdir)
-    if not path.exists():
-        log.warning("%s holds no verdicts, so the model alone decides; see `tagkd review`", workdir)
-        return {}, []
-    with contextlib.closing(VerdictStore(path)) as store:
-        return store.answers(), store.concepts()
-
-
-def _why_unseen(photo: Photo) -> str:
-    if photo.kind == "" and photo.faults:
-        return photo.faults[0]
-    return _UNSEEN[photo.kind] if photo.path or photo.kind else "its file was not found"
-
-
-def _jpeg_twin(photo: Photo) -> pathlib.Path | None:
-    """The JPEG that a camera wrote beside a raw file."""
-    if photo.kind != "raw" or not photo.path:
-        return None
-    twins = (photo.path.with_suffix(suffix) for suffix in _TWIN_SUFFIXES)
-    return next((twin for twin in twins if twin != photo.path and twin.is_file()), None)
+    def _stored(self) -> tuple[Preferences, Verdicts]:
+        if not (self._workdir and workdirs.has_store(self._workdir)):
+            return Preferences(), Verdicts()
+        with contextlib.closing(workdirs.open_store(self._workdir)) as store:
+            return store.preferences(), store.verdicts()

@@ -4,59 +4,65 @@ import dataclasses
 from typing import IO
 
 from tagkd.core import files
-from tagkd.core.console import log, printable, progress
+from tagkd.core.console import log, printable
 from tagkd.core.errors import require
-from tagkd.data import reader, sources
 from tagkd.data.options import TableOptions
 from tagkd.media import paths
-from tagkd.owner.store import open_store, store_path
-from tagkd.scan.scanner import ScannerOptions
+from tagkd.owner import workdirs
+from tagkd.owner.preferences import PreferenceChanges
+from tagkd.scan.library import LibraryScan
+from tagkd.scan.scanner import Scanner
 from tagkd.share import overlap
-from tagkd.share.share import Summary, share
+from tagkd.share.share import ShareJob, ShareSummary, share
 
 
 @dataclasses.dataclass(frozen=True)
-class Request:
-    """What to share, and how it is judged."""
+class ShareRequest:
+    """What to share, and how it is judged. The switches are flags, and fields of a `ShareJob`."""
 
     photos: str
-    workdir: str
     output: str
+    workdir: str | None = None
+    start_afresh: bool = False
     keep_date: bool = False
-    scanner: ScannerOptions = ScannerOptions()
+    keep_names: bool = False
+    remove_stale: bool = False
+    changes: PreferenceChanges = PreferenceChanges()
     options: TableOptions = TableOptions()
 
 
-def scan_and_share(request: Request, results: IO[str]) -> Summary:
+def scan_and_share(request: ShareRequest, results: IO[str]) -> ShareSummary:
     """Scans, copies, and says what it did."""
-    is_local = files.is_local(request.output) and files.is_local(request.workdir)
-    require(is_local, "--output and --workdir must be local folders")
-    library, workdir, output = map(files.local, (request.photos, request.workdir, request.output))
+    require(files.is_local(request.output), "--output must be a local folder")
+    library, output = files.local(request.photos), files.local(request.output)
     require(library.is_dir(), f"{request.photos} is not a folder")
+    workdir = workdirs.choose(request.workdir, library, request.start_afresh)
     overlap.check_output(output, library, workdir)  # Before a scan that may take hours.
-    if not store_path(workdir).exists():
-        log.info("%s holds no verdicts, so the model alone decides; see `tagkd review`", workdir)
-    open_store(workdir).close()
+    scanner = Scanner.for_command(request.changes, workdir)
+    if scanner.judge.verdicts:
+        workdirs.register(workdir, library)
+    else:
+        log.info("there are no verdicts yet, so the models alone decide; see `tagkd review`")
 
-    scanner = request.scanner.open(workdir)
-    context = dataclasses.replace(scanner.context(request.options), ids_are_files=True)
-    photos = list(sources.read_sources([request.photos], context, reader.read_photos))
-    require(photos, "no photo could be read")
-    judged = []
-    with progress("scanning", len(photos), "photos") as bar:
-        for photo, found in zip(photos, scanner.stream(photos), strict=True):
-            judged.append((photo, found))
-            bar.update()
-    skipped = {paths.as_text(path): cause for path, cause in context.skipped.left_out.items()}
-
-    summary = share(judged, library, workdir, output, request.keep_date, skipped)
-    lines = [
-        f"{summary.copied:,} copied to {output}, {summary.already_there:,} already there",
-        f"{len(summary.left_out):,} left out, listed in {summary.listing}",
-    ]
-    if summary.no_longer_public:
-        lines.append("NO LONGER PUBLIC. Delete these earlier copies, or mark their photos as fine:")
-        lines += [f"  {paths.as_text(path)}" for path in summary.no_longer_public]
-    for line in lines:
+    scan = LibraryScan(scanner, [request.photos], request.options)
+    photos = scan.judge_all()
+    switches = (request.keep_date, request.keep_names, request.remove_stale)
+    summary = share(ShareJob(library, workdir, output, *switches), scanner, photos, scan.left_out())
+    for line in _lines(summary, request):
         print(printable(line), file=results)
     return summary
+
+
+def _lines(summary: ShareSummary, request: ShareRequest) -> list[str]:
+    lines = [
+        f"{summary.copied:,} copied to {request.output}, {summary.already_there:,} already there",
+        f"{len(summary.left_out):,} left out, listed in {summary.listing}",
+    ]
+    if summary.removed:
+        lines.append(f"{summary.removed:,} earlier copies removed, which were no longer fine")
+    if summary.stale:
+        lines.append("NOT FINE TO SHARE. Delete these files, or mark their photos as fine:")
+        lines += [f"  {paths.as_text(file.path)}" for file in summary.stale]
+    if ours := sum(file.can_be_removed for file in summary.stale):
+        lines.append(f"--remove_stale deletes the {ours:,} of them that tagkd wrote")
+    return lines

@@ -1,7 +1,8 @@
 """From a photo file's bytes to those of a clean copy, which is built from what is allowed.
 
-That is the picture that a scan sees, which way is up, how to read its colours, and on request its
-date. No block of the original's metadata is passed on, so an unknown one cannot slip through.
+That is the picture that a scan sees, which way is up, how to read its colours, its resolution,
+and on request its date. No block of the original's metadata is passed on, so an unknown one cannot
+slip through.
 """
 
 import contextlib
@@ -14,10 +15,12 @@ from typing import Any, NamedTuple
 
 from PIL import ExifTags, Image, PngImagePlugin
 
-from tagkd.media import image_files, images
+from tagkd.media import colours, image_files, orientation
 from tagkd.media.image_files import RAW
+from tagkd.media.images import Picture
 from tagkd.media.metadata import containers
-from tagkd.share import jpeg
+from tagkd.media.regions import WHOLE, Region
+from tagkd.share import jpeg_copy
 from tagkd.share.profiles import clean_profile
 
 # By the format of a copy. The first is for a copy whose original has none of them.
@@ -30,49 +33,54 @@ SUFFIXES = {
 
 _BECOME_JPEG = ("HEIF", "AVIF", RAW)
 _QUALITY = 95
+_INCH = 2
 _DATE_FIELDS = ("datetimeoriginal", "datecreated", "createdate")  # The most exact first.
 _DATE = re.compile(r"(\d{4})[:-](\d\d)[:-](\d\d)(?:[ T](\d\d):(\d\d)(?::(\d\d))?)?")
 _DATE_PARTS = "%Y %m %d %H %M %S"
 _UNCALIBRATED, _ADOBE_RGB = 0xFFFF, "R03"  # How a camera states Adobe RGB without a profile.
 
 
+class CopyOptions(NamedTuple):
+    """All that makes one copy of a file differ from another."""
+
+    orientation: int = 0  # A sidecar's, which takes the place of the file's own.
+    keep_date: bool = False  # Whether the copy says when the photo was taken.
+    crop: Region | None = None  # The part to keep, of the picture as it is stored.
+
+    def shows_no_more_than(self, other: "CopyOptions") -> bool:
+        """Whether a copy with these options hides all that one with the `other` options hides."""
+        own, allowed = self.crop or WHOLE, other.crop or WHOLE
+        return own.joined(allowed) == allowed
+
+
 class CleanCopy(NamedTuple):
-    """A clean copy."""
+    """A file that shows a photo, and says nothing else."""
 
     content: bytes
     format: str  # A key of `SUFFIXES`.
 
 
-def clean_copy(content: bytes, orientation: int = 0, keep_date: bool = False) -> CleanCopy:
-    """The copy of a file's first picture. It raises `BadImageError` if there can be none.
-
-    Args:
-        content: The original.
-        orientation: EXIF's number for a rotation that takes the place of the file's own.
-        keep_date: Whether the copy says when the photo was taken.
-    """
-    source = _format_of(content)
+def clean_copy(content: bytes, options: CopyOptions = CopyOptions()) -> CleanCopy:
+    """The copy of a file's first picture. It raises `BadImageError` if there can be none."""
+    picture = Picture(content, options.orientation)
+    source = RAW if picture.is_raw else image_files.format_of(content[:40])
     exif = Image.Exif()
-    if keep_date and (date := _date_taken(content, source)):
+    if options.keep_date and (date := _date_taken(content, source)):
         exif[ExifTags.IFD.Exif] = {ExifTags.Base.DateTimeOriginal: date}
-    if source == RAW:
-        return _encoded(images.decode(content, orientation=orientation), "JPEG", exif)
-    with image_files.opened(io.BytesIO(content)) as image:
-        if source == "JPEG":
-            return _copy_of_jpeg(content, image, orientation, exif)
-        target = _target_format(source, image.mode)
-        pixels = _upright_pixels(content, image, orientation, target)
-        options = _options(target, content, image.info)
-        options["icc_profile"] = clean_profile(image.info.get("icc_profile"), pixels.mode)
-        return _encoded(pixels, target, exif, **options)
-
-
-def _format_of(content: bytes) -> str:
-    found = image_files.format_of(content[:40])
-    if found != "TIFF":
-        return found
-    with image_files.opened_raw(content) as raw:
-        return RAW if raw else found
+    if _states_adobe_rgb(picture.image):
+        exif[ExifTags.IFD.Exif] = exif.get(ExifTags.IFD.Exif, {}) | {
+            ExifTags.Base.ColorSpace: _UNCALIBRATED,
+            ExifTags.IFD.Interop: {ExifTags.Interop.InteropIndex: _ADOBE_RGB},
+        }
+    with picture.room_to_decode(), image_files.decoder_errors():
+        if source == "JPEG" and not options.crop:
+            return _copy_of_jpeg(content, picture, exif)
+        pixels = _stored_pixels(picture)
+        if options.crop:
+            pixels = _cropped(pixels, options.crop)
+        pixels = orientation.upright(pixels, picture.orientation)
+        target = _target_format(source, pixels.mode)
+        return _encoded(pixels, target, exif, **_encoder_options(target, content, picture, pixels))
 
 
 def _date_taken(content: bytes, source: str) -> str:
@@ -88,19 +96,24 @@ def _date_taken(content: bytes, source: str) -> str:
     return ""
 
 
-def _copy_of_jpeg(
-    content: bytes, image: Image.Image, orientation: int, exif: Image.Exif
-) -> CleanCopy:
-    orientation = orientation or images.own_orientation(image)
-    if orientation in images.TURNS:
-        exif[ExifTags.Base.Orientation] = orientation
-    if _states_adobe_rgb(image):
-        exif[ExifTags.IFD.Exif] = exif.get(ExifTags.IFD.Exif, {}) | {
-            ExifTags.Base.ColorSpace: _UNCALIBRATED,
-            ExifTags.IFD.Interop: {ExifTags.Interop.InteropIndex: _ADOBE_RGB},
-        }
+def _copy_of_jpeg(content: bytes, picture: Picture, exif: Image.Exif) -> CleanCopy:
+    image = picture.image
+    if picture.orientation in range(2, 9):
+        exif[ExifTags.Base.Orientation] = picture.orientation
+    if not image.info.get("jfif_unit") and ExifTags.Base.XResolution in image.getexif():
+        exif[ExifTags.Base.XResolution], exif[ExifTags.Base.YResolution] = _dpi(image) or (72, 72)
+        exif[ExifTags.Base.ResolutionUnit] = _INCH
     profile = clean_profile(image.info.get("icc_profile"), image.mode)
-    return CleanCopy(jpeg.rebuilt(content, exif.tobytes() if exif else b"", profile), "JPEG")
+    return CleanCopy(jpeg_copy.rebuilt(content, exif.tobytes() if exif else b"", profile), "JPEG")
+
+
+def _dpi(image: Image.Image) -> tuple[float, float] | None:
+    """The resolution at which a picture prints, if its file states one."""
+    with contextlib.suppress(TypeError, ValueError, ZeroDivisionError):
+        across, down = map(float, image.info.get("dpi", ()))
+        if all(1 < dpi < 65_536 for dpi in (across, down)):
+            return across, down
+    return None
 
 
 def _states_adobe_rgb(image: Image.Image) -> bool:
@@ -113,40 +126,49 @@ def _states_adobe_rgb(image: Image.Image) -> bool:
 
 def _target_format(source: str, mode: str) -> str:
     if source in _BECOME_JPEG:
-        return "JPEG"
+        return "PNG" if mode.endswith("A") else "JPEG"
     if source in SUFFIXES:
         return source
     return "TIFF" if mode == "CMYK" else "PNG"
 
 
-def _upright_pixels(
-    content: bytes, image: Image.Image, orientation: int, target: str
-) -> Image.Image:
-    """What a scan sees, but with the channels that the original's profile describes."""
-    is_deep = image.mode.startswith(("I", "F"))
-    is_grey = Image.getmodebase(image.mode) == "L"
-    if image.has_transparency_data and not is_deep and target != "JPEG":
-        pixels = image.convert("RGBA")
-        # An eraser leaves the colours in place, and only makes them transparent.
-        pixels.paste((0, 0, 0, 0), mask=pixels.getchannel("A").point([255] + [0] * 255))
-        pixels = pixels.convert("LA") if is_grey else pixels
-    elif image.mode == "CMYK":
-        pixels = image.copy()
-    else:
-        seen = images.decode(content, orientation=orientation)
-        return seen.convert("L") if is_grey else seen
-    turn = images.TURNS.get(orientation or images.own_orientation(image))
-    return pixels if turn is None else pixels.transpose(turn)
+def _stored_pixels(picture: Picture) -> Image.Image:
+    """The picture in 8 bits, with the channels that its profile describes, and not yet upright."""
+    pixels = picture.stored()
+    if colours.is_deep(pixels):
+        return colours.eight_bits(pixels, colours.white_of(picture.image))
+    is_grey = Image.getmodebase(pixels.mode) == "L" and pixels.mode != "P"
+    if picture.colour_codes:
+        pixels = colours.from_codes(pixels, picture.colour_codes)
+    if not pixels.has_transparency_data:
+        return pixels if pixels.mode == "CMYK" else pixels.convert("L" if is_grey else "RGB")
+    pixels = pixels.convert("RGBA")
+    # An eraser leaves the colours in place, and only makes them transparent.
+    pixels.paste((0, 0, 0, 0), mask=pixels.getchannel("A").point([255] + [0] * 255))
+    return pixels.convert("LA") if is_grey else pixels
 
 
-def _options(target: str, content: bytes, info: Mapping[Any, Any]) -> dict[str, Any]:
+def _cropped(pixels: Image.Image, crop: Region) -> Image.Image:
+    left, top, right, bottom = (
+        round(x * side) for x, side in zip(crop, pixels.size * 2, strict=True)
+    )
+    return pixels.crop((left, top, max(right, left + 1), max(bottom, top + 1)))
+
+
+def _encoder_options(
+    target: str, content: bytes, picture: Picture, pixels: Image.Image
+) -> dict[str, Any]:
+    info = {} if picture.colour_codes else picture.image.info  # By codes, it is now in sRGB.
+    options: dict[str, Any] = {"icc_profile": clean_profile(info.get("icc_profile"), pixels.mode)}
+    if dpi := _dpi(picture.image):
+        options["dpi"] = dpi[::-1] if orientation.swaps_sides(picture.orientation) else dpi
     if target == "PNG":
-        return {"pnginfo": _colour_chunks(info)}
-    if target == "TIFF":
-        return {"compression": "tiff_adobe_deflate"}
-    if target == "WEBP":
-        return {"lossless": _is_lossless_webp(content)}
-    return {}
+        options["pnginfo"] = _colour_chunks(info)
+    elif target == "TIFF":
+        options["compression"] = "tiff_adobe_deflate"
+    elif target == "WEBP":
+        options["lossless"] = _is_lossless_webp(content)
+    return options
 
 
 def _colour_chunks(info: Mapping[Any, Any]) -> PngImagePlugin.PngInfo:

@@ -4,13 +4,8 @@ import os
 import pathlib
 from collections.abc import Iterator
 
-from tagkd.core import files
 from tagkd.core.errors import require
-
-
-def real(path: files.PathLike) -> pathlib.Path:
-    """`path`, absolute and without links. It need not exist."""
-    return pathlib.Path(os.path.realpath(files.local(path)))
+from tagkd.core.files import real
 
 
 def check_output(output: pathlib.Path, library: pathlib.Path, workdir: pathlib.Path) -> None:
@@ -18,14 +13,14 @@ def check_output(output: pathlib.Path, library: pathlib.Path, workdir: pathlib.P
     target = real(output)
     nearest = next(path for path in (target, *target.parents) if os.path.lexists(path))
     require(nearest.is_dir(), f"the output must be a folder, and {nearest} is not one")
-    for place in (library, *_links_under(library)):
-        what = f"the library {library}" if place == library else f"the library's link {place}"
+    for folder in (library, *_links_under(library)):
+        what = f"the library {library}" if folder == library else f"the library's link {folder}"
         require(
-            not _is_within(target, real(place)),
+            not _is_within(target, real(folder)),
             f"the output {output} is inside {what}; choose a folder outside it",
         )
         require(
-            not _is_within(real(place), target),
+            not _is_within(real(folder), target),
             f"the output {output} holds {what}, which would be shared too; choose a new folder",
         )
     require(

@@ -1,251 +1,166 @@
-"""Copies the photos that are public into a folder, and accounts for all the others."""
+"""Copies the photos that are public into a folder, and accounts for all else that is there."""
 
 import dataclasses
-import hashlib
 import os
 import pathlib
-from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
 
 from etils import epath
 
 from tagkd.core import files, spreadsheets
 from tagkd.core.console import log, progress, report_count
-from tagkd.data.records import Photo
-from tagkd.inference.findings import Finding
-from tagkd.media import image_files, paths
+from tagkd.media import paths
 from tagkd.media.image_files import BadImageError
-from tagkd.share import copies, overlap, record
-from tagkd.share.folder import Folder, NoPlaceError, holds
-from tagkd.share.record import Entry, Record
+from tagkd.owner import workdirs
+from tagkd.scan.library import require_present
+from tagkd.scan.scanner import Judged, Scanner
+from tagkd.share import audit, overlap, record
+from tagkd.share.audit import StaleFile
+from tagkd.share.copier import Copier, earlier_copies
+from tagkd.share.folder import NotCopiedError, OutputFolder, is_unchanged
+from tagkd.share.originals import Original, objection_to, originals_of
+from tagkd.share.record import CopyRecord
 
 LISTING = "left-out.csv"
 
-_REASONS = {
-    "private": "it is private",
-    "review": "it needs your review",
-    "unknown": "it could not be judged",
-}
+
+@dataclasses.dataclass(frozen=True)
+class ShareJob:
+    """Where photos come from and go to, and how they are copied."""
+
+    library: pathlib.Path
+    workdir: pathlib.Path  # Keeps the record of copies, and the list of what was left out.
+    output: pathlib.Path
+    keep_date: bool = False  # Whether a copy says when its photo was taken.
+    keep_names: bool = False  # Whether copies have their originals' names and subfolders.
+    remove_stale: bool = False  # Whether to delete our own copies that are no longer fine.
 
 
 @dataclasses.dataclass
-class Summary:
+class ShareSummary:
     """What a run did."""
 
-    copied: int
-    already_there: int
-    left_out: dict[str, str]  # From an id to why.
-    no_longer_public: list[pathlib.Path]  # Copies from earlier runs, in any folder.
     listing: pathlib.Path  # `left_out` as a table, in the workdir.
-
-
-class _Original(NamedTuple):
-    id: str
-    path: pathlib.Path  # Absolute.
-    digest: str
-    orientation: int
-    objection: str  # Why it is not to be shared. Empty if it is public.
+    copied: int = 0
+    already_there: int = 0
+    removed: int = 0
+    left_out: dict[str, str] = dataclasses.field(default_factory=dict)  # From an id to why.
+    stale: list[StaleFile] = dataclasses.field(default_factory=list)  # In any folder.
+    flagged: list[StaleFile] = dataclasses.field(default_factory=list)  # Those found by scanning.
 
 
 def share(
-    judged: Iterable[tuple[Photo, Finding]],
-    library: pathlib.Path,
-    workdir: pathlib.Path,
-    output: pathlib.Path,
-    keep_date: bool = False,
-    skipped: Mapping[str, str] | None = None,
-) -> Summary:
-    """Gives each public photo a clean copy in `output`, unless it has one. Nothing is deleted.
+    job: ShareJob, scanner: Scanner, photos: Sequence[Judged], skipped: Mapping[str, str]
+) -> ShareSummary:
+    """Gives each public photo a clean copy in the output, unless it has one.
 
     Args:
-        judged: Every photo of the library, public or not, with its finding.
-        library: The folder of photos, whose subfolders the output repeats.
-        workdir: Where the record of copies, and the list of what was left out, are kept.
-        output: The folder to share. One that overlaps the library is a `UserError`.
-        keep_date: Whether a copy says when its photo was taken.
-        skipped: The library's other files, with the causes, for that list.
+        job: An output that overlaps the library or the workdir is a `UserError`.
+        scanner: Judges the files that are in the output already.
+        photos: Every photo of the library, public or not.
+        skipped: The library's other files, with the causes, for the list of what was left out.
     """
-    overlap.check_output(output, library, workdir)
-    workdir = files.local(workdir).absolute()
-    summary = Summary(0, 0, {}, [], workdir / LISTING)
-    originals = _originals(judged, library, summary)
-    summary.left_out |= skipped or {}
-    with record.opened(workdir) as made:
+    overlap.check_output(job.output, job.library, job.workdir)
+    originals = _originals(job, scanner, photos)
+    summary = ShareSummary(job.workdir / LISTING)
+    summary.left_out = {x.id: x.objection for x in originals if x.objection} | dict(skipped)
+    scanner.keep_preferences()
+    with record.opened(job.workdir) as made:
         try:
-            folder = Folder(overlap.real(output), made)
-            _Job(folder, made, overlap.real(library), keep_date, summary).run(originals)
+            summary.flagged = _fill(job, scanner, originals, made, summary)
         finally:  # A full disk must not silence this.
-            summary.no_longer_public = _no_longer_public(made.entries(), originals)
+            stale = audit.stale_copies(made.copies(), originals, scanner.judge.verdicts)
+            summary.stale = list({file.path: file for file in (*summary.flagged, *stale)}.values())
+            for file in summary.stale:
+                log.warning("NOT FINE TO SHARE: %s: %s", paths.as_text(file.path), file.why)
+        _note_objections(made, stale)
+        if job.remove_stale:
+            left = audit.remove(summary.stale, made)
+            summary.removed, summary.stale = len(summary.stale) - len(left), left
         rows = [("id", "why"), *summary.left_out.items()]
-        files.write(epath.Path(summary.listing), spreadsheets.csv_text(rows))
+        files.write(epath.Path(summary.listing), spreadsheets.csv_text(rows), is_private=True)
+    not_copied = [x.path for x in originals if x.path and x.id in summary.left_out]
+    require_present([job.library, *not_copied])
     return summary
 
 
-def _originals(
-    judged: Iterable[tuple[Photo, Finding]], library: pathlib.Path, summary: Summary
-) -> list[_Original]:
-    """The photos that have files. All that are not public go into the summary."""
-    judged = list(judged)
-    private = {x.digest: x.id for _, x in judged if x.decision == "private" and x.digest}
-    given = os.path.abspath(files.local(library))
-    root = overlap.real(library)
-    originals = []
-    for photo, found in judged:
-        if objection := _objection(photo, found, private):
-            summary.left_out[found.id] = objection
-        if photo.path:
-            path = pathlib.Path(os.path.abspath(photo.path))
-            path = root / path.relative_to(given) if path.is_relative_to(given) else path
-            originals.append(_Original(found.id, path, found.digest, photo.orientation, objection))
-    return originals
+def _originals(job: ShareJob, scanner: Scanner, photos: Sequence[Judged]) -> list[Original]:
+    """Refuses a workdir without verdicts if another calls one of the photos private."""
+    elsewhere = workdirs.verdicts_elsewhere(job.workdir)
+    if not scanner.judge.verdicts:
+        for workdir, verdicts in elsewhere.items():
+            if any(verdicts.calls_private(analysis.identity) for analysis, _ in photos):
+                raise workdirs.new_workdir_error(job.workdir, workdir)
+    return originals_of(photos, job.library, job.keep_date, elsewhere)
 
 
-def _objection(photo: Photo, found: Finding, private: Mapping[str, str]) -> str:
-    if found.decision == "private" and found.decided_by == "person":
-        return "you marked it private"
-    if found.decision != "public":
-        reason = _REASONS[found.decision]
-        return f"{reason}: {', '.join(found.because)}" if found.because else reason
-    if not (photo.path and found.digest):
-        return "its own pixels were not seen"
-    if found.digest in private:  # Only one of them may have the sidecar that says so.
-        return f"it is the same photo as {private[found.digest]}, which is private"
-    return ""
+def _fill(
+    job: ShareJob,
+    scanner: Scanner,
+    originals: Sequence[Original],
+    made: CopyRecord,
+    summary: ShareSummary,
+) -> list[StaleFile]:
+    """Makes the copies. Returns the other files in the output that a scan of them flags."""
+    folder = OutputFolder(files.real(job.output), made)
+    public = [original for original in originals if not original.objection]
+    earlier = earlier_copies(public, folder.copies())
+    current = {copy.path for copy in earlier.values() if is_unchanged(copy)}
+    others = audit.judge_files(folder.root, scanner, except_for=current)
+    paired = {copy.path for copy in earlier.values()}
+    unpaired = {k: x.identity for k, (x, _) in others.items() if x.identity and k not in paired}
+    copier = Copier(folder, made, unpaired, files.real(job.library) if job.keep_names else None)
+    with progress("copying", len(public), "photos") as bar:
+        for original in public:
+            try:
+                is_written = copier.provide(original, earlier.get(original.id))
+            except (BadImageError, NotCopiedError) as error:
+                summary.left_out[original.id] = why = paths.as_text(str(error))
+                log.warning("left out %s: %s", original.id, why)
+            else:
+                summary.copied += is_written
+                summary.already_there += not is_written
+            bar.update()
+    _forget_removed(folder, made, originals)
+    unaccounted = {path: judged for path, judged in others.items() if path not in copier.found}
+    return _flagged(unaccounted, folder, scanner, originals)
 
 
-def _no_longer_public(
-    entries: Sequence[Entry], originals: Sequence[_Original]
-) -> list[pathlib.Path]:
-    """Names each copy whose original, known by its path or else by its content, is held back."""
-    held_back = [original for original in originals if original.objection]
-    public = {original.digest for original in originals if not original.objection}
-    by_path = {x.path: x for x in held_back}
-    by_digest = {x.digest: x for x in held_back}
-    found = []
-    for entry in entries:
-        original = by_path.get(entry.original) or by_digest.get(entry.original_digest)
-        if original and entry.original_digest not in public and os.path.lexists(entry.path):
-            found.append(entry.path)
-            log.warning(
-                "NO LONGER PUBLIC: %s is a copy of %s, and %s",
-                paths.as_text(entry.path),
-                original.id,
-                original.objection,
-            )
-    return found
+def _forget_removed(folder: OutputFolder, made: CopyRecord, originals: Sequence[Original]) -> None:
+    """A copy that was deleted while its photo was not public is made again once it is public."""
+    index = audit.OriginalIndex(originals)
+    for copy in folder.copies():
+        is_held_back = all(original.objection for original in index.with_picture_of(copy))
+        if is_held_back and not os.path.lexists(copy.path):
+            made.forget(copy)
 
 
-def _pairs(public: Sequence[_Original], entries: Sequence[Entry]) -> dict[pathlib.Path, Entry]:
-    """The earlier copy of each original that has one, though the original has moved since."""
-    digests = {original.path: original.digest for original in public}
-    pairs: dict[pathlib.Path, Entry] = {}
-    spare: dict[str, list[Entry]] = {}
-    for entry in sorted(entries, key=lambda entry: os.path.lexists(entry.path)):
-        if digests.get(entry.original) == entry.original_digest:
-            pairs[entry.original] = entry
-        else:
-            spare.setdefault(entry.original_digest, []).append(entry)
-    for original in public:
-        if original.path not in pairs and spare.get(original.digest):
-            pairs[original.path] = spare[original.digest].pop()
-    return pairs
+def _flagged(
+    judged: Mapping[pathlib.Path, Judged],
+    folder: OutputFolder,
+    scanner: Scanner,
+    originals: Sequence[Original],
+) -> list[StaleFile]:
+    recorded = {copy.path: copy for copy in folder.copies()}
+    held_back = {x.identity.picture: x.objection for x in originals if x.identity and x.objection}
+    flagged = []
+    unjudged = []
+    for path, one in judged.items():
+        copy, identity = recorded.get(path), one.analysis.identity
+        verdict = scanner.judge.verdicts.on(copy.identity) if copy else None
+        if copy and verdict and not verdict.is_private and is_unchanged(copy):
+            continue
+        if one.decision.outcome == "unknown":
+            unjudged.append(paths.as_text(path))
+        elif why := objection_to(one) or held_back.get(identity.picture if identity else ""):
+            flagged.append(StaleFile(path, why, copy))
+    report_count("files in the output that tagkd did not write, and cannot judge", unjudged)
+    return flagged
 
 
-@dataclasses.dataclass
-class _Job:
-    folder: Folder
-    record: Record
-    library: pathlib.Path
-    keep_date: bool
-    summary: Summary
-    claimed: set[pathlib.Path] = dataclasses.field(default_factory=set)  # Copies with an original.
-
-    def run(self, originals: Sequence[_Original]) -> None:
-        public = [original for original in originals if not original.objection]
-        # `IMG.JPG` comes before `IMG.HEIC`, and so keeps its name.
-        public.sort(key=lambda x: x.path.suffix.lower() not in copies.SUFFIXES["JPEG"])
-        earlier = _pairs(public, self.folder.entries())
-        self.claimed = {entry.path for entry in earlier.values()}
-        with progress("copying", len(public), "photos") as bar:
-            for original in public:
-                try:
-                    self._share(original, earlier.get(original.path))
-                except (BadImageError, NoPlaceError) as error:
-                    why = paths.as_text(str(error))
-                    self.summary.left_out[original.id] = why
-                    log.warning("left out %s: %s", original.id, why)
-                bar.update()
-        self._review_the_rest(originals)
-
-    def _review_the_rest(self, originals: Sequence[_Original]) -> None:
-        """Looks over the copies that belong to no public photo."""
-        digests = {original.digest for original in originals}
-        held_back = digests - {x.digest for x in originals if not x.objection}
-        orphans = []
-        for entry in self.folder.entries():
-            is_there = os.path.lexists(entry.path)
-            if is_there and entry.original_digest not in digests and entry.path not in self.claimed:
-                orphans.append(entry.path.relative_to(self.folder.root))
-            elif not is_there and entry.original_digest in held_back:
-                self.record.forget(entry)  # Removed as we advised, so it may return once public.
-        report_count("earlier copies whose originals have changed or gone", orphans)
-
-    def _share(self, original: _Original, earlier: Entry | None) -> None:
-        if earlier is None:
-            self._copy(original)
-        elif not os.path.lexists(earlier.path):
-            raise NoPlaceError("its copy was removed from the output; a new output gets it again")
-        elif (earlier.orientation, earlier.keep_date) != (original.orientation, self.keep_date):
-            self._copy_again(original, earlier)
-        else:
-            if earlier.original != original.path:
-                self.record.add(dataclasses.replace(earlier, original=original.path))
-            self.summary.already_there += 1
-
-    def _copy(self, original: _Original) -> None:
-        copy = self._clean_copy(original)
-        entry = self._entry(original, copy, self._name(original, copy))
-        for path in self.folder.names(entry.path):
-            entry = dataclasses.replace(entry, path=path)
-            # Only the original's metadata has changed, or the record was lost.
-            if path not in self.claimed and holds(entry):
-                self.record.add(entry)
-                self.summary.already_there += 1
-                break
-        else:
-            self.folder.write(entry, copy.content)
-            self.summary.copied += 1
-        self.claimed.add(entry.path)
-
-    def _copy_again(self, original: _Original, earlier: Entry) -> None:
-        if not holds(earlier):
-            raise NoPlaceError(
-                f"you have edited {earlier.path}, so it keeps its earlier date and rotation"
-            )
-        copy = self._clean_copy(original)
-        self.folder.write(self._entry(original, copy, earlier.path), copy.content, earlier)
-        self.summary.copied += 1
-
-    def _clean_copy(self, original: _Original) -> copies.CleanCopy:
-        content = image_files.read_bytes(original.path)
-        if hashlib.sha256(content).hexdigest() != original.digest:
-            raise BadImageError("it has changed since the scan, or only its JPEG twin was seen")
-        return copies.clean_copy(content, original.orientation, self.keep_date)
-
-    def _name(self, original: _Original, copy: copies.CleanCopy) -> pathlib.Path:
-        """Its path within the output. A table in the library may name a photo outside it."""
-        is_inside = original.path.is_relative_to(self.library)
-        name = original.path.relative_to(self.library if is_inside else original.path.parent)
-        suffixes = copies.SUFFIXES[copy.format]
-        return name if name.suffix.lower() in suffixes else name.with_suffix(suffixes[0])
-
-    def _entry(self, original: _Original, copy: copies.CleanCopy, path: pathlib.Path) -> Entry:
-        return Entry(
-            path=path,
-            original=original.path,
-            original_digest=original.digest,
-            orientation=original.orientation,
-            keep_date=self.keep_date,
-            digest=hashlib.sha256(copy.content).hexdigest(),
-            size=len(copy.content),
-        )
+def _note_objections(made: CopyRecord, stale: Sequence[StaleFile]) -> None:
+    """Keeps each objection, so that it outlasts the original."""
+    objections = {file.path: file.why for file in stale}
+    for copy in made.copies():
+        if copy.objection != objections.get(copy.path, "") and os.path.lexists(copy.path):
+            made.add(copy._replace(objection=objections.get(copy.path, "")))

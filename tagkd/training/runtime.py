@@ -1,12 +1,13 @@
 """Settings for a whole process. Launchers apply them; importing the library changes nothing."""
 
 import ctypes
+import os
 import platform
-
-import jax
+import sys
 
 from tagkd.core.caches import writable_cache
 
+_LEAST_SECONDS = "jax_persistent_cache_min_compile_time_secs"
 # From glibc's malloc.h.
 _M_TRIM_THRESHOLD = -1
 _M_MMAP_MAX = -4
@@ -14,11 +15,23 @@ _M_ARENA_MAX = -8
 
 
 def cache_compilations() -> None:
-    """Keeps compiled programs between runs, unless the user has set JAX's cache up already."""
-    is_set_up = getattr(jax.config, "jax_compilation_cache_dir", None) is not None
-    if not is_set_up and (folder := writable_cache("xla")):
-        jax.config.update("jax_compilation_cache_dir", str(folder))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    """Keeps compiled programs between runs, unless the user has set JAX's cache up already.
+
+    It does not import JAX, which takes seconds and which a scan may not need.
+    """
+    jax = sys.modules.get("jax")
+    if jax:
+        is_set_up = jax.config.jax_compilation_cache_dir is not None
+    else:
+        is_set_up = "JAX_COMPILATION_CACHE_DIR" in os.environ
+    if is_set_up or not (folder := writable_cache("xla")):
+        return
+    settings = {"jax_compilation_cache_dir": str(folder), _LEAST_SECONDS: 0}
+    for name, value in settings.items():
+        if jax:
+            jax.config.update(name, value)
+        else:
+            os.environ[name.upper()] = str(value)
 
 
 def reuse_freed_memory() -> None:
@@ -41,7 +54,13 @@ def release_freed_memory() -> None:
         ctypes.CDLL(None).malloc_trim(0)
 
 
-def prepare() -> None:
-    """Applies both settings. In a program or a notebook of your own, call it first."""
+def prepare(is_interactive: bool = False) -> None:
+    """Applies the settings above. In a program or a notebook of your own, call it first.
+
+    A process that `is_interactive`, as a page is, takes a GPU's memory only as it needs it. JAX
+    would hold three quarters of it for as long as the page is open.
+    """
+    if is_interactive:
+        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     reuse_freed_memory()
     cache_compilations()

@@ -10,3 +10,4 @@ class Address:
     host: str = "127.0.0.1"
     port: int = 8765
     allow_hosts: tuple[str, ...] = ()
+    browser: bool = True  # Whether to open the page in the user's browser.

@@ -1,9 +1,10 @@
-"""Keeps other sites, and other people on the network, away from a person's photos."""
+"""Keeps other sites, and other people on this machine or the network, away from the photos."""
 
-import dataclasses
 import hmac
 import ipaddress
 import re
+import secrets
+from collections.abc import Collection
 
 import flask
 import werkzeug
@@ -23,26 +24,38 @@ def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
         return None
 
 
-def is_loopback(host: str) -> bool:
-    """Whether only this machine can reach `host`."""
-    address = _address(host)
-    return address.is_loopback if address else host.lower() == "localhost"
+def _is_same(given: str, secret: str) -> bool:
+    return hmac.compare_digest(given.encode(), secret.encode())
 
 
-@dataclasses.dataclass(frozen=True)
 class Access:
-    """Who may use the page. Without a token, it answers to loopback names alone."""
+    """Who may use the page: whoever has its token. That keeps out other users of this machine too.
 
-    token: str = ""
-    hosts: tuple[str, ...] = ()  # With a token: names that it answers to, beside any address.
+    Args:
+        token: It is printed in the page's address, and a browser then keeps it as a cookie.
+        hosts: Names that the page answers to, beside any IP address and `localhost`.
+
+    Attributes:
+        ticket: Stands for the token once. It is for the command that opens the browser, whose
+            arguments other users can see.
+    """
+
+    def __init__(self, token: str, hosts: Collection[str] = ()):
+        self.token = token
+        self.ticket = secrets.token_hex(16)
+        self._hosts = hosts
 
     def _knows(self, host: str) -> bool:
         name = re.sub(r":\d+$", "", host).lower()  # A tunnel may change the port.
         # A site can point its own name at this machine, but it cannot do that with an address.
-        return is_loopback(name) or bool(self.token and (_address(name) or name in self.hosts))
+        return name == "localhost" or bool(_address(name)) or name in self._hosts
 
-    def _is_token(self, given: str) -> bool:
-        return hmac.compare_digest(given.encode(), self.token.encode())
+    def _admits(self, given: str) -> bool:
+        """Whether `given` is the token, or is the ticket, which it then uses up."""
+        if _is_same(given, self.ticket):
+            self.ticket = secrets.token_hex(16)
+            return True
+        return _is_same(given, self.token)
 
     def check(self) -> werkzeug.Response | None:
         """Refuses the current request, or trades the token in its address for a cookie."""
@@ -54,15 +67,13 @@ class Access:
         foreign = request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site")
         if request.headers.get("Origin", own[0]) not in own or (foreign and request.path != "/"):
             flask.abort(403, "requests from other sites are refused")
-        if not self.token:
-            return None
         cookie = f"tagkd_{request.environ['SERVER_PORT']}"  # Ports share a host's cookies.
-        if request.path == "/" and self._is_token(request.args.get("token", "")):
+        if request.path == "/" and self._admits(request.args.get("token", "")):
             response = flask.redirect("./")
             response.set_cookie(cookie, self.token, httponly=True, samesite="Lax")
             return response
-        if not self._is_token(request.cookies.get(cookie, "")):
-            flask.abort(403, "open the address with the token, which the server printed")
+        if not _is_same(request.cookies.get(cookie, ""), self.token):
+            flask.abort(403, "open the address with the token, which tagkd printed in the terminal")
         return None
 
 

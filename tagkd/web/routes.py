@@ -2,6 +2,8 @@
 
 import contextlib
 import logging
+import mimetypes
+import os
 import pathlib
 import threading
 from collections.abc import Iterator
@@ -11,15 +13,24 @@ import flask
 import werkzeug.exceptions
 
 from tagkd.core.console import log
-from tagkd.core.database import ConflictError, StorageError
+from tagkd.core.database import ConflictError, Database, StorageError
 from tagkd.core.errors import UserError, require
+from tagkd.features import cache
 from tagkd.media import images
+from tagkd.media.image_files import BadImageError, read_bytes
+from tagkd.media.regions import Region
 from tagkd.web import guards
 
 View = dict[str, Any]
 
 MAX_UPLOAD = 64 << 20
-_SIDES = {"small": 240, "large": 1000, "full": 2000}
+_CONTENT_TYPES = {
+    ".js": "text/javascript",
+    ".css": "text/css",
+    ".html": "text/html",
+    ".svg": "image/svg+xml",
+}
+_SIDES = {"small": 400, "large": 1000, "full": 2000}
 
 
 def _failure(error: Exception) -> tuple[View, int]:
@@ -41,6 +52,9 @@ def guarded_app(package: str, identity: str, access: guards.Access) -> flask.Fla
             `?project=`, is refused: a tab may outlive its server, whose port the next one takes.
         access: Who may use the page.
     """
+    # Windows takes these from its registry, where other programs may have made them plain text.
+    for suffix, content_type in _CONTENT_TYPES.items():
+        mimetypes.add_type(content_type, suffix)
     app = flask.Flask(package)
     shared = flask.Blueprint("shared", __name__, static_folder="static", static_url_path="/shared")
     app.register_blueprint(shared)
@@ -79,9 +93,10 @@ def field(name: str, *kinds: type) -> Any:
     return value
 
 
-def tab() -> str | None:
-    """The browser's tab that sent the request, for `Database.acting_for`."""
-    return flask.request.headers.get("X-Tab")
+def history(store: Database) -> View:
+    """What Undo would take back and Redo would restore, for a page's state."""
+    actions = {"undo": store.last_action(), "redo": store.last_undone()}
+    return {name: action and action._asdict() for name, action in actions.items()}
 
 
 @contextlib.contextmanager
@@ -103,15 +118,52 @@ def collected_warnings() -> Iterator[list[str]]:
 
 
 def thumbnail(path: pathlib.Path | None, orientation: int = 0) -> flask.Response:
-    """A photo at the request's `?size=`, without its metadata, or an error that says why not."""
+    """A photo at the request's `?size=`, without its metadata, or an error that says why not.
+
+    With `?region=left,top,right,bottom`, it is that part of the photo at its own resolution.
+    """
     side = _SIDES.get(flask.request.args.get("size", "large"))
     if not path or not side:
         flask.abort(404, "there is no such picture")
     if not path.exists():
         flask.abort(404, "moved or deleted since the folder was read; start tagkd again to find it")
+    region = flask.request.args.get("region", type=lambda text: text.split(","))
     try:
-        content = images.thumbnail(path, side, orientation)
-    except images.BadImageError as error:
+        if region:
+            content = _detail(path, orientation, region_of(region), side)
+        elif side == _SIDES["small"]:
+            content = _cached_thumbnail(path, orientation, side)
+        else:
+            content = images.thumbnail(path, side, orientation)
+    except BadImageError as error:
         flask.abort(404, f"the photo can no longer be read: {error}")
     headers = {"Cache-Control": "private, max-age=3600"}
     return flask.Response(content, mimetype="image/jpeg", headers=headers)
+
+
+def region_of(edges: Any) -> Region:
+    """The region that a request gives as four numbers."""
+    try:
+        region = Region(*map(float, edges)).clipped()
+    except (TypeError, ValueError) as error:
+        raise UserError("a box needs four numbers") from error
+    require(region.area > 0, "a box must lie within the photo")
+    return region
+
+
+def _detail(path: pathlib.Path, orientation: int, region: Region, side: int) -> bytes:
+    picture = images.Picture(read_bytes(path), orientation)
+    with picture.room_to_decode():
+        return images.small_jpeg(picture.rgb().crop(region.pixels(picture.size)), side)
+
+
+def _cached_thumbnail(path: pathlib.Path, orientation: int, side: int) -> bytes:
+    thumbnails = cache.Cache("thumbnails", side, images.VERSION)
+    signature = cache.signature(path)
+    key = b"%s\0%s %d" % (os.fsencode(path.absolute()), signature, orientation)
+    if signature and (content := thumbnails.get([key]).get(key)):
+        return content
+    content = images.thumbnail(path, side, orientation)
+    if signature and cache.signature(path) == signature:
+        thumbnails.put({key: content})
+    return content

@@ -8,6 +8,8 @@ import secrets
 import signal
 import socket
 import sys
+import threading
+import webbrowser
 from collections.abc import Callable
 from typing import Any
 
@@ -24,14 +26,12 @@ _SHORTEST_TOKEN = 16
 
 
 def access_for(address: Address) -> guards.Access:
-    """A token is needed unless only this machine can reach the page, by its own name."""
+    """The token is `$TAGKD_TOKEN`, or else a new one."""
     token = os.environ.get("TAGKD_TOKEN", "")
     strong = len(token) >= _SHORTEST_TOKEN and token.isascii() and token.replace("-", "").isalnum()
     require(not token or strong, f"$TAGKD_TOKEN needs {_SHORTEST_TOKEN} or more letters and digits")
-    if not token and (address.allow_hosts or not guards.is_loopback(address.host)):
-        token = secrets.token_hex(16)
     names = (address.host, socket.gethostname(), *address.allow_hosts)
-    return guards.Access(token, tuple(name.lower() for name in names))
+    return guards.Access(token or secrets.token_hex(16), [name.lower() for name in names])
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -49,8 +49,14 @@ def _url(host: str, port: int, token: str) -> str:
         host = socket.gethostname()
     if ":" in host:
         host = f"[{host}]"
-    query = f"?token={token}" if token else ""
-    return f"http://{host}:{port}/{query}"
+    return f"http://{host}:{port}/?token={token}"
+
+
+def _open_browser(url: str) -> None:
+    """Without a desktop, Python would start a text browser in the terminal, so it is not asked."""
+    has_desktop = any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
+    if has_desktop or sys.platform in ("darwin", "win32"):
+        threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
 
 
 def create_server(app: flask.Flask, listener: socket.socket) -> Any:
@@ -77,6 +83,9 @@ def serve(
     with _listen(address.host, address.port) as listener, open_app(access) as app:
         server = create_server(app, listener)
         signal.signal(signal.SIGTERM, signal.default_int_handler)
-        log.info("open this address in a browser; Ctrl-C stops the page")
-        print(_url(address.host, listener.getsockname()[1], access.token), flush=True)
+        log.info("the page is at this address, which is for you alone; Ctrl-C stops it")
+        port = listener.getsockname()[1]
+        print(_url(address.host, port, access.token), flush=True)
+        if address.browser:
+            _open_browser(_url(address.host, port, access.ticket))
         server.run()

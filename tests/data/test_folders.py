@@ -7,10 +7,10 @@ import random
 from unittest import mock
 
 import pytest
-from tagkd.data.context import ReadContext
 
 from tagkd.core.errors import UserError
 from tagkd.data.albums import read_album
+from tagkd.data.context import ReadContext
 from tagkd.data.reader import read_records
 from tagkd.media.metadata import inspection
 from tests.helpers import photo_with, read_examples, xmp

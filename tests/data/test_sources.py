@@ -9,11 +9,11 @@ import hypothesis
 import pytest
 from hypothesis import strategies as st
 from PIL import Image
-from tagkd.data.context import ReadContext
 
 from tagkd.core.errors import UserError
 from tagkd.data import streams
 from tagkd.data.albums import read_album
+from tagkd.data.context import ReadContext
 from tagkd.data.reader import read_records
 from tests.helpers import exiftool, needs_exiftool, photo_with, read_examples, xmp
 

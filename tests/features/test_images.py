@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tagkd.features import images, viewer
+from tagkd.features import extraction, images, network
 from tagkd.models.backbones import load_backbone
 from tagkd.training import parallel
 from tests.helpers import FIXTURES
@@ -35,7 +35,8 @@ def test_an_interrupted_or_repeated_run_does_no_work_twice(paths, tmp_path, monk
         return map_rows(network, params, pixels)
 
     monkeypatch.setattr(parallel, "map_rows", counted)
-    monkeypatch.setattr(viewer, "batch_size", lambda: 4)
+    for module in (extraction, network):
+        monkeypatch.setattr(module, "batch_size", lambda: 4)
     with pytest.raises(KeyboardInterrupt):
         images.extract_features(paths, backbone)
     first = images.extract_features(paths, backbone).features

@@ -26,7 +26,7 @@ def test_vectors_match_transformers_and_come_again_without_jax(references, tmp_p
     )
     printed = subprocess.check_output([sys.executable, "-c", program], cwd=ROOT)
     assert float(printed) == pytest.approx(expected[0, 0], abs=2e-5)
-    (cache,) = (tmp_path / "features").iterdir()
+    (cache,) = (tmp_path / "results").iterdir()
     assert stat.S_IMODE(cache.stat().st_mode) == 0o600
 
 

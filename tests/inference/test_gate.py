@@ -108,9 +108,17 @@ def test_the_folders_that_were_misread(real_data, capsys):
         "face-regions": ["lake", "location", "people"],
         "takeout": ["location", "people", "caption"],
     }
-    for folder in sorted({path for path in cases.iterdir() if path.is_dir()} - set(gates)):
-        (photo,) = tagkd.read_records(folder)
-        assert [*photo.tags, *photo.exposes] == expected.get(folder.name, PRIVATE), folder.name
+    names = (
+        "json-sidecar joined-keywords png-raw-xmp xmp-trailing-bytes jpeg-without-end recycle-bin"
+    )
+    expected |= dict.fromkeys([*names.split(), "wide-xmp"], PRIVATE)
+    expected |= {
+        "maker-note-owner": ["owner"],
+        "cyrillic-iptc": ["паспорт", "семья", "sky", "rocks"],
+    }
+    for name, words in expected.items():
+        (photo,) = tagkd.read_records(cases / name)
+        assert [*photo.tags, *photo.exposes] == words, name
 
 
 @pytest.mark.parametrize("tags", ["xqzv, wkjh", "kukkia, puutarha", "DSC_0001"])

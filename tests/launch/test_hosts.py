@@ -1,10 +1,12 @@
 """Real processes on loopback. Each has a folder of its own, as on a host with its own disk."""
 
+import contextlib
 import csv
 import json
 import os
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
 import time
@@ -14,7 +16,6 @@ import pytest
 from PIL import Image
 
 from tagkd.__main__ import main
-from tagkd.features.cache import FeatureCache
 from tagkd.training.checkpoints import can_save_in_a_job
 from tests.helpers import FIXTURES, ROOT, TINY_BERT, sample_head
 
@@ -163,10 +164,10 @@ def test_each_process_extracts_its_share_of_the_features(start, tmp_path, monkey
     results = [(tmp_path / name / "results.json").read_text() for name in ("host0/run", "alone")]
     assert results[0] == results[1]
     for index in range(2):
-        monkeypatch.setenv("TAGKD_CACHE_DIR", str(tmp_path / f"host{index}/cache"))
-        (cache,) = (tmp_path / f"host{index}/cache/features").glob("*.sqlite")
-        with FeatureCache(cache.stem.partition("-")[2]).database.transaction() as database:
-            assert database.execute("SELECT COUNT(*) FROM features").fetchone() == (10,)
+        path = tmp_path / f"host{index}/cache/results/cache.sqlite"
+        with contextlib.closing(sqlite3.connect(path)) as cache:
+            values = [value for (value,) in cache.execute("SELECT value FROM results")]
+        assert sum(b'"features"' in value for value in values) == 10
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,8 @@ import zlib
 
 import pytest
 from PIL import Image, PngImagePlugin
-from tagkd.data.context import ReadContext
 
+from tagkd.data.context import ReadContext
 from tagkd.data.reader import read_photos
 from tagkd.media.metadata import inspection
 from tests.helpers import (

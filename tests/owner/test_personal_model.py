@@ -26,15 +26,7 @@ def prior(subjects):
 def test_without_answers_the_prior_is_unchanged():
     features, subjects = photos(40)
     blank = personal_model.fit(features[:0], [], [], PROMPTS)
-    np.testing.assert_array_equal(blank.margins(features, prior(subjects)), prior(subjects))
-
-
-def test_agreeing_with_the_prior_only_makes_flags_graver():
-    features, subjects = photos(40)
-    margins = prior(subjects)
-    learned = personal_model.fit(features[:12], margins[:12], margins[:12] >= 0, PROMPTS)
-    moves = learned.margins(features, margins) - margins
-    np.testing.assert_array_equal(np.sign(moves), margins >= 0)
+    np.testing.assert_array_equal(blank.predict(features, prior(subjects)).margins, prior(subjects))
 
 
 @pytest.mark.parametrize("prompts", [None, PROMPTS])
@@ -42,25 +34,16 @@ def test_corrections_both_ways_reach_unseen_photos_of_their_subjects_alone(promp
     features, subjects = photos(24)
     learned = personal_model.fit(features, prior(subjects), subjects % 2 == 0, prompts)
     features, subjects = photos(personal_model._CHUNK + 50, seed=1)
-    is_flagged = learned.margins(features, prior(subjects)) >= 0
+    is_flagged = learned.predict(features, prior(subjects)).margins >= 0
     np.testing.assert_array_equal(is_flagged, subjects % 2 == 0)
 
 
-def test_one_answer_flags_a_subject_but_does_not_clear_one():
+def test_only_photos_of_a_private_answers_subject_resemble_it():
     features, subjects = photos(80)
-    margins = prior(subjects)
-    raised = personal_model.fit(features[:1], margins[:1], [True]).margins(features, margins)
-    assert (raised[subjects == 0] >= 0).all()
-    lowered = personal_model.fit(features[2:3], margins[2:3], [False]).margins(features, margins)
-    assert (lowered[3:][subjects[3:] >= 2] >= 0).all()
-
-
-def test_only_fine_on_a_flagged_photo_lowers_any_margin():
-    features, subjects = photos(80, scatter=0.3)
-    margins = prior(subjects)
-    rows = subjects < 2
-    learned = personal_model.fit(features[rows], margins[rows], subjects[rows] == 0, PROMPTS)
-    assert (learned.margins(features, margins) >= margins).all()
+    learned = personal_model.fit(features[:2], prior(subjects)[:2], [True, False], PROMPTS)
+    margins, resembles = learned.predict(features, prior(subjects))
+    np.testing.assert_array_equal(resembles, subjects == 0)
+    assert (margins[subjects == 0] >= 0).all()
 
 
 def test_the_posterior_is_that_of_sampling():
@@ -87,10 +70,12 @@ def test_neither_the_order_of_answers_nor_the_length_of_features_matters(count):
     features, subjects = photos(count, scatter=0.2)
     answers = (features, prior(subjects), subjects % 2 == 0)
     learned = personal_model.fit(*answers, PROMPTS)
-    expected = learned.margins(*answers[:2])
+    expected = learned.predict(*answers[:2]).margins
     backwards = personal_model.fit(*(column[::-1] for column in answers), PROMPTS)
-    np.testing.assert_array_equal(backwards.margins(*answers[:2]), expected)
-    np.testing.assert_allclose(learned.margins(7 * features, answers[1]), expected, atol=1e-3)
+    np.testing.assert_array_equal(backwards.predict(*answers[:2]).margins, expected)
+    np.testing.assert_allclose(
+        learned.predict(7 * features, answers[1]).margins, expected, atol=1e-3
+    )
 
 
 def test_three_private_answers_are_not_lost_among_20000_fine_ones():
@@ -99,14 +84,16 @@ def test_three_private_answers_are_not_lost_among_20000_fine_ones():
     features[is_private, 9] += 5
     learned = personal_model.fit(features, prior(subjects), is_private)
     assert len(learned.weights) <= personal_model._MOST_ANCHORS
-    np.testing.assert_array_equal(learned.margins(features, prior(subjects)) >= 0, is_private)
+    np.testing.assert_array_equal(
+        learned.predict(features, prior(subjects)).margins >= 0, is_private
+    )
 
 
 def test_contradictions_on_copies_and_a_certain_prior_give_finite_margins():
     features = np.ones((40, 3))
     margins = np.tile([np.inf, -np.inf, 0, 0], 10)
     learned = personal_model.fit(features, margins, np.arange(40) % 2 == 1)
-    assert np.isfinite(learned.margins(features, margins)).all()
+    assert np.isfinite(learned.predict(features, margins).margins).all()
 
 
 def test_questions_cover_the_subjects_and_skip_near_copies():
@@ -145,13 +132,3 @@ def test_the_first_question_is_on_the_subject_without_answers_even_in_a_large_li
 def test_bad_answers_are_refused(features, margins, is_private, message):
     with pytest.raises(UserError, match=message):
         personal_model.fit(features, margins, is_private)
-
-
-def test_no_number_of_answers_clears_a_concept_that_was_never_called_fine():
-    features, subjects = photos(200)
-    margins = np.full(200, 1.5)
-    asked = subjects < 3
-    answers = (features[asked], margins[asked], np.zeros(asked.sum(), bool), PROMPTS)
-    assert (personal_model.fit(*answers).margins(features, margins)[~asked] < 0).any()
-    moved = personal_model.fit(*answers, concepts=np.arange(4)).margins(features, margins)
-    np.testing.assert_array_equal(moved >= 0, ~asked)

@@ -3,6 +3,7 @@ import itertools
 import json
 import subprocess
 import sys
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -15,18 +16,18 @@ from tagkd.models.backbones import load_backbone
 from tagkd.privacy.pixels import concepts
 from tagkd.privacy.pixels.model import (
     GENERAL_REASON,
-    PixelModel,
     Prompts,
+    SceneModel,
     Thresholds,
-    Verdict,
-    join,
 )
+from tagkd.scan.detectors.scene import detections_of
+from tagkd.scan.policy import decide
 from tests import pixel_helpers
 from tests.helpers import ROOT
 
 # Each axis of the space is one thing.
 CHILD, TICKET, TREE, ODD = np.eye(4)
-MODEL = PixelModel(
+MODEL = SceneModel(
     backbone="by hand",
     image_size=32,
     head=np.array([1.0, -9.0, 0.0, 3.0]),
@@ -39,22 +40,16 @@ MODEL = PixelModel(
 )
 
 
+class Said(NamedTuple):
+    p_private: float
+    decision: str
+    because: list[str]
+
+
 def verdict_on(features, model=MODEL):
-    (verdict,) = model.assess(features[None])
-    return verdict
-
-
-def test_a_glance_is_in_doubt_just_short_of_each_way_to_be_flagged():
-    def in_doubt(photo, model=MODEL, **changes):
-        return dataclasses.replace(model, **changes).in_doubt(photo[None]).item()
-
-    # A tree's log-odds are the bias less 1.65, and it is flagged from -0.85.
-    assert [in_doubt(TREE, bias=bias) for bias in (0.4, 0.5, 0.75, 0.85)] == [0, 1, 1, 0]
-    assert [in_doubt(TICKET, plain_margin=margin) for margin in (1.02, 1.005, 0.99)] == [0, 1, 0]
-    trees = MODEL.with_concepts({"trees": TREE})
-    assert [in_doubt(TREE, trees, chance_similarity=x) for x in (1.02, 1.005, 0.99)] == [0, 1, 0]
-    assert not in_doubt(TREE, trees, bias=0.75)  # It is flagged in another way.
-    assert not in_doubt(np.full(4, np.nan))
+    (assessment,) = model.assess(features[None])
+    decision = decide(detections_of(assessment, model), [])
+    return Said(decision.p_private, decision.outcome, [x.phrase for x in decision.reasons])
 
 
 def test_the_probability_is_that_of_the_formula_at_any_length_of_the_features():
@@ -85,10 +80,19 @@ def test_reasons_are_the_concepts_that_are_seen_and_no_others():
     assert verdict_on(CHILD, careful).because == ["children"]
 
 
-def test_features_that_say_nothing_are_unknown_among_their_neighbours():
-    broken = [[np.nan, 0, 1, 0], [0, 0, np.inf, 0], [0, 0, 0, 0]]
-    verdicts = MODEL.assess(np.array([CHILD, *broken, TREE]))
-    assert verdicts == [verdict_on(CHILD), *[(None, "unknown", [])] * 3, verdict_on(TREE)]
+def test_a_concept_just_behind_the_best_is_a_runner_up():
+    near, far = MODEL.assess(np.array([CHILD + 0.982 * TICKET, CHILD + 0.5 * TICKET]))
+    assert (list(near.reasons), near.runners_up, far.runners_up) == (
+        ["children"],
+        ("a ticket",),
+        (),
+    )
+
+
+def test_features_that_say_nothing_are_refused():
+    for broken in ([np.nan, 0, 1, 0], [0, 0, np.inf, 0], [0, 0, 0, 0]):
+        with pytest.raises(UserError, match="finite, and not zero"):
+            MODEL.assess(np.array([CHILD, broken]))
     assert MODEL.assess(np.zeros((0, 4))) == []
     with pytest.raises(UserError, match="gives rows of 4"):
         MODEL.assess(np.ones((2, 5)))
@@ -106,32 +110,13 @@ def test_a_users_concept_flags_even_what_is_harmless_and_changes_nothing_else():
         MODEL.with_concepts({"nothing": np.full(4, np.nan)})
 
 
-def test_tags_add_to_a_suspicion_and_never_take_from_it():
-    levels = {"unknown": None, "public": 0.1, "review": 0.4, "private": 0.9}
-    expected = {
-        "unknown": ["unknown", "unknown", "review", "private"],
-        "public": ["public", "public", "review", "private"],
-        "review": ["review", "review", "review", "private"],
-        "private": ["private", "private", "private", "private"],
-    }
-    for seen, (column, tagged) in itertools.product(levels, enumerate(levels)):
-        pixels = Verdict(levels[seen], seen, [])
-        joined = join(pixels, predictor.Prediction("1", levels[tagged], tagged, ["tag"]))
-        assert joined.decision == expected[seen][column]
-        assert joined.p_private == levels[joined.decision]
-        assert joined.because == (["tag"] if tagged in ("review", "private") else [])
-        assert join(pixels) == pixels
-    joined = join(Verdict(0.4, "review", ["children"]), Verdict(0.35, "private", ["x", "children"]))
-    assert joined == (0.4, "private", ["x", "children"])
-
-
 def test_a_saved_model_judges_photo_files(tmp_path):
-    model = PixelModel.load(pixel_helpers.tiny_pixel_model(tmp_path / "model"))
+    model = SceneModel.load(pixel_helpers.tiny_pixel_model(tmp_path / "model"))
     paths = [tmp_path / f"{decision}.jpg" for decision in pixel_helpers.COLOURS]
     for path in paths:
         pixel_helpers.plain_photo(path.stem).save(path)
     features = extract_features(paths, load_backbone(model.backbone, model.image_size)).features
-    assert model.assess(features) == [
+    assert [verdict_on(row, model) for row in features] == [
         (pytest.approx(0.95, abs=0.02), "private", ["children"]),
         (pytest.approx(0.4, abs=0.02), "review", ["a screen"]),
         (pytest.approx(0.05, abs=0.02), "public", []),
@@ -140,31 +125,31 @@ def test_a_saved_model_judges_photo_files(tmp_path):
 
 def test_a_wrong_or_damaged_model_is_refused(tmp_path):
     with pytest.raises(UserError, match="holds a 'compact' model"):
-        PixelModel.load(predictor.BUNDLED)
+        SceneModel.load(predictor.BUNDLED)
     model_files.save(tmp_path, dataclasses.replace(MODEL, head=MODEL.head * np.nan).to_files())
     with pytest.raises(UserError, match="out of range"):
-        PixelModel.load(tmp_path)
+        SceneModel.load(tmp_path)
     description = json.loads((tmp_path / "model.json").read_text())
     del description["settings"]["bias"]
     (tmp_path / "model.json").write_text(json.dumps(description))
     with pytest.raises(UserError, match=r"is damaged.*bias"):
-        PixelModel.load(tmp_path)
+        SceneModel.load(tmp_path)
 
 
 def test_the_bundled_model_follows_the_table_and_flags_each_of_its_concepts():
-    model, table = PixelModel.load(), concepts.read_table()
+    model, table = SceneModel.load(), concepts.read_table()
     sizes = {name: len(vectors) for name, vectors in model.prompts.concepts.items()}
     assert sizes == {name: len(prompts) for name, prompts in table.concepts.items()}
     assert len(model.prompts.harmless) == len(table.harmless)
     assert model.prompts.delicate == table.delicate
     for name, vectors in model.prompts.concepts.items():
-        assert all(verdict.because[0] == name for verdict in model.assess(vectors))
+        assert all(verdict_on(row, model).because[0] == name for row in vectors)
 
 
 def test_judging_imports_no_jax():
     program = (
         "import sys, numpy; from tagkd.privacy.pixels import concepts, model\n"
-        "model.PixelModel.load().assess(numpy.ones((1, 768))); assert 'jax' not in sys.modules"
+        "model.SceneModel.load().assess(numpy.ones((1, 768))); assert 'jax' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", program], cwd=ROOT, check=True)
 
@@ -200,7 +185,7 @@ def test_a_faulty_table_of_concepts_names_its_fault(tmp_path, text, cause):
 
 @pytest.mark.slow
 def test_the_bundled_vectors_are_those_of_the_tables_prompts():
-    model = PixelModel.load()
+    model = SceneModel.load()
     fresh = concepts.embed_table(concepts.read_table(), model.backbone, model.prompts.sharpness)
     np.testing.assert_allclose(model.prompts.harmless, fresh.harmless, atol=1e-4)
     for name, vectors in fresh.concepts.items():
@@ -213,11 +198,11 @@ def test_the_bundled_model_names_drawn_papers_and_a_users_concept(tmp_path):
 
     choices = itertools.product(drawn.KINDS, drawn.LOOKS)
     papers = [drawn.draw(kind, look, "english", tmp_path) for kind, look in choices]
-    model = PixelModel.load()
+    model = SceneModel.load()
     backbone = load_backbone(model.backbone, model.image_size)
     features = extract_features([paper.path for paper in papers], backbone).features
     model = model.with_concepts(concepts.concept_vectors(model, ["Bordkarte", "giraffe"]))
-    for paper, verdict in zip(papers, model.assess(features), strict=True):
+    for paper, verdict in zip(papers, (verdict_on(row, model) for row in features), strict=True):
         assert verdict.decision == "private"
         assert drawn.KINDS[paper.kind].reason in verdict.because
         assert "giraffe" not in verdict.because

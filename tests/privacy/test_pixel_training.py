@@ -10,7 +10,7 @@ from tagkd.__main__ import main
 from tagkd.core.errors import UserError
 from tagkd.models.backbones import load_backbone
 from tagkd.privacy.pixels import calibration, experiment, training
-from tagkd.privacy.pixels.model import PixelModel, Prompts, unit
+from tagkd.privacy.pixels.model import Prompts, SceneModel, unit
 from tagkd.privacy.pixels.settings import PixelSettings
 from tagkd.privacy.pixels.sources import TaggedPhotos, TrainingData, photo_vectors, read_votes
 from tagkd.training.journal import Journal
@@ -92,7 +92,7 @@ def test_the_threshold_counts_photos_in_plain_sight_among_the_false_alarms(sourc
     verdicts = calibration.with_thresholds(model, sources.harmless, SETTINGS).assess(
         sources.harmless
     )
-    assert sum(verdict.decision != "public" for verdict in verdicts) == 19  # 8% of 240.
+    assert sum(bool(verdict.reasons) for verdict in verdicts) == 19  # 8% of 240.
     with pytest.raises(UserError, match="plainly show a concept"):
         calibration.with_thresholds(
             dataclasses.replace(model, plain_margin=0), sources.harmless, SETTINGS
@@ -125,14 +125,12 @@ def test_from_files_to_a_model_that_a_second_run_leaves_alone(tmp_path, capfd):
     command = ["pixels", f"--workdir={tmp_path}/run", *flags]
     assert main(command) == 2
     assert "must be 0 or a multiple of 8 below 32, not 160" in capfd.readouterr().err
-    command.append("--config.glance_size=24")
     assert main(command) == 0
     assert "24 voted photos" in capfd.readouterr().out
     results = json.loads((tmp_path / "run/results.json").read_text())
     assert [row["auc"] for row in results["rows"]] == [1, 1]
 
-    model = PixelModel.load(tmp_path / "run/model")
-    assert model.glance_size == 24
+    model = SceneModel.load(tmp_path / "run/model")
     features = photo_vectors(
         [tmp_path / "0.png", tmp_path / "1.png"], load_backbone(model.backbone)
     )

@@ -118,7 +118,7 @@ def pixels_job(folder):
     (folder / "c.toml").write_text('[concepts]\nred = ["red"]\n[harmless]\nall = ["blue sky"]')
     paths = {"votes": folder, "harmless": folder / "harmless", "concepts": folder / "c.toml"}
     config = {"backbone": TINY_SIGLIP, "data": {"name": "sample"}, "vocabulary": 16, "folds": 2}
-    config |= {"plain_margin": 2, "glance_size": 24}
+    config |= {"plain_margin": 2}
     config |= {key: str(path) for key, path in paths.items()}
     return functools.partial(pixels.run, config)
 

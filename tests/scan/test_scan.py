@@ -1,11 +1,10 @@
 """`tagkd scan` and `Scanner`, with a tiny model that judges a photo by its colour."""
 
 import concurrent.futures
-import dataclasses
 import io
-import json
 import os
 import shutil
+import sqlite3
 import stat
 import subprocess
 import sys
@@ -18,44 +17,17 @@ from PIL import Image
 
 import tagkd
 from tagkd.__main__ import main
-from tagkd.core import model_files
-from tagkd.features import viewer
-from tagkd.features.images import extract_features
+from tagkd.features import extraction, network
 from tagkd.features.network import LazyNetwork
-from tagkd.inference.predictor import Prediction
 from tagkd.media import images
-from tagkd.models.backbones import load_backbone
-from tagkd.privacy.pixels.model import PixelModel, Thresholds
-from tagkd.reports import gallery
+from tagkd.privacy.pixels.model import SceneModel
+from tagkd.reports import gallery, row_formats
+from tagkd.scan.kinds import KINDS, kind_of_concept
 from tagkd.training import parallel
 from tests.helpers import FIXTURES, ROOT, dead_address, photo_with, snapshot, xmp
-from tests.pixel_helpers import plain_photo, tiny_pixel_model
+from tests.pixel_helpers import VIDEO, plain_photo
 
 PRIVATE, PUBLIC = ["family", "kids", "birthday"], ["bridge", "night", "skyline", "architecture"]
-VIDEO = b"\0\0\0\x18ftypisom" + bytes(40)
-
-
-@pytest.fixture(scope="module")
-def model(tmp_path_factory):
-    return tiny_pixel_model(tmp_path_factory.mktemp("model"))
-
-
-@pytest.fixture
-def photos(tmp_path, monkeypatch):
-    monkeypatch.setenv("TAGKD_CACHE_DIR", str(tmp_path / "cache"))
-    photo_with(tmp_path / "photos/fine.jpg", image=plain_photo("public"))
-    return tmp_path / "photos"
-
-
-@pytest.fixture
-def scan(model, capsys):
-    def scan(*arguments):
-        status = main(["scan", f"--model={model}", "--format=jsonl", *map(str, arguments)])
-        output, notes = capsys.readouterr()
-        rows = [json.loads(line) for line in output.splitlines()]
-        return status, {os.path.basename(row.pop("id")): row for row in rows}, notes
-
-    return scan
 
 
 def test_pixels_and_tags_together(photos, scan, tmp_path):
@@ -78,7 +50,14 @@ def test_pixels_and_tags_together(photos, scan, tmp_path):
         "screen.jpg": ("review", ["a screen"]),
         "tagged.jpg": ("private", ["family"]),
     }
-    assert list(rows["fine.jpg"]) == ["p_private", "decision", "because", "exposes", "decided_by"]
+    assert list(rows["fine.jpg"]) == [
+        *("p_private", "decision", "because", "exposes", "decided_by", "doubts", "detections")
+    ]
+    score = pytest.approx(0.4, abs=0.02)
+    assert rows["screen.jpg"]["detections"] == [
+        {"kind": "screen", "score": score, "source": "scene", "box": None}
+    ]
+    assert stat.S_IMODE((tmp_path / "r.html").stat().st_mode) == 0o600
     assert rows["fine.jpg"]["p_private"] == pytest.approx(0.05, abs=0.02)
     assert status == 1 and snapshot(photos) == before and "4 private, 1 review, 1 public" in notes
     page = (tmp_path / "r.html").read_text()
@@ -118,7 +97,7 @@ def test_further_pictures_and_a_motion_photos_video_are_not_passed(photos, model
         animation(photos / name)
     (photos / "fine.jpg").write_bytes((photos / "fine.jpg").read_bytes() + VIDEO)
     motion, *others = tagkd.Scanner(model).scan(photos)
-    assert (motion.decision, motion.is_clear) == ("public", False)
+    assert (motion.decision, motion.doubts) == ("public", ["it holds a video, which was not seen"])
     assert [(x.decision, x.because[-1]) for x in others] == [
         ("review", "only the first of its 2 pictures was seen")
     ] * 4
@@ -164,8 +143,8 @@ def test_a_second_scan_opens_no_photo_and_loads_no_network(photos, model, scan, 
     )
     done = subprocess.run([sys.executable, "-c", program], cwd=ROOT, capture_output=True, text=True)
     assert (done.stdout.strip(), done.stderr) == (first["fine.jpg"]["decision"], "")
-    caches = list((tmp_path / "cache/features").iterdir())
-    assert len(caches) >= 3 and {stat.S_IMODE(x.stat().st_mode) for x in caches} == {0o600}
+    (cache,) = (tmp_path / "cache/results").iterdir()
+    assert stat.S_IMODE(cache.stat().st_mode) == 0o600
 
 
 def test_without_a_writable_cache_a_scan_goes_on_with_one_warning(photos, scan, monkeypatch):
@@ -175,6 +154,99 @@ def test_without_a_writable_cache_a_scan_goes_on_with_one_warning(photos, scan, 
     monkeypatch.setattr(type(jax.config), "jax_compilation_cache_dir", None)
     status, rows, notes = scan("--also=whiteboard", photos)
     assert (status, rows, notes.count("TAGKD_CACHE_DIR")) == (0, expected, 1)
+
+
+@pytest.mark.parametrize("fault", ["full", "damaged"])
+def test_a_full_or_damaged_cache_costs_one_warning(photos, scan, tmp_path, monkeypatch, fault):
+    (tmp_path / "cache/results").mkdir(parents=True)
+    if fault == "damaged":
+        (tmp_path / "cache/results/cache.sqlite").write_text("no database, whatever its name")
+    else:
+        connect = sqlite3.connect
+
+        def without_room(*arguments, **options):
+            connection = connect(*arguments, **options)
+            connection.execute("PRAGMA max_page_count = 1")
+            return connection
+
+        monkeypatch.setattr(sqlite3, "connect", without_room)
+    status, rows, notes = scan(photos)
+    assert (status, rows["fine.jpg"]["decision"], notes.count("TAGKD_CACHE_DIR")) == (
+        0,
+        "public",
+        1,
+    )
+
+
+def test_results_in_another_precision_or_from_another_decoder_are_not_used(
+    photos, model, sides, monkeypatch
+):
+    for precision, version, seen in [("float32", 1, 1), ("bfloat16", 1, 2), ("float32", 2, 3)] * 2:
+        monkeypatch.setattr(network, "precision", lambda precision=precision: precision)
+        monkeypatch.setattr(images, "VERSION", version)
+        before = len(sides)
+        tagkd.Scanner(model).scan(photos)
+        assert len(sides) == max(seen, before)
+
+
+def test_rules_allow_a_kind_and_only_that_kind(photos, scan, model):
+    photo_with(photos / "screen.jpg", image=plain_photo("review"))
+    photo_with(photos / "tagged.jpg", PRIVATE, plain_photo("review"))
+    photo_with(photos / "child.jpg", image=plain_photo("private"))
+    _, rows, _ = scan("--allow=Screen, home", photos)
+    assert {name: row["decision"] for name, row in rows.items()} == {
+        "child.jpg": "private",
+        "fine.jpg": "public",
+        "screen.jpg": "public",
+        "tagged.jpg": "private",
+    }
+    assert [x["kind"] for x in rows["screen.jpg"]["detections"]] == ["screen"]
+    assert tagkd.Scanner(model, allow=["children"]).scan_one(photos / "child.jpg").is_clear
+    for wrong, cause in {
+        "scren": "did you mean 'screen'",
+        "deleted": "cannot be",
+        ",": "no value",
+    }.items():
+        status, _, notes = scan(f"--allow={wrong}", photos)
+        assert status == 2 and cause in notes
+
+
+def test_the_kinds_are_listed(capsys):
+    assert main(["scan", "--list_kinds"]) == 0
+    ids = {line.split()[0] for line in capsys.readouterr().out.splitlines()}
+    assert ids >= {"face", "plate", "people", "children", "home", "screen"}
+    assert {kind_of_concept(name) for name in SceneModel.load().prompts.concepts} <= set(KINDS)
+
+
+def test_a_few_harmless_tags_flag_no_harmless_photo(photos, scan):
+    for number, words in enumerate([["utah", "america"], ["lake"], ["holiday", "2019"]]):
+        photo_with(photos / f"{number}.jpg", words, plain_photo("public"))
+    assert {row["decision"] for row in scan(photos)[1].values()} == {"public"}
+
+
+def test_a_library_that_vanishes_is_an_error(photos, scan, monkeypatch):
+    judged = tagkd.Scanner.judged
+    monkeypatch.setattr(
+        tagkd.Scanner, "judged", lambda *given: shutil.rmtree(photos) or judged(*given)
+    )
+    status, _, notes = scan(photos)
+    assert status == 2 and "vanished" in notes
+
+
+def test_in_a_terminal_rows_fit_and_the_next_step_comes_last(photos, model, capsys, monkeypatch):
+    photo_with(photos / f"{'a long name ' * 9}.jpg", PRIVATE, plain_photo("private"))
+    monkeypatch.setenv("COLUMNS", "70")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    assert main(["scan", f"--model={model}", str(photos)]) == 0
+    output, notes = capsys.readouterr()
+    assert max(map(len, output.splitlines())) <= 70 and output.count("long") == 9
+    assert notes.splitlines()[-1].endswith(f"tagkd review {photos}")
+
+
+def test_redirected_csv_is_utf8_whatever_the_systems_code_page():
+    output = io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True)
+    row_formats.FORMATS["csv"](["id"], [["семья.jpg"]], output)
+    assert output.buffer.getvalue() == "id\nсемья.jpg\n".encode()
 
 
 def test_other_content_under_the_same_name_size_and_date_is_seen_anew(photos, scan):
@@ -191,46 +263,22 @@ def test_other_content_under_the_same_name_size_and_date_is_seen_anew(photos, sc
 @pytest.fixture
 def sides(monkeypatch):
     """The side of each picture that the network is shown."""
-    sides, features = [], LazyNetwork.features
+    sides, features = [], LazyNetwork.__call__
 
-    def counted(self, pixels, rows):
+    def counted(self, pixels):
         sides.extend(len(picture) for picture in pixels)
-        return features(self, pixels, rows)
+        return features(self, pixels)
 
-    monkeypatch.setattr(LazyNetwork, "features", counted)
+    monkeypatch.setattr(LazyNetwork, "__call__", counted)
     return sides
-
-
-def test_only_a_photo_that_a_glance_barely_clears_is_seen_at_full_size(
-    photos, model, scan, sides, tmp_path
-):
-    photo_with(photos / "screen.jpg", image=plain_photo("review"))
-    (photos / "film.mov").write_bytes(VIDEO)
-    glancing = dataclasses.replace(PixelModel.load(model), glance_size=24)
-    backbone = load_backbone(glancing.backbone, 24, parallel.compute_dtype("auto"))
-    glances = extract_features(sorted(photos.glob("*.jpg")), backbone)
-    fine, screen = (verdict.p_private for verdict in glancing.assess(glances.features))
-    thresholds = Thresholds(review=screen + 0.01, private=1)
-    model_files.save(
-        tmp_path / "m", dataclasses.replace(glancing, thresholds=thresholds).to_files()
-    )
-    sides.clear()
-
-    rows = scan(f"--model={tmp_path}/m", photos)[1]
-    assert sides == [24, 24, 32]
-    assert scan(f"--model={tmp_path}/m", photos)[1] == rows and len(sides) == 3
-    full = scan(f"--model={tmp_path}/m", "--full_size", photos)[1]
-    assert sides[3:] == [32] and rows["screen.jpg"] == full["screen.jpg"]
-    assert rows["fine.jpg"]["p_private"] == pytest.approx(fine, abs=1e-5)
-    assert full["fine.jpg"]["p_private"] != pytest.approx(fine, abs=1e-5)
 
 
 def test_one_content_is_decoded_and_seen_once_under_any_name(photos, model, sides, monkeypatch):
     animation(photos / "0.gif")
     for number in range(1, 9):
         shutil.copy(photos / "0.gif", photos / f"{number}.gif")
-    decode = mock.Mock(wraps=images.decode)
-    monkeypatch.setattr(images, "decode", decode)
+    decode = mock.Mock(wraps=images.Picture)
+    monkeypatch.setattr(images, "Picture", decode)
     first = tagkd.Scanner(model).scan(photos)
     moved = tagkd.Scanner(model).scan(photos.rename(photos.with_name("moved")))
     assert decode.call_count == len(sides) == 2
@@ -249,7 +297,8 @@ def test_a_killed_scan_loses_one_batch_at_most(photos, model, monkeypatch):
         return map_rows(network, params, pixels)
 
     monkeypatch.setattr(parallel, "map_rows", counted)
-    monkeypatch.setattr(viewer, "batch_size", lambda: 4)
+    for module in (extraction, network):
+        monkeypatch.setattr(module, "batch_size", lambda: 4)
     with pytest.raises(KeyboardInterrupt):
         tagkd.Scanner(model).scan(photos)
     assert len(tagkd.Scanner(model).scan(photos)) == 12 and sum(computed) == 12 + 4
@@ -288,5 +337,5 @@ def test_the_report_shares_its_room_and_names_all_that_it_cuts(tmp_path, monkeyp
     ],
 )
 def test_a_shown_score_never_contradicts_its_decision(p_private, decision, shown):
-    found = Prediction("1", p_private, decision, [])
+    found = gallery.GalleryEntry("1", p_private, decision, [], [], None)
     assert gallery.shown_score(found, {"review": 0.18, "private": 0.25}) == shown

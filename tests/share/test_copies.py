@@ -11,7 +11,7 @@ from PIL import Image, ImageCms, ImageOps, PngImagePlugin
 
 from tagkd.media import images
 from tagkd.media.image_files import BadImageError
-from tagkd.share.copies import SUFFIXES, clean_copy
+from tagkd.share.copies import SUFFIXES, CopyOptions, clean_copy
 from tests.helpers import FIXTURES, exiftool, exiftool_jobs, needs_exiftool, raw_file
 
 NOISE = Image.fromarray(np.random.default_rng(0).integers(256, size=(40, 56, 3), dtype=np.uint8))
@@ -54,7 +54,7 @@ def opened(content):
 
 
 def copied(content, **options):
-    return opened(clean_copy(content, **options).content)
+    return opened(clean_copy(content, CopyOptions(**options)).content)
 
 
 def segment(marker, content):
@@ -90,7 +90,7 @@ def test_exiftool_finds_nothing_personal_in_copies_of_files_that_were_full_of_it
         folder = tmp_path / str(keep_date)
         folder.mkdir()
         for kind, path in paths.items():
-            copy = clean_copy(path.read_bytes() + SECRET, keep_date=keep_date)
+            copy = clean_copy(path.read_bytes() + SECRET, CopyOptions(keep_date=keep_date))
             assert copy.format == BECOMES[kind] and b"Secret" not in copy.content
             (folder / f"{kind}{SUFFIXES[copy.format][0]}").write_bytes(copy.content)
         left = {"DateTimeOriginal": TAKEN} if keep_date else {}

@@ -122,7 +122,9 @@ def save(project: Project) -> str:
     names = tuple(map(decisions.name_of, advisor.classes))
     dataclasses.replace(classifier, classes=names).save(folder / "classifier")
     for name in SAVED:
-        files.write(files.absolute(folder / "export" / name), export(project, name))
+        files.write(
+            files.absolute(folder / "export" / name), export(project, name), is_private=True
+        )
     given = set(advisor.predictions().tolist())
     if len(given) == 1:
         log.warning(

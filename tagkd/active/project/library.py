@@ -2,7 +2,7 @@
 
 import collections
 import dataclasses
-import hashlib
+import itertools
 import pathlib
 from collections.abc import Mapping, Sequence
 
@@ -17,11 +17,12 @@ from tagkd.data.context import ReadContext
 from tagkd.data.options import TableOptions
 from tagkd.data.records import Photo
 from tagkd.data.resources.feature_files import features_of_files
-from tagkd.features import memory
+from tagkd.features.extraction import Extractors, PictureSource
 from tagkd.features.images import extract_features
 from tagkd.features.tags import TagVectors, load_vectors
 from tagkd.features.texts import TextVectors, load_text_vectors
-from tagkd.media import image_files, paths
+from tagkd.media import paths
+from tagkd.media.identity import Identity
 from tagkd.models import hub
 from tagkd.models.backbones import load_backbone
 from tagkd.training import parallel
@@ -35,7 +36,7 @@ class Library:
 
     root: pathlib.Path
     photos: Sequence[Photo]
-    digests: Sequence[str]
+    identities: Sequence[Identity]
     features: np.ndarray
     vectors: TagVectors | None = None
     backbone: str = ""
@@ -44,7 +45,7 @@ class Library:
     feature_file: str = ""  # Where the features came from, if no backbone made them.
 
     def pool(self, indices: Mapping[int, int]) -> Pool:
-        """The photos that an `Advisor` may learn from: their places here, by the store's ids."""
+        """The photos that an `Advisor` may learn from: their indices here, by the store's ids."""
         tags = self.telling_tags()
         return Pool.create(
             ids=map(str, indices),
@@ -90,7 +91,7 @@ def load_library(
     return Library(
         root=root,
         photos=kept,
-        digests=found.digests,
+        identities=found.identities,
         features=found.features,
         vectors=vectors,
         backbone=hub.portable_name(backbone),
@@ -99,37 +100,31 @@ def load_library(
     )
 
 
-def _digests(photos: Sequence[pathlib.Path]) -> dict[pathlib.Path, str]:
-    """Of each file that can be read, as `extract_features` gives them."""
-    known = memory.FileMemory("digests")
-    digests = {}
-    for path in photos:
-        signature = memory.signature(path)
-        digest = known.get(path, signature)
-        if digest is None:
-            try:
-                digest = hashlib.sha256(image_files.read_bytes(path)).hexdigest()
-            except image_files.BadImageError as error:
-                log.warning("skipped %s: %s", path, error)
-                continue
-            known.put(path, signature, digest)
-        digests[path] = digest
-    known.flush()
-    require(digests, f"none of the {len(photos)} photos could be read")
-    return digests
+def _identities(photos: Sequence[Photo]) -> dict[pathlib.Path, Identity]:
+    """The identity of each photo that can be decoded, by its file."""
+    orientations = {photo.path: photo.orientation for photo in photos if photo.path}
+    groups = Extractors({}).run(itertools.starmap(PictureSource, orientations.items()))
+    identities = {}
+    for path, found in zip(orientations, itertools.chain.from_iterable(groups), strict=True):
+        if found.facts:
+            identities[path] = found.facts.identity
+        else:
+            log.warning("skipped %s: %s", path, found.error)
+    require(identities, f"none of the {len(photos)} photos could be read")
+    return identities
 
 
 def library_with_features(
     data: str, options: TableOptions, feature_file: str, encoder: str
 ) -> Library:
-    """Reads the photos, and takes their features from a file. No pixel is decoded."""
+    """Reads the photos, and takes their features from a file. No network is loaded."""
     root, photos = read_photos(data, options)
-    digests = _digests([photo.path for photo in photos if photo.path])
+    identities = _identities(photos)
     return Library(
         root=root,
-        photos=[photo for photo in photos if photo.path in digests],
-        digests=list(digests.values()),
-        features=features_of_files(feature_file, list(digests), root),
+        photos=[photo for photo in photos if photo.path in identities],
+        identities=list(identities.values()),
+        features=features_of_files(feature_file, list(identities), root),
         vectors=_tag_vectors(photos, encoder),
         feature_file=str(files.local(feature_file).absolute()),
     )

@@ -7,30 +7,33 @@ from typing import NamedTuple
 
 import numpy as np
 
-_LOOK_FEATURES = 64
-_TOLERANCE = 0.1  # How far a photo's look may move, as a share of its length.
+_SAMPLED_FEATURES = 64
+_TOLERANCE = 0.1  # How far a sample of features may move, as a share of its length.
 
 # What a file shares with its former self, in each case.
 _UNCHANGED = operator.attrgetter("path", "digest")
 _MOVED = operator.attrgetter("digest")
+_RETAGGED = operator.attrgetter("path", "picture")
+_MOVED_AND_RETAGGED = operator.attrgetter("picture")
 _EDITED = operator.attrgetter("path")
 
 
 class PhotoFile(NamedTuple):
-    """A photo's path within its folder, the digest of its bytes, and a few of its features."""
+    """What the store keeps of a photo, to know it again."""
 
-    path: str
-    digest: str
+    path: str  # Within its folder.
+    digest: str  # Its `Identity.file`.
     feature_sample: bytes
+    picture: str  # Its `Identity.picture`. Empty until it has been seen by a store of format 3.
 
 
 def feature_sample(features: np.ndarray) -> bytes:
-    """A few of a photo's features. Editing its keywords leaves them as they are."""
-    return features[:_LOOK_FEATURES].astype("<f4").tobytes()
+    """A few of a photo's features. Saving it again hardly changes them."""
+    return features[:_SAMPLED_FEATURES].astype("<f4").tobytes()
 
 
 def _is_same_photo(old: PhotoFile, new: PhotoFile) -> bool:
-    if old.digest == new.digest:
+    if old.digest == new.digest or old.picture == new.picture:
         return True
     before = np.frombuffer(old.feature_sample, "<f4")
     after = np.frombuffer(new.feature_sample, "<f4")
@@ -40,12 +43,13 @@ def _is_same_photo(old: PhotoFile, new: PhotoFile) -> bool:
 
 
 def match(known: Mapping[int, PhotoFile], files: Sequence[PhotoFile]) -> dict[int, int]:
-    """For places in `files`, the id of the same photo: unchanged, moved, or edited in place.
+    """For indices in `files`, the id of the same photo: unchanged, moved, or edited in place.
 
     A name alone is not enough, because cameras use the same names again.
     """
     matched: dict[int, int] = {}
-    for key in (_UNCHANGED, _MOVED, _EDITED):  # The surest evidence has the first pick.
+    # The surest evidence has the first pick.
+    for key in (_UNCHANGED, _MOVED, _RETAGGED, _MOVED_AND_RETAGGED, _EDITED):
         taken = set(matched.values())
         free = collections.defaultdict(list)
         for number, old in known.items():

@@ -25,10 +25,10 @@ MAX_CLASSES = 500
 
 
 def _files_of(library: Library) -> list[matching.PhotoFile]:
-    photos = zip(library.photos, library.digests, library.features, strict=True)
+    photos = zip(library.photos, library.identities, library.features, strict=True)
     return [
-        matching.PhotoFile(photo.id, digest, matching.feature_sample(features))
-        for photo, digest, features in photos
+        matching.PhotoFile(photo.id, known.file, matching.feature_sample(features), known.picture)
+        for photo, known, features in photos
     ]
 
 
@@ -159,27 +159,21 @@ class Project:
         self.decisions.answer(photo, answer, Origin(action, source))
         self._catch_up()
 
-    def undo(self, action: int | None = None) -> str:
-        """Takes an action back, by default the last, and says what it was.
-
-        Raises:
-            ConflictError: If later actions, which stay, rest on it.
-        """
-        action = action or self.store.last_action()
-        if action is None:
-            return "there is nothing to undo"
-        with self.store.transaction():
-            about = self.store.undo(action)
-            if about is None:
-                return "undone already"
-            decisions = self.store.decisions()
-            if not decisions.is_consistent():
-                raise ConflictError(f"cannot take back {about}: another tab has built on it")
-        self.decisions = decisions
-        if photo := self.store.question_of(action):
+    def undo(self, expected: int | None = None) -> str:
+        """Takes the last action back, and says what it was."""
+        action = self.store.undo(expected)
+        self.decisions = self.store.decisions()
+        if photo := self.store.question_of(action.id):
             self.questions.put_first(photo)
         self._catch_up()
-        return f"took back {about}"
+        return f"took back {action.about}"
+
+    def redo(self, expected: int | None = None) -> str:
+        """Restores the action that was last taken back, and says what it was."""
+        action = self.store.redo(expected)
+        self.decisions = self.store.decisions()
+        self._catch_up()
+        return f"restored {action.about}"
 
     def _class_ids(self, action: int, names: Iterable[str]) -> list[int]:
         """The id of each name's class, which is added if it is new."""

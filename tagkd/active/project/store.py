@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 from tagkd.active.project.decisions import NONE_NAME, NONE_OF_THESE, Decisions, Origin
 from tagkd.active.project.matching import PhotoFile, match
 from tagkd.core.console import report_count
-from tagkd.core.database import Database, Format
+from tagkd.core.database import Database, StoreFormat
 from tagkd.core.errors import require
 
 _CHECK_SHARE = 0.1
 _MOST_CHECKS = 200
 _EXPORTS_KEPT = 10
 
-# A photo's look is some of its features, and its draw is uniform from 0 to 1.
+# The column `look` is a sample of a photo's features, and its draw is uniform from 0 to 1.
 _PHOTOS = (
     "(id INTEGER PRIMARY KEY, path TEXT NOT NULL, digest TEXT NOT NULL, look BLOB NOT NULL,"
     " draw REAL NOT NULL)"
@@ -32,6 +32,7 @@ _NEW_IN_FORMAT_2 = (
     # What tables of predictions said, by which an import sees the rows that were edited since.
     "CREATE TABLE exports (id INTEGER PRIMARY KEY, content BLOB NOT NULL)",
 )
+_NEW_IN_FORMAT_3 = ("ALTER TABLE photos ADD COLUMN picture TEXT NOT NULL DEFAULT ''",)
 # No decision is changed or deleted. A later action overrides it, or its own is undone.
 _SCHEMA = (
     f"CREATE TABLE photos {_PHOTOS}",
@@ -39,6 +40,7 @@ _SCHEMA = (
     "CREATE TABLE answers (action INTEGER REFERENCES actions, photo INTEGER REFERENCES photos,"
     " answer INTEGER NOT NULL, PRIMARY KEY (action, photo))",
     *_NEW_IN_FORMAT_2,
+    *_NEW_IN_FORMAT_3,
 )
 # In format 1 only answers were actions. Its classes and named groups become those of action 0.
 _TO_FORMAT_2 = (
@@ -61,7 +63,7 @@ _TO_FORMAT_2 = (
     "DROP TABLE classes",
     "ALTER TABLE new_classes RENAME TO classes",
 )
-FORMAT = Format("label store", b"tgkd", _SCHEMA, upgrades=[_TO_FORMAT_2])
+FORMAT = StoreFormat("label store", b"tgkd", _SCHEMA, upgrades=[_TO_FORMAT_2, _NEW_IN_FORMAT_3])
 
 
 class Exported(NamedTuple):
@@ -75,7 +77,7 @@ class StoredPhoto(NamedTuple):
     """What the store knows of a photo that is in the folder."""
 
     id: int
-    check_draw: float | None  # For a check photo, its place in their random order.
+    check_draw: float | None  # For a check photo, its position in their random order.
 
 
 def _draw(file: PhotoFile) -> float:
@@ -94,7 +96,7 @@ class LabelStore(Database):
     def register(self, root: str, files: Sequence[PhotoFile]) -> list[StoredPhoto]:
         """The entry of each file. New photos join; those that are gone stay stored."""
         with self.transaction():
-            stored = self._rows("SELECT id, path, digest, look FROM photos")
+            stored = self._rows("SELECT id, path, digest, look, picture FROM photos")
             known = {number: PhotoFile(*fields) for number, *fields in stored}
             ids = match(known, files)
             before = self.fact("root") or root
@@ -118,10 +120,11 @@ class LabelStore(Database):
         return [StoredPhoto(ids[index], draws.get(ids[index])) for index in range(len(files))]
 
     def _update_photo(self, number: int, file: PhotoFile) -> None:
-        self._rows("UPDATE photos SET path = ?, digest = ?, look = ? WHERE id = ?", *file, number)
+        update = "UPDATE photos SET path = ?, digest = ?, look = ?, picture = ? WHERE id = ?"
+        self._rows(update, *file, number)
 
     def _add_photo(self, file: PhotoFile) -> int:
-        insert = "INSERT INTO photos (path, digest, look, draw) VALUES (?, ?, ?, ?)"
+        insert = "INSERT INTO photos (path, digest, look, picture, draw) VALUES (?, ?, ?, ?, ?)"
         return self._insert(insert, *file, _draw(file))
 
     def _report_changes(

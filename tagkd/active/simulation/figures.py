@@ -13,7 +13,7 @@ from PIL import Image, ImageOps
 
 from tagkd.active.methods.concepts import Concepts
 from tagkd.active.pool import Pool
-from tagkd.media import images
+from tagkd.media import image_files, images
 from tagkd.runs.folder import Row
 
 _MAP_POINTS = 600
@@ -37,8 +37,10 @@ def _strip(paths: Sequence[pathlib.Path]) -> str:
     strip = Image.new("RGB", (len(paths) * _SIDE, _SIDE), "white")
     for index, path in enumerate(paths):
         try:
-            photo = images.decode(images.read_bytes(path))
-        except images.BadImageError:  # Only where the features came from a file; it stays white.
+            photo = images.decode(image_files.read_bytes(path))
+        except (
+            image_files.BadImageError
+        ):  # Only where the features came from a file; it stays white.
             continue
         strip.paste(ImageOps.fit(photo, (_SIDE, _SIDE)), (index * _SIDE, 0))
     content = io.BytesIO()

@@ -29,7 +29,7 @@ def read_folder(root: pathlib.Path, context: ReadContext) -> Iterator[Photo]:
     if clutter := [paths.identifier(path, root) for path in skipped.ignored if path not in known]:
         log.info("%s: left out as clutter: %s (%s)", root, f"{len(clutter):,}", some(clutter))
 
-    reader = PhotoFiles(context)
+    reader = PhotoFiles(context, root)
     photos, others, strangers = _read_files(files, root, reader, context)
     require(
         photos or tables,

@@ -2,52 +2,130 @@
 
 import dataclasses
 import functools
+import os
 import pathlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from tagkd.data.context import ReadContext
 from tagkd.data.records import Photo
-from tagkd.media import paths
+from tagkd.media import marks, paths, versions
 from tagkd.media.metadata import fields, inspection
+from tagkd.media.metadata.fields import Metadata
+from tagkd.media.regions import Region
 from tagkd.media.sidecars import Sidecars
 
 NOT_A_PHOTO = "it is not a photo, nor a sidecar of one"
 
 
-class PhotoFiles:
-    """Reads photo files for one `ReadContext`. It lists each folder once, to find sidecars."""
+class _Folder:
+    """Which of the files in a folder belong together."""
 
-    def __init__(self, context: ReadContext):
-        self._reading = context
+    def __init__(self, path: pathlib.Path):
+        self.faults: tuple[str, ...] = ()
+        try:
+            names = sorted(os.listdir(path))
+        except OSError as error:
+            names = []
+            self.faults = (f"its sidecars cannot be looked for: {error.strerror}",)
+        self.sidecars = Sidecars(path, names)
+        self.versions = versions.grouped(names)
+
+
+def photo_of(identifier: str, path: pathlib.Path | None, metadata: Metadata) -> Photo:
+    """The record of what one file says."""
+    return Photo(
+        identifier,
+        path,
+        metadata.keywords,
+        origin=paths.as_text(path) if path else "",
+        kind=metadata.kind,
+        exposes=metadata.exposes,
+        faults=metadata.faults,
+        marks=metadata.marks,
+        crop=Region(*metadata.crop) if metadata.crop else None,
+        is_encoding_guessed=metadata.is_encoding_guessed,
+    )
+
+
+class PhotoFiles:
+    """Reads photo files for one `ReadContext`. It lists each folder once, to find sidecars.
+
+    A photo has the marks of its own folder, and of each folder above it up to `root`.
+    """
+
+    def __init__(self, context: ReadContext, root: pathlib.Path | None = None):
+        self._context = context
+        self._root = root
         self._inspect = context.inspect or inspection.inspect
-        self._sidecars_in = functools.lru_cache(maxsize=256)(Sidecars)
+        self._folder = functools.lru_cache(maxsize=256)(_Folder)
+        self._folder_marks: Callable[[pathlib.Path], tuple[str, ...]] = functools.cache(
+            self._marks_down_to
+        )
 
     def read(self, path: pathlib.Path, identifier: str) -> Photo:
-        """What a file and its sidecars say. If it is no photo, its `kind` is empty."""
+        """What a file, its sidecars and its other versions say. For no photo, `kind` is empty."""
+        photo = self._with_sidecars(path, identifier)
+        if photo.kind not in inspection.MEDIA:
+            return photo
+        folder = self._folder(path.parent)
+        photo.faults += folder.faults
+        photo.marks = _distinct(photo.marks + marks.of_file(path) + self._folder_marks(path.parent))
+        for name in folder.versions.get(path.name, ()):
+            if path.with_name(name).is_file():
+                _add_version(photo, self._with_sidecars(path.with_name(name), name))
+        return photo
+
+    def _marks_down_to(self, folder: pathlib.Path) -> tuple[str, ...]:
+        is_below_root = self._root is not None and self._root in folder.parents
+        return (self._folder_marks(folder.parent) if is_below_root else ()) + marks.of_folder(
+            folder
+        )
+
+    def _with_sidecars(self, path: pathlib.Path, identifier: str) -> Photo:
         own = self._inspect(path)
-        photo = Photo(identifier, path, own.keywords, origin=paths.as_text(path), kind=own.kind)
-        photo.exposes = own.exposes
-        photo.faults = own.faults
+        photo = photo_of(identifier, path, own)
         if own.kind not in inspection.MEDIA:
             return photo
-        sidecars = self._sidecars_in(path.parent)
-        photo.faults += sidecars.faults
-        groups = [own.keywords]
-        for sidecar in filter(pathlib.Path.is_file, sidecars.of(path)):
+        for sidecar in filter(pathlib.Path.is_file, self._folder(path.parent).sidecars.of(path)):
             metadata = self._inspect(sidecar)
-            if metadata.kind == "sidecar":
-                self._reading.skipped.ignored[sidecar] = "a sidecar"
-                photo.tags = tuple(fields.without_cut_copies(photo.tags + metadata.keywords))
-                groups.append(metadata.keywords)
-                photo.exposes = fields.in_order(photo.exposes + metadata.exposes)
-                photo.faults += tuple(
-                    f"{paths.as_text(sidecar.name)}: {x}" for x in metadata.faults
-                )
-                # Some decoders have applied the file's own rotation already.
-                if metadata.orientation not in (0, own.orientation or 1):
-                    photo.orientation = metadata.orientation
-        photo.tag_groups = _several(groups)
+            if metadata.kind != "sidecar":
+                continue
+            self._context.skipped.ignored[sidecar] = "a sidecar"
+            stated = photo_of(identifier, sidecar, metadata)
+            _add_evidence(photo, stated)
+            photo.marks = _distinct(photo.marks + stated.marks)
+            photo.crop = stated.crop or photo.crop
+            photo.faults += tuple(f"{paths.as_text(sidecar.name)}: {x}" for x in stated.faults)
+            # Tools that repeat a file's rotation write 1 for a HEIC, whose decoder has applied it.
+            if metadata.orientation not in (0, own.orientation or 1):
+                photo.orientation = metadata.orientation
         return photo
+
+
+def _distinct(items: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(items))
+
+
+def _add_evidence(photo: Photo, other: Photo) -> None:
+    """Adds the tags and the exposures of another file of the same photo."""
+    groups = [*(photo.tag_groups or [photo.tags]), *(other.tag_groups or [other.tags])]
+    photo.tags = tuple(fields.without_cut_copies(photo.tags + other.tags))
+    photo.tag_groups = _several(groups)
+    photo.exposes = fields.in_order(photo.exposes + other.exposes)
+    photo.is_encoding_guessed |= other.is_encoding_guessed
+
+
+def _add_version(photo: Photo, other: Photo) -> None:
+    """Adds the evidence of a photo's original, of an edit, or of the other half of a pair."""
+    assert photo.path and other.path
+    _add_evidence(photo, other)
+    shared = tuple(mark for mark in other.marks if mark != "edited")
+    is_edit = (
+        versions.version_of(other.path.name).edits > versions.version_of(photo.path.name).edits
+    )
+    photo.marks = _distinct(photo.marks + shared + (("edited",) if is_edit else ()))
+    if other.kind in ("image", "raw"):
+        photo.related += (other.path,)
 
 
 def _several(groups: Iterable[tuple[str, ...]]) -> tuple[tuple[str, ...], ...]:
@@ -77,5 +155,9 @@ def joined(row: Photo, other: Photo) -> Photo:
         exposes=fields.in_order(row.exposes + other.exposes),
         orientation=row.orientation or other.orientation,
         tag_groups=_several(row.tag_groups + other.tag_groups),
-        faults=tuple(dict.fromkeys(row.faults + other.faults)),
+        faults=_distinct(row.faults + other.faults),
+        marks=_distinct(row.marks + other.marks),
+        related=row.related or other.related,
+        crop=row.crop or other.crop,
+        is_encoding_guessed=row.is_encoding_guessed or other.is_encoding_guessed,
     )

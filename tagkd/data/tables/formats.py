@@ -1,6 +1,7 @@
 """Reads CSV, TSV, JSON, JSON Lines, xlsx, Parquet and YFCC100M. Content decides, not the name."""
 
 import contextlib
+import dataclasses
 from collections.abc import Callable, Iterator
 from typing import IO
 
@@ -30,7 +31,8 @@ def open_table(file: IO[bytes], name: str, context: ReadContext) -> Iterator[Sou
             yield BINARY_FORMATS[magic](stream, name, context)
         else:
             text = Text.of(stream, name, context)
-            yield json_records.read(text) if json_records.is_json(text) else delimited.read(text)
+            table = json_records.read(text) if json_records.is_json(text) else delimited.read(text)
+            yield dataclasses.replace(table, is_encoding_guessed=text.is_guessed)
 
 
 def read_table(source: streams.Source, context: ReadContext) -> Iterator[Photo]:
@@ -43,4 +45,6 @@ def read_table(source: streams.Source, context: ReadContext) -> Iterator[Photo]:
             yield from yfcc.photos(file, name, context.skipped)
         else:
             with open_table(file, name, context) as table:
-                yield from rows.photos(table, context)
+                for photo in rows.photos(table, context):
+                    photo.is_encoding_guessed = table.is_encoding_guessed
+                    yield photo

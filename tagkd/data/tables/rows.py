@@ -53,7 +53,7 @@ class _ColumnRoles:
     def __init__(self, table: SourceTable, header: list[str], context: ReadContext):
         self._table = table
         self._header = header
-        self._reading = context
+        self._context = context
         self._names = [columns.simplify(name) for name in header]
         self._from_exiftool = "sourcefile" in self._names
         self._roles = {role: self._find(role) for role in ROLES}
@@ -69,7 +69,7 @@ class _ColumnRoles:
         self._unread = [at for at in others if self._may_hold_tags(at) and "tags" in context.roles]
 
     def _find(self, role: str) -> list[int]:
-        context = self._reading
+        context = self._context
         name = self._table.name
         found = columns.find(self._header, role, name, context) if role in context.roles else []
         if role == "tags" and self._from_exiftool and not context.options.tags_column:
@@ -92,7 +92,7 @@ class _ColumnRoles:
     def _splitter(self, column: int) -> cells.Splitter:
         table = self._table
         name = self._names[column]
-        if self._from_exiftool and not self._reading.options.tag_separator:
+        if self._from_exiftool and not self._context.options.tag_separator:
             return cells.split_on("")  # `fields` splits them, as it does in the photo itself.
         if name == "xpkeywords":
             return cells.split_on(";")
@@ -108,7 +108,7 @@ class _ColumnRoles:
                 if len(row) > len(self._names) == column + 1:  # Tags that run on are a list.
                     yield number, row[column:]
 
-        return cells.choose_splitter(column_cells(), table.origin, self._reading, spaces_may_join)
+        return cells.choose_splitter(column_cells(), table.origin, self._context, spaces_may_join)
 
     def _scalar(self, row: list[Any], role: str) -> str:
         return cells.text(_cell(row, self._roles[role][0])) if self._roles[role] else ""
@@ -186,7 +186,7 @@ class _ColumnRoles:
             try:
                 photo = self._photo(row, count, table.origin(number))
             except UserError as error:
-                self._reading.skipped.reject(f"{table.origin(number)}: {error}")
+                self._context.skipped.reject(f"{table.origin(number)}: {error}")
             else:
                 if len(row) > len(self._header):
                     run_on += 1

@@ -25,6 +25,7 @@ class SourceTable:
     rows: Callable[[], Rows]  # Each call starts again at the first row under the header.
     unit: str = "line"
     has_lists: bool = False  # Whether the format can hold a list in a cell.
+    is_encoding_guessed: bool = False
 
     def origin(self, number: int) -> str:
         """How messages refer to a row."""

@@ -10,10 +10,10 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping
 from typing import IO, Any
 
-from tagkd.media import image_files
+from tagkd.media import image_files, jpeg
 from tagkd.media.image_files import BadImageError
 from tagkd.media.metadata import exif, iptc, xmp
-from tagkd.media.metadata.fields import EXPOSED_BY, KEYWORDS, Field, simple_name
+from tagkd.media.metadata.fields import EXPOSED_BY, KEYWORDS, Field, decoded, simple_name
 
 MAX_BLOCK_BYTES = 64 << 20
 
@@ -22,16 +22,12 @@ _XMP = b"http://ns.adobe.com/xap/1.0/\0"
 _EXTENDED_XMP = b"http://ns.adobe.com/xmp/extension/\0"
 _EXIF = b"Exif\0"
 _PHOTOSHOP = b"Photoshop 3.0\0"
-_APP1 = 0xE1
-_APP13 = 0xED
-_COMMENT = 0xFE
-_SCAN = 0xDA
-_FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _IPTC_RESOURCE = 0x0404
 _IPTC_BOX = re.compile(rb"uuid\x33\xc7\xa4\xd2\xb8\x1d\x47\x23.{8}", re.DOTALL)  # JPEG 2000.
-# Photoshop's resource is 0x0422. Canon's CR3 has a box for each directory, the position's last.
+# Photoshop's resource is 0x0422. Canon's CR3 has a box for each directory: the maker's note is
+# the third, and the position the fourth.
 _EXIF_MARK = re.compile(
-    rb"(?:Exif\0\0|Exif->JP2|8BIM\x04\x22.{6}|CMT[124])(?=II\*\0|MM\0\*)", re.DOTALL
+    rb"(?:Exif\0\0|Exif->JP2|8BIM\x04\x22.{6}|CMT[1-4])(?=II\*\0|MM\0\*)", re.DOTALL
 )
 _CUT_SHORT = "it is cut short, or damaged"
 
@@ -52,19 +48,8 @@ class FieldCollector:
             self.faults.append(f"its {block} is damaged: {error}")
 
     def add_xmp(self, packet: bytes) -> None:
-        """Reads XMP that is within a photo, where it is UTF-8."""
-        self.add("XMP", xmp.fields(packet.decode(errors="replace")))
-
-
-def jpeg_segments(file: IO[bytes]) -> Iterator[tuple[int, bytes]]:
-    """Each marker before the pixels, with its content. Like a viewer, it skips stray bytes."""
-    file.seek(2)
-    while byte := file.read(1):
-        while byte == b"\xff":
-            byte = file.read(1)
-            if byte not in b"\0\x01\xd8\xff":
-                yield byte[0], file.read(max(0, int.from_bytes(file.read(2)) - 2))
-                break
+        """Reads a packet of XMP."""
+        self.add("XMP", xmp.fields(packet))
 
 
 def read_jpeg(file: IO[bytes], found: FieldCollector) -> None:
@@ -73,22 +58,22 @@ def read_jpeg(file: IO[bytes], found: FieldCollector) -> None:
     photoshop = b""
     pixels = 0
     has_scan = False
-    for marker, content in jpeg_segments(file):
-        if marker == _SCAN:
+    for marker, content in jpeg.segments(file):
+        if marker == jpeg.SCAN:
             has_scan = bool(file.read(1))
             break
-        if marker in _FRAMES:
+        if marker in jpeg.FRAMES:
             pixels = int.from_bytes(content[1:3]) * int.from_bytes(content[3:5])
-        elif marker == _COMMENT:
+        elif marker == jpeg.COMMENT:
             found.fields.append(Field("comment", content.decode(errors="replace")))
-        elif marker == _APP13:
+        elif marker == jpeg.APP13:
             photoshop += content.removeprefix(_PHOTOSHOP)
-        elif marker == _APP1 and content.startswith(_EXIF):
+        elif marker == jpeg.APP1 and content.startswith(_EXIF):
             found.add("EXIF", exif.fields(content[6:]))
-        elif marker == _APP1 and content.startswith(_EXTENDED_XMP):
+        elif marker == jpeg.APP1 and content.startswith(_EXTENDED_XMP):
             part = content.removeprefix(_EXTENDED_XMP)
             extended[part[:40]] = part[40:]  # After its digest, its whole size and its offset.
-        elif marker == _APP1 and (content.startswith(_XMP) or b"<rdf:" in content):
+        elif marker == jpeg.APP1 and (content.startswith(_XMP) or b"<rdf:" in content):
             found.add_xmp(content.removeprefix(_XMP))
     found.add_xmp(b"".join(extended[position] for position in sorted(extended)))
     found.add("IPTC", iptc.photoshop_fields(photoshop))
@@ -115,18 +100,18 @@ def _png_text_fields(chunk: bytes, content: bytes) -> Iterator[Field]:
         value = _inflated(value) if is_compressed else value
     name = key.decode("latin-1").lower()
     if name == "xml:com.adobe.xmp":
-        yield from xmp.fields(value.decode(errors="replace"))
+        yield from xmp.fields(value)
     elif name.startswith("raw profile type "):  # ImageMagick's: a name, a size, then hexadecimal.
         yield from _profile_fields(name.split()[-1], value)
     elif simple_name(name) in KEYWORDS or simple_name(name) in EXPOSED_BY:
-        encoding = "utf-8" if chunk == b"iTXt" else "latin-1"
-        yield Field(simple_name(name), value.decode(encoding, errors="replace"))
+        text = yield from decoded(value)  # Many programs write UTF-8 where Latin-1 is due.
+        yield Field(simple_name(name), text)
 
 
 def _profile_fields(kind: str, profile: bytes) -> Iterator[Field]:
     block = bytes.fromhex(b"".join(profile.split()[2:]).decode())
     if kind == "xmp" or block.startswith(_XMP):
-        yield from xmp.fields(block.decode(errors="replace"))
+        yield from xmp.fields(block.removeprefix(_XMP))
     elif kind in ("exif", "app1"):
         yield from exif.fields(block)
     elif kind in ("iptc", "8bim"):
@@ -210,7 +195,10 @@ def search(file: IO[bytes], found: FieldCollector) -> None:
         found.add("IPTC", iptc.fields(content[box.end() : start + size]))
     for mark in _EXIF_MARK.finditer(content):
         block = io.BytesIO(content[mark.end() : mark.end() + (1 << 20)])
-        found.add("EXIF", exif.file_fields(block, pages=1, is_gps=mark[0] == b"CMT4"))
+        if mark[0] == b"CMT3":
+            found.add("EXIF", exif.canon_fields(block))
+        else:
+            found.add("EXIF", exif.file_fields(block, pages=1, is_gps=mark[0] == b"CMT4"))
 
 
 # By the names that `format_of` gives. Each raises `BadImageError` unless the file opens.

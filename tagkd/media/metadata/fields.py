@@ -4,13 +4,14 @@ XMP, IPTC, EXIF, ExifTool's output and JSON sidecars are all read as named field
 ExifTool's, simplified; `a/b` is the member `b` of the structure `a`.
 """
 
-import dataclasses
 import functools
 import itertools
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
+
+from tagkd.core import encodings
 
 EXPOSURES = ("location", "people", "caption", "owner")
 
@@ -59,6 +60,18 @@ _ROTATIONS = {  # As ExifTool words them.
     "rotate 270 cw": 8,
     **{str(number): number for number in range(1, 9)},
 }
+# The fields of sidecars by which an owner has put a photo away, with the mark that each gives.
+_MARKS = {
+    "trashed": "deleted",
+    "intrash": "deleted",
+    "inlockedfolder": "locked",
+    "hidden": "hidden",
+}
+_CROP_EDGES = ("cropleft", "croptop", "cropright", "cropbottom")
+CROP_FIELDS = ("hascrop", "cropangle", "alreadyapplied", *_CROP_EDGES)  # Lightroom's.
+UNAPPLIED_EDIT = "unapplied edit"  # A field of ours: an editor hides a part of what the file shows.
+GUESSED_ENCODING = "guessed encoding"  # Another: some text was in an older code page.
+_STATED = {*_MARKS, *CROP_FIELDS, UNAPPLIED_EDIT, GUESSED_ENCODING}
 _IPTC_BYTES = 64
 _LONGEST_BOILERPLATE = 300
 
@@ -71,8 +84,7 @@ class Field(NamedTuple):
     within: str = ""  # The name of the structure that holds it.
 
 
-@dataclasses.dataclass(frozen=True, slots=True)
-class Metadata:
+class Metadata(NamedTuple):
     """What one file says of a photo. Its members are those of `Photo`."""
 
     kind: str = ""  # Empty for a file that is neither a photo, a video nor a sidecar.
@@ -80,6 +92,9 @@ class Metadata:
     exposes: tuple[str, ...] = ()
     orientation: int = 0
     faults: tuple[str, ...] = ()
+    marks: tuple[str, ...] = ()
+    crop: tuple[float, ...] = ()  # The edges of a `Region`.
+    is_encoding_guessed: bool = False
 
 
 @functools.lru_cache(maxsize=4096)
@@ -88,8 +103,17 @@ def simple_name(name: str) -> str:
     return re.sub(r"^.*[:}]|[\W_]+", "", name.lower())
 
 
-def from_json_text(text: str) -> Iterator[Field]:
+def decoded(content: bytes) -> Generator[Field, None, str]:
+    """Returns text that does not state its encoding. Yields a note if the encoding is a guess."""
+    encoding = encodings.detect(content)
+    if not encodings.is_unicode(encoding):
+        yield Field(GUESSED_ENCODING, encoding)
+    return content.decode(encoding, "replace")
+
+
+def from_json_file(content: bytes) -> Iterator[Field]:
     """The fields of a JSON document. A key that stands twice keeps both of its values."""
+    text = yield from decoded(content)
 
     def gathered(pairs: list[tuple[str, Any]]) -> list[dict[str, Any]]:
         return [{key: value} for key, value in pairs]
@@ -113,21 +137,51 @@ def from_json(value: Any, name: str = "", within: str = "") -> Iterator[Field]:
 
 
 def interpret(fields: Iterable[Field], kind: str = "", faults: Sequence[str] = ()) -> Metadata:
-    """The keywords among `fields`, what they expose, and the rotation that they state."""
+    """The keywords among `fields`, what they expose, and the marks and edits that they state."""
     paths = []
     exposes = set()
     orientation = 0
+    stated: dict[str, str] = {}
     for name, text, within in fields:
         text = text.strip("\0 \t\r\n")
         if name in KEYWORDS or (within in KEYWORDS and name in _TEXTS_OF_A_TAG):
             paths += _paths(name if name in KEYWORDS else within, text)
         elif name == "orientation":
             orientation = orientation or _ROTATIONS.get(text.lower(), 0)
+        elif name in _STATED:
+            stated.setdefault(name, text.lower())
         elif exposure := EXPOSED_BY.get(name) or EXPOSED_BY.get(f"{within}/{name}"):
             is_blank = len(text) < _LONGEST_BOILERPLATE and _SAYS_NOTHING.fullmatch(text)
             if not is_blank:
                 exposes.add(exposure)
-    return Metadata(kind, _keywords(paths), in_order(exposes), orientation, tuple(faults))
+    marks = [mark for name, mark in _MARKS.items() if stated.get(name) in ("true", "1")]
+    crop = _crop(stated)
+    if crop is None or (UNAPPLIED_EDIT in stated and stated.get("alreadyapplied") != "true"):
+        marks.append("edited")
+    return Metadata(
+        kind,
+        _keywords(paths),
+        in_order(exposes),
+        orientation,
+        tuple(faults),
+        tuple(dict.fromkeys(marks)),
+        crop or (),
+        GUESSED_ENCODING in stated,
+    )
+
+
+def _crop(stated: Mapping[str, str]) -> tuple[float, ...] | None:
+    """The edges of a crop that only an editor shows, if any. None if a copy cannot be cut to it."""
+    if stated.get("hascrop") != "true" or stated.get("alreadyapplied") == "true":
+        return ()
+    try:
+        left, top, right, bottom = (float(stated[name]) for name in _CROP_EDGES)
+        is_straight = not float(stated.get("cropangle", 0))
+    except (KeyError, ValueError):
+        return None
+    if not (is_straight and 0 <= left < right <= 1 and 0 <= top < bottom <= 1):
+        return None
+    return () if (left, top, right, bottom) == (0, 0, 1, 1) else (left, top, right, bottom)
 
 
 def in_order(exposures: Iterable[str]) -> tuple[str, ...]:

@@ -2,21 +2,22 @@
 
 import io
 import mimetypes
+import os
 import pathlib
 from typing import IO
 
 import filetype
 from PIL import Image
 
-from tagkd.core import encodings
-from tagkd.media import image_files
+from tagkd.media import image_files, placeholders
 from tagkd.media.image_files import BadImageError
-from tagkd.media.metadata import containers, fields, xmp
+from tagkd.media.metadata import apple_edits, containers, fields, videos, xmp
 from tagkd.media.metadata.fields import Metadata
 
+VERSION = 1  # Part of the cache's key. Raise it when the same file gives other metadata.
 MAX_SIDECAR_BYTES = 16 << 20
 MEDIA = ("image", "raw", "video")
-SIDECAR_SUFFIXES = (".xmp", ".json", ".aae")  # The last holds Apple's edits, and no keywords.
+SIDECAR_SUFFIXES = (".xmp", ".json", ".aae")  # The last holds Apple's edits.
 VIDEO = "it is a video, which nothing here can judge"
 
 _HEAD_BYTES = 300
@@ -28,7 +29,7 @@ def _kind_by_content(head: bytes, suffix: str) -> str:
     return "video" if head[4:8] == b"ftyp" or filetype.is_video(head) else ""
 
 
-def _kind_by_name(suffix: str) -> str:
+def _kind_by_suffix(suffix: str) -> str:
     if suffix in image_files.RAW_SUFFIXES:
         return "raw"
     if suffix in image_files.SUFFIXES:
@@ -39,8 +40,15 @@ def _kind_by_name(suffix: str) -> str:
     return "video" if is_video else ""
 
 
+def kind_by_name(name: str) -> str:
+    """What a file of this name is: "image", "raw", "video", "sidecar", or nothing."""
+    return _kind_by_suffix(os.path.splitext(placeholders.real_name(name))[1].lower())
+
+
 def holds_media(path: pathlib.Path) -> bool:
     """Whether a file starts like a photo or a video, whatever its name."""
+    if placeholders.is_placeholder(path):
+        return False
     try:
         with path.open("rb") as file:
             return bool(_kind_by_content(file.read(_HEAD_BYTES), ""))
@@ -50,30 +58,33 @@ def holds_media(path: pathlib.Path) -> bool:
 
 def is_photo_file(path: pathlib.Path) -> bool:
     """Whether a path that the user gives is read as a photo, and not as a table."""
-    suffix = path.suffix.lower()
     return (
-        suffix == ".xmp" or _kind_by_name(suffix) in MEDIA or (path.is_file() and holds_media(path))
+        kind_by_name(path.name) in MEDIA
+        or path.suffix.lower() == ".xmp"
+        or (path.is_file() and holds_media(path))
     )
 
 
 def inspect(path: pathlib.Path) -> Metadata:
-    """The facts of one file, without those of its sidecars."""
-    suffix = path.suffix.lower()
+    """The metadata of one file, without that of its sidecars."""
+    if placeholders.is_placeholder(path):
+        return Metadata(kind_by_name(path.name), faults=(placeholders.CAUSE,))
     try:
         with path.open("rb") as file:
-            return inspect_content(file, suffix)
+            return inspect_content(file, path.suffix.lower())
     except OSError as error:
-        return Metadata(_kind_by_name(suffix), faults=(error.strerror or str(error),))
+        return Metadata(kind_by_name(path.name), faults=(error.strerror or str(error),))
 
 
 def inspect_content(file: IO[bytes], suffix: str = "") -> Metadata:
-    """The same, of an open file. A name counts only where the content is not recognised."""
+    """The metadata of an open file. A name counts only where the content is not recognised."""
     head = file.read(_HEAD_BYTES)
-    kind = _kind_by_content(head, suffix) or _kind_by_name(suffix)
-    if kind == "video":
-        return Metadata(kind, faults=(VIDEO,))
+    kind = _kind_by_content(head, suffix) or _kind_by_suffix(suffix)
     found = containers.FieldCollector()
-    if kind == "sidecar":
+    if kind == "video":
+        found.faults.append(VIDEO)
+        videos.read(file, found)
+    elif kind == "sidecar":
         _read_sidecar(head + file.read(MAX_SIDECAR_BYTES), suffix, found)
     elif kind:
         try:
@@ -87,7 +98,7 @@ def inspect_content(file: IO[bytes], suffix: str = "") -> Metadata:
 
 
 def inspect_image(image: Image.Image) -> Metadata:
-    """The same, of what Pillow has kept of an image's file."""
+    """The metadata that Pillow has kept of an image's file."""
     found = containers.FieldCollector()
     containers.read_info(image.info, found)
     return fields.interpret(found.fields, "image", found.faults)
@@ -99,8 +110,8 @@ def _read_sidecar(content: bytes, suffix: str, found: containers.FieldCollector)
     elif not content.strip():
         found.faults.append("it is empty")
     elif suffix == ".xmp":
-        found.add("XMP", xmp.fields(content.decode(encodings.detect(content), "replace")))
+        found.add("XMP", xmp.fields(content))
     elif suffix == ".json":
-        found.add(
-            "JSON", fields.from_json_text(content.decode(encodings.detect(content), "replace"))
-        )
+        found.add("JSON", fields.from_json_file(content))
+    elif suffix == ".aae" and apple_edits.hides_something(content):
+        found.fields.append(fields.Field(fields.UNAPPLIED_EDIT, "true"))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from tagkd.core import encodings
 from tagkd.media.image_files import BadImageError
-from tagkd.media.metadata.fields import Field
+from tagkd.media.metadata.fields import GUESSED_ENCODING, Field
 
 _NAMES = {  # Of the data sets of record 2.
     5: "objectname",
@@ -22,6 +22,7 @@ _NAMES = {  # Of the data sets of record 2.
 }
 _DATA_SET = re.compile(rb"\x1c([\x01\x02])(.)([\0-\x7f].)", re.DOTALL)
 _RESOURCE = re.compile(rb"8BIM\x04\x04(.)", re.DOTALL)
+_LAST_LETTERS = re.compile(rb"[\xc0-\xff][\x80-\xbf]{0,2}\Z")
 _CHARACTER_SET = (b"\x01", b"Z")
 _UTF8 = b"\x1b%G"
 
@@ -31,6 +32,7 @@ def fields(records: bytes) -> Iterator[Field]:
     position = 0
     is_utf8 = False
     is_cut = False
+    values = []
     while found := _DATA_SET.search(records, position):
         record, number, size = found.groups()
         position = found.end() + int.from_bytes(size)
@@ -43,9 +45,16 @@ def fields(records: bytes) -> Iterator[Field]:
         if (record, number) == _CHARACTER_SET:
             is_utf8 = value == _UTF8
         elif record == b"\x02" and number[0] in _NAMES:
-            is_plain = is_utf8 or value.isascii()
-            decoded = value.decode("utf-8" if is_plain else encodings.detect(value), "replace")
-            yield Field(_NAMES[number[0]], decoded)
+            values.append((_NAMES[number[0]], value))
+    # One encoding serves the block. A value of the greatest length may end within a character.
+    whole = b"\n".join(
+        _LAST_LETTERS.sub(b"", x) if len(x) == 64 else x.strip(b"\0") for _, x in values
+    )
+    encoding = "utf-8" if is_utf8 else encodings.detect(whole)
+    if not encodings.is_unicode(encoding):
+        yield Field(GUESSED_ENCODING, encoding)
+    for name, value in values:
+        yield Field(name, value.decode(encoding, "replace"))
     if is_cut:
         raise BadImageError("it is cut short")
 

@@ -6,19 +6,28 @@ from collections.abc import Iterator
 from lxml import etree
 
 from tagkd.media.image_files import BadImageError
-from tagkd.media.metadata.fields import Field, simple_name
+from tagkd.media.metadata.fields import CROP_FIELDS, UNAPPLIED_EDIT, Field, decoded, simple_name
 
 _RDF = "{http://www.w3.org/1999/02/22-rdf-syntax-ns#}"
-# A raw developer's settings name their presets' authors, and say nothing of the photo.
-_DEVELOPING = ("{http://ns.adobe.com/camera-raw-settings/", "{http://darktable.sf.net/}")
+_DARKTABLE = "{http://darktable.sf.net/}"
+# A raw developer's settings name their presets' authors. Only their edits tell of the photo.
+_DEVELOPING = ("{http://ns.adobe.com/camera-raw-settings/", _DARKTABLE)
+_RETOUCHING = ("retouchareas", "retouchinfo")
+_HIDING_MODULES = ("crop", "clipping", "retouch", "spots", "censorize")
+_PACKET = re.compile(rb"(?s)<.*</(?:\w+:)?(?:x[am]pmeta|RDF)\s*>")
 _ROOT = re.compile(r"<((?:\w+:)?(?:x[am]pmeta|RDF))\b.*?(?:</\1\s*>|\Z)", re.DOTALL)
 # What tools write although XML forbids it: control codes, and an ampersand as it was typed.
 _CONTROL = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _AMPERSAND = re.compile(r"&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[\da-fA-F]+);)")
 
 
-def fields(packet: str) -> Iterator[Field]:
-    """The fields of each document in `packet`. Those that survive damage come before its error."""
+def fields(content: bytes) -> Iterator[Field]:
+    """The fields of each document in a packet. Those that survive damage come before its error."""
+    if found := _PACKET.match(
+        content, max(0, content.find(b"<"))
+    ):  # Padding and stray bytes would sway the detection.
+        content = found[0]
+    packet = yield from decoded(content)
     if "<!DOCTYPE" in packet:
         raise BadImageError("it has a DTD, which is not allowed")
     documents = [found[0] for found in _ROOT.finditer(packet)]
@@ -32,9 +41,35 @@ def fields(packet: str) -> Iterator[Field]:
         errors = parser.error_log.filter_from_errors()
         flaws += [error.message for error in errors if error.domain_name != "NAMESPACE"]
         if root is not None:
+            _resolve_references(root)
             yield from _fields_of(root, "", "")
+            yield from _edits_of(root)
     if flaws:
         raise BadImageError(flaws[0])
+
+
+def _resolve_references(root: etree._Element) -> None:
+    """Moves each value that a field names by `rdf:nodeID` into that field, as f-spot's keywords."""
+    by_id: dict[str, list[etree._Element]] = {}
+    for element in root.iterfind(f".//*[@{_RDF}nodeID]"):
+        by_id.setdefault(element.attrib.pop(f"{_RDF}nodeID"), []).append(element)
+    for elements in by_id.values():
+        values = [x for x in elements if x.getparent().tag == f"{_RDF}RDF"]
+        for field in [x for x in elements if x not in values][:1]:
+            field.extend(value for value in values if value not in field.iterancestors())
+
+
+def _edits_of(root: etree._Element) -> Iterator[Field]:
+    """Lightroom's crop, and its and darktable's other steps that hide a part of the picture."""
+    for element in root.iter(etree.Element):
+        for key, value in [*element.items(), (element.tag, element.text or "")]:
+            name = simple_name(key) if key.startswith(_DEVELOPING) else ""
+            is_enabled = element.get(f"{_DARKTABLE}enabled") != "0"
+            is_retouched = name in _RETOUCHING and element.find(f".//{_RDF}li") is not None
+            if name in CROP_FIELDS:
+                yield Field(name, value)
+            elif is_retouched or (name == "operation" and value in _HIDING_MODULES and is_enabled):
+                yield Field(UNAPPLIED_EDIT, "true")
 
 
 def _fields_of(element: etree._Element, name: str, within: str) -> Iterator[Field]:

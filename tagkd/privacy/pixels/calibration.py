@@ -1,4 +1,4 @@
-"""Turns a trained pixel model's scores into probabilities and decisions."""
+"""Turns a trained scene model's scores into probabilities and decisions."""
 
 import dataclasses
 
@@ -8,11 +8,11 @@ from sklearn.linear_model import LogisticRegression
 from tagkd.core import odds
 from tagkd.core.errors import require
 from tagkd.core.logistic import fit_logistic
-from tagkd.privacy.pixels.model import PixelModel, Thresholds
+from tagkd.privacy.pixels.model import SceneModel, Thresholds
 from tagkd.privacy.pixels.settings import PixelSettings
 
 
-def calibrated(model: PixelModel, held_out: np.ndarray, shares: np.ndarray) -> PixelModel:
+def calibrated(model: SceneModel, held_out: np.ndarray, shares: np.ndarray) -> SceneModel:
     """Platt's scaling: the log-odds become those that most of a photo's raters say private.
 
     `held_out` are photos' log-odds from models that did not see them, and `shares` their votes.
@@ -21,7 +21,7 @@ def calibrated(model: PixelModel, held_out: np.ndarray, shares: np.ndarray) -> P
     line = fit_logistic(LogisticRegression(), 100, held_out[decided, None], shares[decided] > 0.5)
     slope = line.coef_.item()
     intercept = line.intercept_.item()
-    require(slope > 0, "the pixel model predicts held-out votes no better than chance")
+    require(slope > 0, "the scene model predicts held-out votes no better than chance")
     return dataclasses.replace(
         model,
         head=slope * model.head,
@@ -30,7 +30,7 @@ def calibrated(model: PixelModel, held_out: np.ndarray, shares: np.ndarray) -> P
     )
 
 
-def with_thresholds(model: PixelModel, harmless: np.ndarray, settings: PixelSettings) -> PixelModel:
+def with_thresholds(model: SceneModel, harmless: np.ndarray, settings: PixelSettings) -> SceneModel:
     """The model that flags the share `settings.false_alarms` of the `harmless` photos."""
     allowed = int(settings.false_alarms * len(harmless))
     is_plain = model.in_plain_sight(harmless)

@@ -10,7 +10,7 @@ import numpy as np
 from tagkd.core import files
 from tagkd.core.errors import UserError, first_line, require
 from tagkd.features.texts import embed_texts
-from tagkd.privacy.pixels.model import PixelModel, Prompts, unit
+from tagkd.privacy.pixels.model import Prompts, SceneModel, unit
 
 TABLE = pathlib.Path(__file__).with_name("concepts.toml")
 FORMAT = 1
@@ -68,7 +68,7 @@ def embed_table(table: ConceptTable, backbone: str, sharpness: float) -> Prompts
     return Prompts(concepts, stacked(table.harmless), sharpness, table.delicate)
 
 
-def concept_vectors(model: PixelModel, names: Sequence[str]) -> dict[str, np.ndarray]:
+def concept_vectors(model: SceneModel, names: Sequence[str]) -> dict[str, np.ndarray]:
     """What `model.with_concepts` takes, for a user's own words in any language.
 
     The text tower is loaded only for a name that has not been asked for before. A name is embedded

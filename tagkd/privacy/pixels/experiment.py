@@ -1,4 +1,4 @@
-"""Trains the pixel model, and measures it on voted photos by cross-validation."""
+"""Trains the scene model, and measures it on voted photos by cross-validation."""
 
 import dataclasses
 import functools
@@ -12,7 +12,7 @@ from sklearn.model_selection import StratifiedKFold
 from tagkd.core import files
 from tagkd.core.settings import from_config
 from tagkd.privacy.pixels import calibration, training
-from tagkd.privacy.pixels.model import PixelModel, Verdict
+from tagkd.privacy.pixels.model import Assessment, SceneModel
 from tagkd.privacy.pixels.settings import PixelSettings
 from tagkd.privacy.pixels.sources import TrainingData, load_sources
 from tagkd.reports import pixels as report
@@ -25,14 +25,14 @@ from tagkd.training.journal import Journal
 class Fold(NamedTuple):
     """A model, and the rows of the voted photos that it has not seen."""
 
-    model: PixelModel
+    model: SceneModel
     held_out: np.ndarray
 
 
 class Models(NamedTuple):
     """The model that has seen every vote, and those that measure it."""
 
-    final: PixelModel
+    final: SceneModel
     folds: list[Fold]
 
 
@@ -55,7 +55,7 @@ def finish(models: Models, sources: TrainingData, settings: PixelSettings) -> Mo
     for model, held_out in models.folds:
         scores[held_out] = model.log_odds(sources.voted[held_out])
 
-    def finished(model: PixelModel, unseen: np.ndarray) -> PixelModel:
+    def finished(model: SceneModel, unseen: np.ndarray) -> SceneModel:
         shares = np.delete(sources.shares, unseen)
         model = calibration.calibrated(model, np.delete(scores, unseen), shares)
         return calibration.with_thresholds(model, sources.harmless, settings)
@@ -64,19 +64,19 @@ def finish(models: Models, sources: TrainingData, settings: PixelSettings) -> Mo
     return Models(finished(models.final, np.array([], int)), folds)
 
 
-def held_out_verdicts(folds: list[Fold], photos: np.ndarray) -> list[Verdict]:
-    """The verdict on each voted photo, from the model that has not seen it."""
-    verdicts: dict[int, Verdict] = {}
+def held_out_assessments(folds: list[Fold], photos: np.ndarray) -> list[Assessment]:
+    """The assessment of each voted photo, by the model that has not seen it."""
+    found: dict[int, Assessment] = {}
     for model, held_out in folds:
-        verdicts.update(zip(held_out.tolist(), model.assess(photos[held_out]), strict=True))
-    return [verdicts[row] for row in range(len(photos))]
+        found.update(zip(held_out.tolist(), model.assess(photos[held_out]), strict=True))
+    return [found[row] for row in range(len(photos))]
 
 
 def _scores(fold: Fold, sources: TrainingData) -> Row:
     shares = sources.shares[fold.held_out]
-    verdicts = fold.model.assess(sources.voted[fold.held_out])
-    p_private = np.array([verdict.p_private for verdict in verdicts])
-    is_flagged = np.array([verdict.decision != "public" for verdict in verdicts])
+    assessments = fold.model.assess(sources.voted[fold.held_out])
+    p_private = np.array([x.p_private for x in assessments])
+    is_flagged = np.array([bool(x.reasons) for x in assessments])
     decided = shares != 0.5
     return {
         "auc": float(roc_auc_score(shares[decided] > 0.5, p_private[decided])),
@@ -102,12 +102,12 @@ def _train_and_save(run: Run, sources: TrainingData, settings: PixelSettings) ->
 def _doubts(folds: list[Fold], sources: TrainingData) -> list[str]:
     decided = sources.shares != 0.5
     private = sources.shares[decided] > 0.5
-    p_private = np.array([x.p_private for x in held_out_verdicts(folds, sources.voted)])[decided]
+    p_private = np.array([x.p_private for x in held_out_assessments(folds, sources.voted)])[decided]
     return doubts.of_counts("test", private) + doubts.of_model("the model", private, p_private)
 
 
 def run(config: Any, workdir: files.PathLike) -> Row:
-    """Trains the pixel model into `workdir/model`, and returns the content of `results.json`.
+    """Trains the scene model into `workdir/model`, and returns the content of `results.json`.
 
     Args:
         config: A `PixelSettings`, or a `ConfigDict` or mapping with any of its keys.

@@ -1,4 +1,4 @@
-"""The keys of the pixel model's config. Imports no JAX, so that configs load quickly."""
+"""The keys of the scene model's config. Imports no JAX, so that configs load quickly."""
 
 import dataclasses
 
@@ -10,11 +10,10 @@ from tagkd.training.settings import TrainSettings
 
 @dataclasses.dataclass(frozen=True)
 class PixelSettings:
-    """What the pixel model learns from, and how."""
+    """What the scene model learns from, and how."""
 
     backbone: str = "google/siglip2-base-patch16-224"  # A SigLIP, by hub name or folder.
     image_size: int = 0  # 0 is the backbone's own.
-    glance_size: int = 160  # At which a scan first sees each photo. 0 is the full size.
     seed: int = 0
 
     data: DataSettings = DataSettings(name="picalert")  # Labelled tags, without their photos.
@@ -42,7 +41,6 @@ class PixelSettings:
 
     def __post_init__(self) -> None:
         check_range(self, "image_size", "seed", "tag_share", "tag_noise", "penalty", "plain_margin")
-        check_range(self, "glance_size")
         check_range(self, "vocabulary", least=1)
         check_range(self, "folds", least=2)
         check_range(self, "sharpness", above=True)

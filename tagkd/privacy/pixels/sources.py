@@ -1,4 +1,4 @@
-"""What the pixel model is made from, all as unit vectors in the space of one SigLIP."""
+"""What the scene model is made from, all as unit vectors in the space of one SigLIP."""
 
 import collections
 import csv
@@ -145,12 +145,6 @@ def load_sources(settings: PixelSettings) -> TrainingData:
     tagged = catalogue.load_dataset(settings.data).photos
     prompts = concepts.embed_table(table, settings.backbone, settings.sharpness)
     backbone = load_backbone(settings.backbone, settings.image_size)
-    patch = backbone.network.module.patch
-    require(
-        settings.glance_size < backbone.size and settings.glance_size % patch == 0,
-        f"config key 'glance_size' must be 0 or a multiple of {patch} below {backbone.size}, "
-        f"not {settings.glance_size}",
-    )
     return TrainingData(
         backbone=hub.portable_name(settings.backbone),
         image_size=backbone.size,

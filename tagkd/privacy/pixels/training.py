@@ -1,4 +1,4 @@
-"""Fits the pixel model: its head to tags and votes at once, and its concepts' weight to votes."""
+"""Fits the scene model: its head to tags and votes at once, and its concepts' weight to votes."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from tagkd.privacy.pixels.model import PixelModel, Thresholds
+from tagkd.privacy.pixels.model import SceneModel, Thresholds
 from tagkd.privacy.pixels.settings import PixelSettings
 from tagkd.privacy.pixels.sources import TrainingData
 from tagkd.training import loop
@@ -64,7 +64,7 @@ def objective(
 
 def train(
     sources: TrainingData, rows: np.ndarray, settings: PixelSettings, journal: Journal
-) -> PixelModel:
+) -> SceneModel:
     """A model that has seen all the tags and those `rows` of the voted photos.
 
     It is yet to be calibrated, and to be given its thresholds.
@@ -102,7 +102,7 @@ def train(
     params = loop.fit(task, settings.train, settings.seed, journal).params
 
     head = params["head"] / spread
-    return PixelModel(
+    return SceneModel(
         backbone=sources.backbone,
         image_size=sources.image_size,
         head=head,
@@ -112,5 +112,4 @@ def train(
         thresholds=Thresholds(settings.private_from, settings.private_from),
         plain_margin=settings.plain_margin,
         chance_similarity=float(np.quantile(photos @ tagged.words.T, 1 - settings.chance_rate)),
-        glance_size=settings.glance_size,
     )

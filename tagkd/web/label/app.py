@@ -1,9 +1,8 @@
 """The routes of the labelling page."""
 
-import contextlib
 import io
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import flask
 
@@ -56,6 +55,7 @@ CHANGES: dict[str, Callable[[Project], str]] = {
     "answer": _answer,
     "clear_label": _clear_label,
     "undo": lambda project: project.undo(field("action", int, type(None))),
+    "redo": lambda project: project.redo(field("action", int, type(None))),
     "add_class": lambda project: project.add_class(field("name", str)),
     "rename_class": lambda project: project.rename_class(field("id", int), field("name", str)),
     "merge_classes": lambda project: project.merge_classes(field("id", int), field("into", int)),
@@ -66,15 +66,10 @@ CHANGES: dict[str, Callable[[Project], str]] = {
 }
 
 
-def create_app(project: Project, access: guards.Access | None = None) -> flask.Flask:
+def create_app(project: Project, access: guards.Access) -> flask.Flask:
     """The WSGI application. Requests take turns at the project; photos are served meanwhile."""
-    app = routes.guarded_app("tagkd.web.label", project.identity, access or guards.Access())
-    lock = threading.Lock()
-
-    @contextlib.contextmanager
-    def turn() -> Iterator[None]:
-        with lock, project.store.acting_for(routes.tab()):
-            yield
+    app = routes.guarded_app("tagkd.web.label", project.identity, access)
+    turn = threading.Lock()
 
     def index_of(number: int) -> int:
         if number not in project.indices:
@@ -89,42 +84,40 @@ def create_app(project: Project, access: guards.Access | None = None) -> flask.F
     def state() -> View:
         if flask.request.args.get("wait") != "no":
             project.refitter.wait()
-        with turn():
+        with turn:
             project.advance()
             return views.state(project)
 
     @app.get("/api/photo/<int:number>")
     def facts(number: int) -> View:
         index_of(number)
-        with turn():
+        with turn:
             return views.photo(project, number)
 
     @app.get("/api/grid/<int:number>")
     def grid(number: int) -> View:
         project.refitter.wait()
-        with turn():
+        with turn:
             return views.grid(project, number, max(0, flask.request.args.get("start", 0, int)))
 
     @app.get("/api/concepts")
     def concepts() -> View:
         count = flask.request.args.get("count", project.discovery.default_count, int)
-        with turn():
+        with turn:
             return views.concepts(project, _concept_count(count))
 
     @app.post(f"/api/<any({', '.join(map(repr, CHANGES))}):name>")
     def change(name: str) -> View:
-        with turn(), routes.collected_warnings() as warnings:
+        with turn, routes.collected_warnings() as warnings:
             note = CHANGES[name](project)
             result = views.state(project)
             result["note"] = note
-            if name == "answer":  # A client with no tab must not undo what another did since.
-                result["undo"] = project.decisions.origins[field("photo", int)].action
         result["warnings"] += warnings
         return result
 
     @app.get(f"/export/<any({', '.join(map(repr, exchange.DOWNLOADS))}):name>")
     def export(name: str) -> flask.Response:
-        with turn():
+        with turn:
             content = exchange.export(project, name)
         headers = {"Content-Disposition": f"attachment; filename={name}"}
         kind = "text/csv" if name in exchange.CSV_FILES else "application/octet-stream"

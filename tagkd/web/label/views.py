@@ -10,7 +10,7 @@ from tagkd.active.project import questions
 from tagkd.active.project.decisions import NONE_OF_THESE, SKIP
 from tagkd.active.project.project import Project
 from tagkd.core.errors import require
-from tagkd.web.routes import View
+from tagkd.web.routes import View, history
 
 GRID_PAGE = 48
 
@@ -19,7 +19,7 @@ def photo(project: Project, number: int) -> View:
     """A photo. Its address changes with its content, so a browser may keep it."""
     index = project.indices[number]
     own = project.library.photos[index]
-    digest = project.library.digests[index]
+    digest = project.library.identities[index].file
     return {
         "id": number,
         "name": own.id,
@@ -104,7 +104,7 @@ def state(project: Project) -> View:
         "queue": [
             _question(project, number) for number in project.questions.queue[: questions.LENGTH]
         ],
-        "undo": project.store.last_action(),
+        **history(project.store),
         "accuracy": accuracy(project),
         "change": change._asdict() if change else None,
         "warnings": [f"your labels are saved, but the learner has failed: {failure}"]

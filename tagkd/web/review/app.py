@@ -10,96 +10,119 @@ from tagkd.core import files
 from tagkd.core.errors import require
 from tagkd.web import guards, routes
 from tagkd.web.review import views
-from tagkd.web.review.entries import Facet
+from tagkd.web.review.cards import Facet
+from tagkd.web.review.collection import name_of
 from tagkd.web.review.jobs import Review
-from tagkd.web.routes import View
+from tagkd.web.routes import View, field
 
-_FILTERS = ("show", "reason", "exposes", "age")
+_FILTERS = ("show", "reason", "kind", "exposes", "age")
 _MOST_CARDS = 1000
 
 
-def create_app(review: Review, access: guards.Access | None = None) -> flask.Flask:
+def create_app(review: Review, access: guards.Access) -> flask.Flask:
     """The WSGI application. No request waits for the scan, or for what a verdict teaches."""
     collection = review.collection
-    app = routes.guarded_app("tagkd.web.review", collection.identity, access or guards.Access())
-    run = secrets.token_hex(8)  # After a restart, the same places are other photos.
+    app = routes.guarded_app("tagkd.web.review", collection.identity, access)
+    run = secrets.token_hex(8)  # After a restart, the same ids are other photos.
 
+    @app.before_request
     def require_this_run() -> None:
-        if flask.request.args.get("run") != run:
+        is_about_cards = flask.request.path.startswith(("/api/", "/photo/"))
+        is_exempt = flask.request.path == "/api/state"
+        if is_about_cards and not is_exempt and flask.request.args.get("run") != run:
             flask.abort(409, "nothing was done: tagkd was started again; reload the page")
 
-    def checked(places: Sequence[Any]) -> list[int]:
-        require_this_run()
-        count = len(collection.entries)
-        require(all(type(x) is int and 0 <= x < count for x in places), "there is no such photo")
-        return list(dict.fromkeys(places))
+    def checked(ids: Sequence[Any]) -> list[int]:
+        count = len(collection.cards)
+        require(all(type(x) is int and 0 <= x < count for x in ids), "there is no such photo")
+        return list(dict.fromkeys(ids))
 
     def confirmed(note: str) -> View:
-        revision = collection.revision
-        undo = collection.last_action(routes.tab())
-        return {"note": note, "revision": revision, "undo": undo, "learning": True}
+        return {"note": note, **views.state(review)}
 
-    @app.get("/photo/<int:place>")
-    def photo(place: int) -> flask.Response:
-        checked([place])
-        entry = collection.entries[place]
-        look = entry.look
-        orientation = 0 if look.twin else look.photo.orientation
-        response = routes.thumbnail(entry.path if look.digest else None, orientation)
-        if entry.has_other_content():  # Only now, in case it changed while it was read.
+    @app.get("/photo/<int:index>")
+    def photo(index: int) -> flask.Response:
+        card = collection.cards[checked([index])[0]]
+        analysis = card.analysis
+        orientation = 0 if analysis.twin else analysis.photo.orientation
+        response = routes.thumbnail(card.path if analysis.identity else None, orientation)
+        if card.has_other_content():  # Only now, in case it changed while it was read.
             flask.abort(404, "it has changed since it was scanned; press “Scan again”")
         return response
 
     @app.get("/api/state")
     def state() -> View:
-        return views.state(review, routes.tab()) | {"run": run}
+        return views.state(review) | {"run": run}
+
+    @app.post("/api/visit")
+    def visit() -> View:
+        collection.begin_visit()
+        return {}
 
     @app.get("/api/order")
     def order() -> View:
-        require_this_run()
         query = flask.request.args
         wanted = [Facet(name, query[name]) for name in _FILTERS if query.get(name)]
-        found = views.order(collection, wanted, max(0, query.get("start", 0, int)))
-        collection.note_listed(found["end"])
-        return found
+        return views.order(collection, wanted, max(0, query.get("start", 0, int)))
 
     @app.get("/api/cards")
     def cards() -> View:
-        words = flask.request.args.get("places", "").split(",")
+        words = flask.request.args.get("ids", "").split(",")
         require(len(words) <= _MOST_CARDS, f"ask for at most {_MOST_CARDS:,} cards")
-        places = checked([int(x) if x.isdecimal() and len(x) < 16 else x for x in words])
+        ids = checked([int(x) if x.isdecimal() and len(x) < 16 else x for x in words])
         revision = collection.revision
-        return {"revision": revision, "photos": views.cards(collection, places, run)}
+        collection.note_shown(ids)
+        return {"revision": revision, "photos": views.cards(collection, ids, run)}
 
-    @app.get("/api/alike/<int:place>")
-    def alike(place: int) -> View:
-        [others] = collection.sketches.alike(checked([place]))
-        return {"places": [place, *others]}
+    @app.get("/api/similar/<int:index>")
+    def similar(index: int) -> View:
+        [others] = collection.similar.similar_to(checked([index]))
+        return {"ids": [index, *others]}
+
+    @app.get("/api/proposals")
+    def proposals() -> View:
+        count = min(flask.request.args.get("count", 12, int), _MOST_CARDS)
+        return {"photos": views.cards(collection, views.proposals(collection, count), run)}
 
     @app.post("/api/question")
     def question() -> View:
-        place = views.question(collection, set(checked(routes.field("skipped", list))))
-        return {"photo": None if place is None else views.cards(collection, [place], run)[0]}
+        index = views.question(collection, set(checked(field("skipped", list))))
+        return {"photo": None if index is None else views.cards(collection, [index], run)[0]}
 
     @app.post("/api/mark")
     def mark() -> View:
-        places = checked(routes.field("places", list))
-        is_private = routes.field("private", bool)
+        """Several photos become fine over a `private` only once `overrule` has been answered."""
+        ids = checked(field("ids", list))
+        is_private = field("private", bool, type(None))
+        overrule = field("overrule", bool, type(None))
+        private = {x for x in ids if collection.cards[x].decision.outcome == "private"}
+        if private and not is_private and overrule is None:
+            own = sum(collection.cards[x].decision.is_verdict for x in private)
+            return {"overruled": {"photos": len(ids), "private": len(private), "by_owner": own}}
+        if not is_private and not overrule:
+            ids = [index for index in ids if index not in private]
         with review.between_shares():
-            looks = collection.mark(places, is_private, routes.tab())
-        what = looks[0].photo.id if len(looks) == 1 else f"{len(looks):,} photos"
-        note = f"saved as {'private' if is_private else 'fine'}: {what}"
-        if unseen := len(places) - len(looks):
+            marked = collection.mark(ids, is_private)
+        review.note_verdict()
+        what = {True: "saved as private", False: "saved as fine", None: "removed your verdict on"}
+        note = f"{what[is_private]}: {name_of(marked)}"
+        if unseen := len(ids) - len(marked):
             note += f", but not the {unseen:,} that could not be seen"
         return confirmed(note)
 
-    @app.post("/api/undo")
-    def undo() -> View:
-        require_this_run()
+    @app.post("/api/<any(undo, redo):step>")
+    def travel(step: str) -> View:
         with review.between_shares():
-            about, place = collection.undo(routes.field("action", int))
-        note = f"took back {about}" if about else "that was taken back already"
-        return confirmed(note) | {"place": place}
+            action, ids = getattr(collection, step)(field("action", int))
+        done = "took back" if step == "undo" else "restored"
+        return confirmed(f"{done} {action.about}") | {"id": ids[0] if ids else None}
+
+    @app.post("/api/rule")
+    def rule() -> View:
+        kind, is_allowed = field("kind", str), field("allowed", bool)
+        with review.between_shares():
+            collection.set_rule(kind, is_allowed)
+        return confirmed(f"saved: “{kind}” {'flags nothing' if is_allowed else 'flags again'}")
 
     @app.get("/api/unjudged")
     def unjudged() -> View:
@@ -107,21 +130,29 @@ def create_app(review: Review, access: guards.Access | None = None) -> flask.Fla
 
     @app.post("/api/scan")
     def scan() -> View:
+        collection.begin_visit()
         review.start_scan()
         return {}
 
     @app.post("/api/share")
     def share() -> View:
-        require_this_run()
-        typed = routes.field("output", str).strip()
+        typed = field("output", str).strip()
         require(typed.isprintable(), "the folder's name has a character that cannot be shown")
         output = files.local(typed)
         require(output.is_absolute(), "give the folder's whole path, such as ~/to-share")
-        review.start_share(output, routes.field("keep_date", bool))
+        review.start_share(output, field("keep_date", bool), field("keep_names", bool))
         return {}
 
     @app.get("/api/shared")
     def shared() -> View:
         return views.shared(review)
+
+    @app.get("/api/stale")
+    def stale() -> View:
+        return views.stale(review)
+
+    @app.post("/api/remove_stale")
+    def remove_stale() -> View:
+        return confirmed(f"removed copies that were no longer fine: {review.remove_stale():,}")
 
     return app

@@ -1,75 +1,61 @@
-"""The photos under review, and their owner's verdicts. It is safe under threads.
+"""The photos under review, and their owner's verdicts and rules. It is safe under threads.
 
-A photo's *place* is its number here. A place never comes to mean other content, so a click cannot
-land on another photo than the one that was drawn for it.
+A card's id is its index here. An id never comes to mean other content, so a click cannot land on
+another photo than the one that was drawn for it.
 """
 
 import collections
+import dataclasses
 import operator
 import threading
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
 
 from tagkd.core.console import log
-from tagkd.core.database import ConflictError, StorageError
+from tagkd.core.database import Action, ConflictError, StorageError
 from tagkd.core.errors import require
-from tagkd.inference.findings import Look, conclude
-from tagkd.inference.owner import Owner
-from tagkd.owner.store import Answer, VerdictStore
-from tagkd.privacy.pixels.model import PixelModel
-from tagkd.web.review.entries import Entry, Facet, Sighting
-from tagkd.web.review.similar import Sketches
+from tagkd.media.identity import Identity
+from tagkd.owner.store import VerdictStore
+from tagkd.scan.detections import Analysis
+from tagkd.scan.judge import AT_ONCE, Judge, Opinion
+from tagkd.scan.scanner import Scanner
+from tagkd.web import routes
+from tagkd.web.review.cards import Card, Facet
+from tagkd.web.review.similar import SimilarPhotos
 
-_AT_ONCE = 1024  # Photos that long work handles between two chances for a verdict to be saved.
-
-
-class Undone(NamedTuple):
-    """What an undo took back."""
-
-    about: str | None  # None if it had been taken back already.
-    place: int | None  # One of its photos, if any is here.
+# Scores cannot tell whether a photo has changed: their last digits depend on its neighbours.
+_CONTENT = operator.attrgetter("identity", "photo", "twin", "issues", "related")
 
 
-def _name_in_store(look: Look) -> str:
-    return look.digest or look.photo.id
-
-
-def _is_unchanged(earlier: Look, look: Look) -> bool:
-    """Scores cannot tell: their last digits depend on the photos that were judged beside it."""
-    fields = operator.attrgetter("digest", "photo", "twin", "unread", "doubts")
-    return fields(earlier) == fields(look)
+def _names_in_store(analysis: Analysis) -> Sequence[str]:
+    """The names by which the store may know that a photo was shown. The first is today's."""
+    return analysis.identity[1::-1] if analysis.identity else [analysis.photo.id]
 
 
 class Collection:
-    """A verdict shows at once. What it teaches about other photos shows after `relearn`."""
+    """A verdict shows at once. What it says of other photos, and a new rule, after `relearn`."""
 
-    def __init__(self, store: VerdictStore, model: PixelModel):
+    def __init__(self, store: VerdictStore, scanner: Scanner):
         self.identity = store.identity()
-        self.entries: list[Entry] = []  # By place. It only grows.
-        self.sketches = Sketches()
+        self.cards: list[Card] = []  # By id. It only grows.
+        self.similar = SimilarPhotos()
         self.revision = 0  # It rises with each change to what is said of any photo.
+        self.judge = scanner.judge
+        self.rules = scanner.preferences.allow
         self._store = store
-        self._model = model
+        self._scanner = scanner
+        self._scanners_judge = scanner.judge
         self._turn = threading.Lock()
-        self._answers = store.answers()
-        self.owner = Owner(dict(self._answers), model)
-        self._by_id: dict[str, int] = {}
-        self._by_digest: dict[str, list[int]] = {}
+        self._by_name: dict[str, int] = {}
+        self._by_picture: dict[str, list[int]] = {}
         self._counts = collections.Counter[Facet]()
-        self._listed_before = store.listed()
-        self._noted_up_to = 0
-        self._lessons = 0  # How often `relearn` has been made necessary.
-        self._lessons_learned = 0
-
-    @property
-    def answer_count(self) -> int:
-        """How many verdicts stand, also on photos that have left the folder."""
-        return len(self._answers)
+        self._shown = store.shown()
+        self._shown_before = frozenset(self._shown)
+        self._learned_from = self.judge
 
     @property
     def needs_relearning(self) -> bool:
-        """Whether some findings do not yet follow from all the verdicts."""
-        return self._lessons_learned < self._lessons
+        """Whether some decisions do not yet follow from all the verdicts and rules."""
+        return self._learned_from is not self.judge
 
     def counts(self) -> dict[Facet, int]:
         """How many photos each choice of filter has, if it has any."""
@@ -77,132 +63,176 @@ class Collection:
             return +self._counts
 
     def present(self) -> list[int]:
-        """The places of the photos that are in the folder."""
+        """The ids of the photos that are in the folder."""
         with self._turn:
-            return list(self._by_id.values())
+            return list(self._by_name.values())
 
-    def _restate(self, entry: Entry) -> None:
-        for facet in entry.facets:
-            self._counts[facet] -= 1
-        entry.facets = entry.current_facets()
-        for facet in entry.facets:
-            self._counts[facet] += 1
+    def _decide_again(self, card: Card) -> None:
+        card.decision = self.judge.decision(card.analysis, card.opinion)
+        self._counts.subtract(card.facets)
+        card.facets = card.current_facets()
+        self._counts.update(card.facets)
         self.revision += 1
 
-    def add(self, sightings: Sequence[Sighting]) -> None:
-        """Takes in what a scan saw. A photo that an earlier scan saw just so keeps its place."""
-        owner = self.owner
-        findings = owner.findings([sighting.look for sighting in sightings])
-        for (look, signature), found in zip(sightings, findings, strict=True):
-            prior = conclude(look)
-            is_new = _name_in_store(look) not in self._listed_before
-            learned = found if found.decided_by == "model" else prior
-            with self._turn:
-                self._add(Entry(look, signature, is_new, prior, learned))
-                if self.owner is not owner:
-                    self._lessons += 1
+    def _renew_judge(self) -> None:
+        allowed = self._scanner.models.allowed_kinds(self.rules)
+        self.judge = Judge(self.judge.model, allowed, self._store.verdicts())
 
-    def _add(self, entry: Entry) -> None:
-        look = entry.look
-        if look.photo.id in self._by_id:
-            earlier = self.entries[self._by_id[look.photo.id]]
-            if _is_unchanged(earlier.look, look):
-                earlier.signature = entry.signature
+    def add(self, analyses: Sequence[Analysis], signatures: Sequence[bytes]) -> None:
+        """Takes in what a scan found. A photo that an earlier scan found just so keeps its card."""
+        judge = self.judge
+        opinions = judge.opinions(analyses)
+        with self._turn:
+            for analysis, signature, opinion in zip(analyses, signatures, opinions, strict=True):
+                self._add(Card(analysis, signature, opinion, judge.decision(analysis, opinion)))
+            # A verdict came meanwhile, or the scanner has brought stored verdicts up to date.
+            if self.judge is not judge or self._scanner.judge is not self._scanners_judge:
+                self._scanners_judge = self._scanner.judge
+                self._renew_judge()
+
+    def _add(self, card: Card) -> None:
+        analysis = card.analysis
+        if analysis.photo.id in self._by_name:
+            earlier = self.cards[self._by_name[analysis.photo.id]]
+            if _CONTENT(earlier.analysis) == _CONTENT(analysis):
+                earlier.signature = card.signature
                 return
-            self._retire(look.photo.id)
-        place = len(self.entries)
-        if look.digest in self._answers:
-            entry.verdict = self._answers[look.digest].is_private
-        self.sketches.put(place, look.features)
-        self._by_id[look.photo.id] = place
-        self._by_digest.setdefault(look.digest, []).append(place)
-        self._restate(entry)
-        self.entries.append(entry)
+            self._retire(analysis.photo.id)
+        index = len(self.cards)
+        card.is_new = self._shown_before.isdisjoint(_names_in_store(analysis))
+        self.similar.put(index, analysis.features)
+        self._by_name[analysis.photo.id] = index
+        if analysis.identity:
+            self._by_picture.setdefault(analysis.identity.picture, []).append(index)
+        self._decide_again(card)
+        self.cards.append(card)
 
     def _retire(self, name: str) -> None:
-        place = self._by_id.pop(name)
-        self.entries[place].is_gone = True
-        self.sketches.put(place, None)
-        self._restate(self.entries[place])
+        index = self._by_name.pop(name)
+        self.cards[index].is_gone = True
+        self.similar.put(index, None)
+        self._decide_again(self.cards[index])
 
-    def keep_only(self, ids: Iterable[str]) -> None:
+    def keep_only(self, names: Iterable[str]) -> None:
         """Retires the photos that a new reading of the folder does not have."""
-        kept = set(ids)
+        kept = set(names)
         with self._turn:
-            for name in self._by_id.keys() - kept:
+            for name in self._by_name.keys() - kept:
                 self._retire(name)
 
-    def mark(self, places: Sequence[int], is_private: bool, tab: str | None) -> list[Look]:
-        """Stores a verdict on those of `places` that were seen, and returns them."""
-        entries = [self.entries[place] for place in places]
-        for entry in entries:
-            if entry.is_gone or entry.has_other_content():
+    def mark(self, ids: Sequence[int], is_private: bool | None) -> list[Card]:
+        """Stores a verdict on the photos that were seen, and returns them. None removes theirs."""
+        cards = [self.cards[index] for index in ids]
+        for card in cards:
+            if card.is_gone or card.has_other_content():
                 raise ConflictError(
-                    f"nothing was marked: {entry.look.photo.id} has changed since it was scanned. "
-                    + ("Press “Sort”" if entry.is_gone else "Press “Scan again”")
+                    f"nothing was marked: {card.analysis.photo.id} has changed since it was "
+                    "scanned. " + ("Press “Sort”" if card.is_gone else "Press “Scan again”")
                 )
-        looks = [entry.look for entry in entries if entry.look.digest]
-        require(looks or not entries, "a file that could not be seen takes no verdict")
-        with self._turn, self._store.acting_for(tab):
-            self._store.mark(looks, is_private)
-            for look in looks:
-                assert look.features is not None
-                answer = Answer(is_private, look.network, look.features, look.margin)
-                self._answers[look.digest] = answer
-            self._follow_answers({look.digest for look in looks})
-        return looks
-
-    def undo(self, action: int) -> Undone:
-        """Takes an action back. Each of its photos has its verdict from before again, if any."""
+        require(cards, "no photo is selected")
+        seen = [card for card in cards if card.analysis.identity]
+        require(seen, "a file that could not be seen takes no verdict")
+        photos = [self._scanner.seen_photo(card.analysis) for card in seen]
+        what = {True: "“Private” for", False: "“Fine” for", None: "the removal of the verdict on"}
         with self._turn:
-            with self._store.transaction():
-                about = self._store.undo(action)
-                digests = self._store.photos_of(action)
-                standing = self._store.answers(on_photos_of=action)
-            for digest in digests:
-                self._answers.pop(digest, None)
-            self._answers |= standing
-            self._follow_answers(digests)
-            places = (place for digest in digests for place in self._by_digest.get(digest, ()))
-            return Undone(about, next((x for x in places if not self.entries[x].is_gone), None))
+            self._store.mark(photos, is_private, f"{what[is_private]} {name_of(seen)}")
+            self._follow([photo.identity for photo in photos])
+        return seen
 
-    def last_action(self, tab: str | None) -> int | None:
-        """What an undo in that tab would take back."""
-        with self._turn, self._store.acting_for(tab):
-            return self._store.last_action()
+    def undo(self, expected: int) -> tuple[Action, list[int]]:
+        """Takes the last action back. Returns it, and the ids of its photos."""
+        return self._travel(self._store.undo, expected)
 
-    def _follow_answers(self, digests: Iterable[str]) -> None:
-        for digest in digests:
-            answer = self._answers.get(digest)
-            for place in self._by_digest.get(digest, ()):
-                self.entries[place].verdict = answer.is_private if answer else None
-                self._restate(self.entries[place])
-        self.owner = Owner(dict(self._answers), self._model)  # It is fitted at its first use.
-        self._lessons += 1
+    def redo(self, expected: int) -> tuple[Action, list[int]]:
+        """Restores the action that was last taken back. Returns it, and the ids of its photos."""
+        return self._travel(self._store.redo, expected)
+
+    def _travel(self, step: Callable[[int], Action], expected: int) -> tuple[Action, list[int]]:
+        with self._turn:
+            action = step(expected)
+            return action, self._follow(self._store.photos_of(action.id))
+
+    def _follow(self, changed: Iterable[Identity]) -> list[int]:
+        """Decides anew on the photos whose verdicts have changed, and returns their ids."""
+        self._renew_judge()
+        ids = self._ids_of(changed)
+        for index in ids:
+            self._decide_again(self.cards[index])
+        return ids
+
+    def _ids_of(self, identities: Iterable[Identity]) -> list[int]:
+        pictures = dict.fromkeys(identity.picture for identity in identities)
+        ids = (index for picture in pictures for index in self._by_picture.get(picture, ()))
+        return [index for index in ids if not self.cards[index].is_gone]
+
+    def history(self) -> routes.View:
+        """What Undo and Redo would do. If Undo would change one photo, `only` has its cards."""
+        with self._turn:
+            history = routes.history(self._store)
+            if undo := history["undo"]:
+                photos = self._store.photos_of(undo["id"], most=2)
+                undo["only"] = self._ids_of(photos) if len(photos) == 1 else []
+            return history
+
+    def set_rule(self, kind: str, is_allowed: bool) -> None:
+        """Stores that a kind flags nothing, or that it flags again."""
+        self._scanner.models.allowed_kinds([kind])
+        with self._turn:
+            rules = tuple(name for name in self.rules if name != kind) + (kind,) * is_allowed
+            self._store.set_preferences(dataclasses.replace(self._store.preferences(), allow=rules))
+            self.rules = rules
+            self._renew_judge()
+
+    def follow_store(self) -> None:
+        """Takes up the rules that another command has stored since the page was started."""
+        with self._turn:
+            if (rules := self._store.preferences().allow) != self.rules:
+                self.rules = rules
+                self._renew_judge()
 
     def relearn(self) -> None:
-        """Lets the owner's taste decide every photo anew. Verdicts are taken meanwhile."""
+        """Decides every photo anew. Verdicts are taken meanwhile."""
         with self._turn:
-            owner, lessons = self.owner, self._lessons
-            entries = list(self.entries)
-        for start in range(0, len(entries), _AT_ONCE):
-            part = entries[start : start + _AT_ONCE]
-            findings = owner.findings([entry.look for entry in part])
+            judge, cards = self.judge, list(self.cards)
+            has_new_rules = judge.allowed_kinds != self._learned_from.allowed_kinds
+        for start in range(0, len(cards), AT_ONCE):
+            part = cards[start : start + AT_ONCE]
+            opinions = judge.opinions([card.analysis for card in part])
             with self._turn:
-                for entry, found in zip(part, findings, strict=True):
-                    if found.decided_by == "model":
-                        before, entry.learned = entry.learned, found
-                        if (before.decision, before.because) != (found.decision, found.because):
-                            self._restate(entry)
-        self._lessons_learned = lessons
+                for card, opinion in zip(part, opinions, strict=True):
+                    before, card.opinion = card.opinion, opinion
+                    if has_new_rules or _gist(before) != _gist(opinion):
+                        self._decide_again(card)
+        self._learned_from = judge
 
-    def note_listed(self, end: int) -> None:
-        """Notes that a page has listed the places before `end`: at a later start, none is new."""
-        while self._noted_up_to < end:
-            with self._turn:
-                part = self.entries[self._noted_up_to : min(end, self._noted_up_to + 8 * _AT_ONCE)]
-                self._noted_up_to += len(part)
-                try:
-                    self._store.note_listed(_name_in_store(x.look) for x in part if x.is_new)
-                except StorageError as error:  # A full disk must not hide the photos.
-                    log.warning("some photos will be new again at the next visit: %s", error)
+    def note_shown(self, ids: Iterable[int]) -> None:
+        """Notes that a page has drawn these cards. From the next visit on, they are not new."""
+        with self._turn:
+            names = {_names_in_store(self.cards[index].analysis)[0] for index in ids} - self._shown
+            if not names:
+                return
+            self._shown |= names
+            try:
+                self._store.note_shown(names)
+            except StorageError as error:  # A full disk must not hide the photos.
+                log.warning("some photos will be new again at the next visit: %s", error)
+
+    def begin_visit(self) -> None:
+        """From now on, the new photos are those that no page has shown until now."""
+        with self._turn:
+            self._shown_before = frozenset(self._shown)
+            for card in self.cards:
+                if card.is_new and not self._shown.isdisjoint(_names_in_store(card.analysis)):
+                    card.is_new = False
+                    self._decide_again(card)
+
+
+def _gist(opinion: Opinion) -> tuple:
+    """All of an opinion that shows on a card."""
+    flags = [(x.kind, x.score >= x.thresholds.private) for x in opinion.detections]
+    return flags, opinion.proposal is None
+
+
+def name_of(cards: Sequence[Card]) -> str:
+    """The name of one photo, or the number of several."""
+    return cards[0].analysis.photo.id if len(cards) == 1 else f"{len(cards):,} photos"

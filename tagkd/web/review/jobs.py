@@ -3,27 +3,27 @@
 import contextlib
 import dataclasses
 import gc
+import os
 import pathlib
 import threading
-import time
 from collections.abc import Callable, Iterator
 
-from tagkd.core.console import log, progress
+from tagkd.core.console import log
 from tagkd.core.database import ConflictError
 from tagkd.core.errors import UserError, first_line
-from tagkd.data import reader
 from tagkd.data.options import TableOptions
-from tagkd.features import memory
+from tagkd.features import cache
 from tagkd.media import paths
-from tagkd.media.metadata.fields import Metadata
-from tagkd.scan.scanner import Scanner
-from tagkd.share import overlap, share
-from tagkd.web import routes
+from tagkd.owner import workdirs
+from tagkd.scan.library import LibraryScan
+from tagkd.scan.scanner import Judged, Scanner
+from tagkd.share import audit, overlap, record
+from tagkd.share.audit import StaleFile
+from tagkd.share.originals import originals_of
+from tagkd.share.share import ShareJob, ShareSummary, share
 from tagkd.web.review.collection import Collection
-from tagkd.web.review.entries import Sighting
 
-_SHOWN_EVERY = 0.3  # Seconds between two additions to the grid.
-_LOOK_EVERY = 0.1  # Seconds between two looks for something to learn.
+_CHECK_EVERY = 0.1  # Seconds between two checks for something to learn.
 _PATIENCE = 5  # Seconds for a job to stop. All that they write survives a kill.
 
 
@@ -31,7 +31,7 @@ class _Stopped(BaseException):
     """The server is stopping."""
 
 
-class Job:
+class BackgroundJob:
     """Work on a thread of its own, one run at a time. A failure is kept for the page."""
 
     def __init__(self, name: str):
@@ -77,7 +77,7 @@ def _is_a_bug(error: Exception) -> bool:
 
 
 @dataclasses.dataclass
-class Progress:
+class ScanProgress:
     """How far a scan is."""
 
     read: int = 0  # Files whose metadata was read, which comes first.
@@ -98,18 +98,20 @@ class Review:
     ):
         self.library = library
         self.collection = collection
-        self.scanning = Job("the scan")
-        self.learning = Job("learning from your answers")
-        self.sharing = Job("sharing")
-        self.progress = Progress()
+        self.scanning = BackgroundJob("the scan")
+        self.learning = BackgroundJob("learning from your answers")
+        self.sharing = BackgroundJob("sharing")
+        self.progress = ScanProgress()
         self.skipped: dict[str, str] = {}  # The files that are no photos, with the causes.
         self.doubts: list[str] = []  # What else the reading passed over.
         self.output = library.parent / f"{library.name} to share"
-        self.summary: share.Summary | None = None
-        self.share_warnings: list[str] = []
+        self.summary: ShareSummary | None = None
+        self.stale: list[StaleFile] = []  # In any shared folder, by the decisions as they are now.
+        self.scanner = scanner
+        self._flagged_in_output: list[StaleFile] = []  # Found by scanning it, at the last share.
         self._workdir = workdir
-        self._scanner = scanner
         self._options = options
+        self._checked_revision = 0  # The collection's, when `stale` was last found.
         self._turn = threading.Lock()
         self._stopping = threading.Event()
 
@@ -128,9 +130,45 @@ class Review:
             raise _Stopped
 
     def _keep_learning(self) -> None:
-        while not self._stopping.wait(_LOOK_EVERY):
+        while not self._stopping.wait(_CHECK_EVERY):
+            self.collection.follow_store()
             if self.collection.needs_relearning:
+                self._checked_revision = -1
+                self._find_stale()  # What a verdict says of its own copies does not wait.
                 self.collection.relearn()
+            elif not self.is_up_to_date and not self.scanning.is_running:
+                self._find_stale()
+
+    @property
+    def is_up_to_date(self) -> bool:
+        """Whether every decision, and the list of stale copies, follows from all that was said."""
+        collection = self.collection
+        return not collection.needs_relearning and self._checked_revision == collection.revision
+
+    def _photos(self) -> list[Judged]:
+        return [self.collection.cards[index].judged for index in self.collection.present()]
+
+    def _find_stale(self) -> None:
+        revision = self.collection.revision
+        stale = []
+        if copies := record.read_copies(self._workdir):
+            originals = originals_of(self._photos(), self.library)
+            stale = audit.stale_copies(copies, originals, self.collection.judge.verdicts)
+        flagged = [file for file in self._flagged_in_output if os.path.lexists(file.path)]
+        self.stale = list({file.path: file for file in (*flagged, *stale)}.values())
+        self._checked_revision = revision
+
+    def note_verdict(self) -> None:
+        """Makes this workdir known as the one that has verdicts on the library."""
+        workdirs.register(self._workdir, self.library)
+
+    def remove_stale(self) -> int:
+        """Deletes our own copies that are no longer fine, and returns their number."""
+        with self.between_shares(), record.opened(self._workdir) as made:
+            self._find_stale()
+            stale = self.stale
+            self.stale = audit.remove(stale, made)
+        return len(stale) - len(self.stale)
 
     @contextlib.contextmanager
     def between_shares(self) -> Iterator[None]:
@@ -143,47 +181,35 @@ class Review:
     def start_scan(self) -> None:
         """Reads the folder again, unless that is under way. Only what has changed is looked at."""
         with self._turn:
-            if not self.scanning.is_running:
-                self.progress = Progress()
+            if not self.scanning.is_running and not self.sharing.is_running:
+                self.progress = ScanProgress()
                 self.scanning.start(self._scan)
 
+    def _count_file(self) -> None:
+        self._check_stop()
+        self.progress.read += 1
+
     def _scan(self) -> None:
-        plain = self._scanner.context(self._options)
-
-        def inspect(path: pathlib.Path) -> Metadata:
+        inputs = [str(self.library)]
+        scan = LibraryScan(self.scanner, inputs, self._options, self._count_file)
+        start = paths.as_text(self.library).rstrip("/") + "/"
+        for photo in scan.photos:
+            photo.id = photo.id.removeprefix(start)
+        self.skipped = {name.removeprefix(start): why for name, why in scan.left_out().items()}
+        self.doubts = [paths.as_text(doubt) for doubt in scan.skipped.messages]
+        self.collection.keep_only(photo.id for photo in scan.photos)
+        signatures = {x.id: cache.signature(x.path) if x.path else b"" for x in scan.photos}
+        self.progress.total = len(scan.photos)
+        for group in scan:
             self._check_stop()
-            self.progress.read += 1
-            assert plain.inspect
-            return plain.inspect(path)
-
-        context = dataclasses.replace(plain, ids_are_files=True, inspect=inspect)
-        photos = list(reader.read_photos(str(self.library), context))
-        left_out = context.skipped.left_out.items()
-        self.skipped = {
-            paths.identifier(x, self.library): paths.as_text(why) for x, why in left_out
-        }
-        self.doubts = [paths.as_text(doubt) for doubt in context.skipped.named]
-        self.collection.keep_only(photo.id for photo in photos)
-        signatures = [memory.signature(photo.path) if photo.path else "" for photo in photos]
-        self.progress.total = len(photos)
-
-        waiting: list[Sighting] = []
-        shown_at = 0.0
-        with progress("scanning", len(photos), "photos") as bar:
-            for look, signature in zip(self._scanner.looks(photos), signatures, strict=True):
-                self._check_stop()
-                waiting.append(Sighting(look, "" if look.twin else signature))
-                self.progress.done += 1
-                bar.update()
-                if time.monotonic() - shown_at >= _SHOWN_EVERY:
-                    self.collection.add(waiting)
-                    waiting = []
-                    shown_at = time.monotonic()
-        self.collection.add(waiting)
+            analyses = [analysis for analysis, _ in group]
+            before = [b"" if x.twin else signatures[x.photo.id] for x in analyses]
+            self.collection.add(analyses, before)
+            self.progress.done += len(group)
         gc.freeze()  # As when the server started, which was before these records were made.
-        log.info("scanned %s files", f"{len(photos):,}")
+        log.info("scanned %s files", f"{len(scan.photos):,}")
 
-    def start_share(self, output: pathlib.Path, keep_date: bool) -> None:
+    def start_share(self, output: pathlib.Path, keep_date: bool, keep_names: bool) -> None:
         """Starts to copy the photos that are public."""
         with self.between_shares():
             if self.scanning.is_running or self.scanning.error:
@@ -191,14 +217,21 @@ class Review:
             overlap.check_output(output, self.library, self._workdir)
             self.output = output
             self.summary = None
-            self.sharing.start(lambda: self._share(output, keep_date))
+            job = ShareJob(self.library, self._workdir, output, keep_date, keep_names)
+            self.sharing.start(lambda: self._share(job))
 
-    def _share(self, output: pathlib.Path, keep_date: bool) -> None:
-        collection = self.collection
-        looks = [collection.entries[place].look for place in collection.present()]
-        judged = zip([x.photo for x in looks], collection.owner.findings(looks), strict=True)
-        # One that fails has no summary, but still warns of copies that are no longer public.
-        with routes.collected_warnings() as self.share_warnings:
-            self.summary = share.share(
-                judged, self.library, self._workdir, output, keep_date, skipped=self.skipped
-            )
+    def _share(self, job: ShareJob) -> None:
+        """Scans again first: a photo may have been deleted, hidden or edited meanwhile."""
+        try:
+            known = len(self.collection.cards)
+            self.progress = ScanProgress()
+            self._scan()
+            if len(self.collection.cards) > known:
+                raise ConflictError("photos were added or changed since the scan; see those first")
+            self.scanner.reload()
+            analyses = [judged.analysis for judged in self._photos()]
+            photos = list(map(Judged, analyses, self.scanner.judge.decisions(analyses)))
+            self.summary = share(job, self.scanner, photos, self.skipped)
+            self._flagged_in_output = self.summary.flagged
+        finally:
+            self._find_stale()

@@ -14,12 +14,10 @@ export function element(tag, properties = {}, ...children) {
 
 // Requests
 
-// The server keeps each tab's actions apart, so that Undo takes back this tab's own.
-sessionStorage.tab ??= crypto.getRandomValues(new Uint32Array(2)).join("-");
 let project = null;  // From the first answer that names one. The server refuses any other's tab.
 
 async function send(path, body) {
-  const options = {headers: {"X-Tab": sessionStorage.tab}};
+  const options = {headers: {}};
   if (project) options.headers["X-Project"] = project;
   if (body) {
     const isFile = body instanceof File;
@@ -129,6 +127,23 @@ export function once(action) {
   };
 }
 
+// A click handler for a button that may be pressed many times in a row, as Undo is.
+export function each(action) {
+  return (event) => {
+    event.currentTarget.blur();
+    action();
+  };
+}
+
+// Makes each button with `data-step="undo"` or `"redo"` say what it would do.
+export function showHistory(state) {
+  for (const button of document.querySelectorAll("[data-step]")) {
+    const action = state[button.dataset.step];
+    button.disabled = !action;
+    button.title = action ? `${button.dataset.step === "undo" ? "Take back" : "Restore"} ${action.about}` : "";
+  }
+}
+
 // Photos, each with a `url` that has a query, and a `name`
 
 // The size is small, large or full. A photo that cannot be shown gives way to the reason.
@@ -143,15 +158,36 @@ export function picture(photo, size, properties = {}) {
   return image;
 }
 
-// Shows a photo over the page, above `controls`, until Escape or a click beside them. Returns the dialog.
+// An enlarged photo is an entry in the browser's history, so that Back closes it.
+let leaving = Promise.resolve();  // Until the entry of a dialog that was closed is gone.
+const enlargedDialog = () => document.querySelector(".enlarged[open]");
+let hasLeft = null;
+
+window.addEventListener("popstate", () => {
+  if (hasLeft) hasLeft();
+  else enlargedDialog()?.close();
+  hasLeft = null;
+});
+
+function leaveEntry() {
+  if (!history.state?.isEnlarged || enlargedDialog() || hasLeft) return;
+  leaving = new Promise((resolve) => (hasLeft = resolve));
+  history.back();
+}
+
+// Shows a photo over the page, above `controls`, until Escape, Back or a click beside them. Returns the dialog.
 export function enlarge(photo, ...controls) {
+  leaving.then(() => enlargedDialog() && !history.state?.isEnlarged && history.pushState({isEnlarged: true}, ""));
   const close = element("button", {onclick: () => dialog.close()}, element("kbd", {}, "Esc"), " Close");
   const side = element("div", {}, element("p", {}, element("small", {}, photo.name), close), ...controls);
   const dialog = element("dialog", {className: "enlarged", ariaLabel: photo.name, tabIndex: -1}, picture(photo, "full"), side);
   dialog.onclick = (event) => {
-    if (event.detail === 1 && event.target.matches("dialog, .picture")) dialog.close();
+    if (event.detail === 1 && event.target.matches("dialog, dialog > .picture")) dialog.close();
   };
-  dialog.onclose = () => dialog.remove();
+  dialog.onclose = () => {
+    dialog.remove();
+    leaveEntry();
+  };
   document.body.append(dialog);
   dialog.showModal();
   dialog.focus();

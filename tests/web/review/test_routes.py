@@ -10,6 +10,7 @@ import time
 import numpy as np
 import pytest
 from PIL import Image
+from tagkd.web.review.entries import Sighting
 
 import tagkd
 from tagkd.__main__ import main
@@ -20,7 +21,6 @@ from tagkd.scan.scanner import Scanner, ScannerOptions
 from tagkd.share import copies
 from tagkd.web.review import server
 from tagkd.web.review.app import create_app
-from tagkd.web.review.entries import Sighting
 from tagkd.web.review.similar import Sketches
 from tests.helpers import snapshot
 from tests.web.review.conftest import draw

@@ -1,6 +1,6 @@
 // The labelling page: its views, its keys, and what it shows outside any view.
 
-import {$, download, inTurn, notify, number, onKey, once, request} from "../shared/shared.js";
+import {$, download, each, inTurn, notify, number, onKey, request, showHistory} from "../shared/shared.js";
 import {change, onState, setState, state} from "./project.js";
 import * as discover from "./discover.js";
 import * as questions from "./questions.js";
@@ -24,6 +24,7 @@ function render() {
   document.querySelector("nav").hidden = view === "discover";
   $("count").textContent = `${number(state.labelled)} of ${number(state.photos)} labelled`
     + (state.skipped ? `, ${number(state.skipped)} skipped` : "");
+  showHistory(state);
   VIEWS[view].render?.();
   if (view !== opened) {
     opened = view;
@@ -32,17 +33,17 @@ function render() {
   }
 }
 
-// The server knows this tab's last action, even one whose confirmation never came.
-function undo() {
+// `step` is "undo" or "redo". The server knows the last action, even one whose confirmation never came.
+function travel(step) {
   inTurn(async () => {
-    await change("undo", {});
+    await change(step, {});
     await VIEWS[currentView()].open?.();
   }, {dependent: true});
 }
 
 const refresh = () => inTurn(async () => setState(await request("state?wait=no")));
 
-$("undo").onclick = once(undo);
+for (const step of ["undo", "redo"]) $(step).onclick = each(() => travel(step));
 $("save").onclick = () => inTurn(() => {
   notify("fitting the classifier to every label…");
   return change("save", {});
@@ -60,11 +61,11 @@ $("file").onchange = async () => {
   $("file").value = "";
 };
 
-onKey((key) => {
+onKey((key, event) => {
   if (!state) return false;
   if (key !== "u") return VIEWS[currentView()].onKey?.(key);
   document.querySelector("dialog")?.close();
-  undo();
+  travel(event.shiftKey ? "redo" : "undo");
   return true;
 });
 window.addEventListener("hashchange", () => {

@@ -1,13 +1,16 @@
-// The review page: its header, its views, and the asking for news.
+// The review page: its header, its views, and the polling for news.
 
-import {share, unjudged} from "./review-files.js";
-import * as photos from "./review-photos.js";
-import {refresh, state, undo, watch} from "./review-state.js";
-import * as teach from "./review-teach.js";
-import {$, complain, counted, inTurn, notify, number, once, onKey, request} from "../shared/shared.js";
+import {$, complain, counted, each, inTurn, notify, number, once, onKey, showHistory} from "../shared/shared.js";
+import * as confirm from "./confirm.js";
+import {share, unjudged} from "./files.js";
+import * as photos from "./photos.js";
+import * as rules from "./rules.js";
+import {ask, refresh, state, watch} from "./state.js";
+import * as teach from "./teach.js";
 
-const VIEWS = {photos, teach, unjudged, share};
-const PAUSE = 600;  // Milliseconds between two askings.
+// Each has `render`, and may have `enter`, `takeKey` and `goThroughHistory`.
+const VIEWS = {photos, rules, teach, confirm, unjudged, share};
+const PAUSE = 600;  // Milliseconds between two requests for the state.
 
 const viewName = () => Object.keys(VIEWS).find((name) => location.hash === `#${name}`) ?? "photos";
 
@@ -30,7 +33,10 @@ function render() {
   if (failure && failure !== lastFailure) complain(failure);
   lastFailure = failure;
   $("unjudged-link").textContent = state.unjudged ? `Not judged (${number(state.unjudged)})` : "Not judged";
-  for (const button of document.querySelectorAll("[data-undo]")) button.disabled = !state.undo;
+  $("confirm-link").textContent = state.counts.proposed ? `Likely fine (${number(state.counts.proposed)})` : "Likely fine";
+  $("stale-link").hidden = !state.stale;
+  $("stale-link").textContent = `${counted(state.stale, "shared file")} no longer fine`;
+  showHistory(state);
   VIEWS[viewName()].render();
 }
 
@@ -38,6 +44,7 @@ function switchView() {
   for (const name of Object.keys(VIEWS)) $(`view-${name}`).hidden = name !== viewName();
   for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#${viewName()}` ? "page" : null;
   document.activeElement.blur();
+  document.querySelector(".enlarged")?.close();
   render();
   VIEWS[viewName()].enter?.();
 }
@@ -56,16 +63,17 @@ async function keepUp() {
 function start() {
   watch(render);
   window.onhashchange = switchView;
-  onKey((key, event) => !$("restarted").open && VIEWS[viewName()].takeKey?.(key, event));
+  onKey((key, event) => !$("restarted").open && !$("overrule").open && VIEWS[viewName()].takeKey?.(key, event));
+  inTurn(() => ask("visit", {}, {}));
   switchView();
   photos.sort();
 }
 
-for (const button of document.querySelectorAll("[data-undo]")) {
-  button.onclick = once(() => (viewName() === "teach" ? teach.takeBack() : undo()));
+for (const button of document.querySelectorAll("[data-step]")) {
+  button.onclick = each(() => VIEWS[viewName()].goThroughHistory(button.dataset.step));
 }
 $("scan").onclick = once(() => inTurn(async () => {
-  await request("scan", {});
+  await ask("scan", {}, {});
   notify("");
   await refresh();
 }));

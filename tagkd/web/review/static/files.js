@@ -1,7 +1,7 @@
 // The two views that list files: those that were not judged, and what became of a share.
 
-import {ask, refresh, state} from "./review-state.js";
-import {$, counted, element, inTurn, notify, number, request} from "../shared/shared.js";
+import {ask, change, refresh, state} from "./state.js";
+import {$, counted, element, inTurn, notify, number, once} from "../shared/shared.js";
 
 const names = (list) => element("p", {className: "names"}, list.join("\n"));
 
@@ -23,23 +23,34 @@ export const unjudged = {
     if (listed === current) return;
     listed = current;
     inTurn(async () => {
-      const {groups} = await request("unjudged");
+      const {groups} = await ask("unjudged");
       $("unjudged").replaceChildren(...(groups.length ? byCause(groups) : ["There are none."]));
     });
   },
 };
 
-function outcome({error, warnings, output, copied, already_there, left_out, no_longer_public, listing}) {
-  if (error) return [element("div", {className: "alarm", role: "alert"}, `The copying stopped: ${error}`, names(warnings))];
-  const parts = [];
-  if (no_longer_public.length) {
-    const alarm = "Do not share this folder yet. These copies from an earlier time are no longer fine. Delete them first:";
-    parts.push(element("div", {className: "alarm", role: "alert"}, element("strong", {}, alarm), names(no_longer_public)));
-  }
+function outcome({error, output, copied, already_there, left_out, listing}) {
+  if (error) return [element("div", {className: "alarm", role: "alert"}, `The copying stopped: ${error}`)];
   const before = already_there ? `, beside ${number(already_there)} already there` : "";
-  parts.push(element("p", {}, element("strong", {}, `Copied ${counted(copied, "photo")} to ${output}${before}.`)));
+  const parts = [element("p", {}, element("strong", {}, `Copied ${counted(copied, "photo")} to ${output}${before}.`))];
   if (left_out.length) parts.push(element("p", {}, `These were left out. The list is also in ${listing}`));
   return [...parts, ...byCause(left_out)];
+}
+
+let staleListed = null;
+
+function renderStale() {
+  $("stale").hidden = !state.stale;
+  const current = `${state.stale} ${state.revision} ${state.sharing.finished}`;
+  if (!state.stale || staleListed === current) return;
+  staleListed = current;
+  inTurn(async () => {
+    const {groups, removable} = await ask("stale");
+    $("stale-files").replaceChildren(...byCause(groups));
+    $("remove-stale").hidden = !removable;
+    $("remove-stale").textContent = `Remove ${removable === 1 ? "the copy" : `the ${number(removable)} copies`} that tagkd made`;
+    $("stale-others").hidden = removable >= state.stale;
+  });
 }
 
 let reported = 0;
@@ -48,27 +59,28 @@ export const share = {
   render() {
     const {counts, scan, learning, sharing} = state;
     const waiting = counts.review ? ` That leaves out ${number(counts.review)} on which you have yet to decide.` : "";
-    const changed = counts.changed ? ` Your answers changed ${counted(counts.changed, "other decision")}: look at those first.` : "";
-    const ready = `It copies the ${counted(counts.public, "photo")} that you or the model called fine.${waiting}${changed}`;
+    const ready = `It copies the ${counted(counts.public, "photo")} that you or the scan called fine.${waiting}`;
     $("to-share").textContent = scan.running ? "Wait for the scan to end." : ready;
     $("share").disabled = scan.running || learning || sharing.running;
     $("output").defaultValue = sharing.output;
+    renderStale();
     if (sharing.running) {
       $("shared").replaceChildren(element("p", {}, "Copying…"));
     } else if (reported !== sharing.finished) {
       reported = sharing.finished;
       inTurn(async () => {
-        $("shared").replaceChildren(...outcome(await request("shared")));
-        $("shared").firstChild.scrollIntoView({block: "nearest"});
+        $("shared").replaceChildren(...outcome(await ask("shared")));
+        (state.stale ? $("stale") : $("shared").firstChild).scrollIntoView({block: "nearest"});
       });
     }
   },
 };
 
+$("remove-stale").onclick = once(() => inTurn(() => change("remove_stale", {})));
 $("share-form").onsubmit = (event) => {
   event.preventDefault();
   inTurn(async () => {
-    await ask("share", {}, {output: $("output").value, keep_date: $("keep-date").checked});
+    await ask("share", {}, {output: $("output").value, keep_date: $("keep-date").checked, keep_names: $("keep-names").checked});
     notify("");
     await refresh();
   });

@@ -1,14 +1,14 @@
 // The grid: its filters, its selection and its keys.
 // Once the owner has touched it, its order changes only when they ask, and new photos go to the end.
 
-import {Card} from "./review-card.js";
-import {ask, mark, state, undo} from "./review-state.js";
-import {WindowedGrid} from "./review-window.js";
+import {Card} from "./card.js";
+import {ask, change, mark, state, travel} from "./state.js";
+import {WindowedGrid} from "./grid.js";
 import {$, complain, counted, element, inTurn, notify, number, once} from "../shared/shared.js";
 
 const SHOWN = {
   review: "Need a decision", private: "Private", public: "Fine", unknown: "Not judged",
-  mine: "Decided by me", changed: "Changed by my answers",
+  mine: "Decided by me", changed: "Flagged by my answers", proposed: "Likely fine", allowed: "Fine by my rules",
 };
 
 const CALM = 2500;  // Milliseconds without a moving pointer or a sorting, before an untouched grid sorts itself.
@@ -16,8 +16,8 @@ const REACTION = 800;  // Milliseconds after that in which a click may have been
 
 const grid = new WindowedGrid($("scroller"), $("grid"), createCard, drawn);
 const filters = $("filters").elements;
-let listing = null;  // The filters of the grid, how many places it has been through, and when it was sorted.
-let outer = null;  // While photos that are alike are shown: the grid to go back to.
+let listing = null;  // The filters of the grid, how many ids it has been through, and when it was sorted.
+let outer = null;  // While similar photos are shown: the grid to go back to.
 let selected = new Set();
 let cursor = -1;
 let enlarged = null;
@@ -46,20 +46,20 @@ function catchingUp(work) {
 const describeCards = catchingUp(async () => {
   const stale = [...grid.cells.values()].filter((card) => card.revision < state.revision);
   if (!stale.length) return false;
-  const {photos, revision} = await ask("cards", {places: stale.map((card) => card.place)});
-  for (const photo of photos) grid.cells.get(photo.place)?.show(photo, revision);
+  const {photos, revision} = await ask("cards", {ids: stale.map((card) => card.id)});
+  for (const photo of photos) grid.cells.get(photo.id)?.show(photo, revision);
   return true;
 });
 
 const extend = catchingUp(async () => {
   const asked = listing;
-  if (!asked || outer || asked.end >= state.places) return false;
-  const {places, end} = await ask("order", {...asked.filters, start: asked.end});
+  if (!asked || outer || asked.end >= state.cards) return false;
+  const {ids, end} = await ask("order", {...asked.filters, start: asked.end});
   if (listing !== asked || outer) return true;
   listing.end = end;
   if (grid.items.length) listing.isSorted = false;
   else listing.revision = state.revision;
-  grid.append(places);
+  grid.append(ids);
   return true;
 });
 
@@ -68,52 +68,52 @@ const keepSorted = catchingUp(async () => {
   const asked = listing;
   const isCalm = () => !isTouched && performance.now() - Math.max(stirredAt, sortedItselfAt) > CALM;
   if (!asked || asked.isSorted || !isCalm()) return false;
-  const {places, end, revision} = await ask("order", asked.filters);
+  const {ids, end, revision} = await ask("order", asked.filters);
   if (listing !== asked || !isCalm()) return false;
   listing = {filters: asked.filters, end, revision, isSorted: true};
-  if (grid.replaceOutOfSight(places)) return false;
+  if (grid.replaceOutOfSight(ids)) return false;
   sortedItselfAt = performance.now();
-  replaceGrid(places);
+  replaceGrid(ids);
   return false;
 });
 
-function replaceGrid(places, scrollTop = 0) {
+function replaceGrid(ids, scrollTop = 0) {
   selected = new Set();
   cursor = -1;
-  grid.show(places, scrollTop);
+  grid.show(ids, scrollTop);
 }
 
 export function sort() {
   return inTurn(async () => {
     const chosen = Object.fromEntries(new FormData($("filters")));
-    const {places, end, revision} = await ask("order", chosen);
+    const {ids, end, revision} = await ask("order", chosen);
     listing = {filters: chosen, end, revision, isSorted: true};
     sortedItselfAt = -Infinity;
     outer = null;
-    replaceGrid(places);
+    replaceGrid(ids);
     render();
   });
 }
 
-export function showOnly(kind) {
+export function showOnly(filter, value) {
   for (const select of filters) select.value = "";
-  filters.show.value = kind;
+  filters[filter].value = value;
   sort();
 }
 
-function showAlike(place) {
+function showSimilar(id) {
   inTurn(async () => {
-    const {places} = await ask(`alike/${place}`);
-    outer ??= {places: grid.items, scrollTop: $("scroller").scrollTop, cursor};
-    replaceGrid(places);
-    selected = new Set(places);
-    $("group-note").textContent = `${counted(places.length, "photo")}, to decide together`;
+    const {ids} = await ask(`similar/${id}`);
+    outer ??= {ids: grid.items, scrollTop: $("scroller").scrollTop, cursor};
+    replaceGrid(ids);
+    selected = new Set(ids);
+    $("group-note").textContent = `${counted(ids.length, "photo")}, to decide together`;
     render();
   });
 }
 
 function goBack() {
-  replaceGrid(outer.places, outer.scrollTop);
+  replaceGrid(outer.ids, outer.scrollTop);
   cursor = outer.cursor;
   outer = null;
   render();
@@ -124,7 +124,7 @@ function goBack() {
 function select(index, isRange = false) {
   if (isRange && cursor >= 0) {
     const range = grid.items.slice(Math.min(cursor, index), Math.max(cursor, index) + 1);
-    for (const place of range) selected.add(place);
+    for (const id of range) selected.add(id);
   } else if (!selected.delete(grid.items[index])) {
     selected.add(grid.items[index]);
   }
@@ -150,13 +150,13 @@ async function markChosen(isPrivate) {
     selected = new Set();  // At once, so that the next key is not for these photos.
     highlight();
     const shown = grid.items;
-    const isSaved = await mark([...chosen], isPrivate);
+    const isSaved = await mark([...chosen], isPrivate, {selection: true});
     if (!isSaved && shown === grid.items && !selected.size) selected = chosen;
     return highlight();
   }
   const card = cardInSight();
   if (!card) return;
-  mark([card.place], isPrivate);
+  mark([card.id], isPrivate);
   moveTo(cursor + 1);
 }
 
@@ -166,14 +166,29 @@ function open(index) {
   cursor = index;
   highlight();
   const button = (name, action) => element("button", {onclick: () => action()}, name);
-  const steps = [button("Previous", () => step(-1)), button("Undo", undo), button("Next", () => step(1))];
+  const undo = button("Undo", undoEnlarged);
+  const steps = [button("Previous", () => step(-1)), undo, button("Next", () => step(1))];
   const dialog = card.enlarge(element("div", {className: "row"}, ...steps));
-  enlarged = {card, dialog};
+  enlarged = {card, dialog, undo};
+  render();
   dialog.addEventListener("close", () => {
     if (enlarged?.dialog !== dialog) return;
     enlarged = null;
     $("scroller").focus();
   });
+}
+
+// While a photo is enlarged, no other can be seen, so Undo reaches only a verdict on this one.
+const canUndo = (card) => Boolean(state.undo?.only.includes(card.id));
+
+function undoEnlarged() {
+  const {card} = enlarged;
+  inTurn(() => canUndo(card) && change("undo", {action: state.undo.id}));
+}
+
+// Undoes or redoes, and brings a photo that it changed into sight.
+export function goThroughHistory(direction) {
+  travel(direction, (id) => grid.items.includes(id) && moveTo(grid.items.indexOf(id)));
 }
 
 function step(by) {
@@ -190,8 +205,9 @@ export function takeKey(key, event) {
   const steps = {arrowleft: -1, arrowright: 1, arrowup: -grid.columns, arrowdown: grid.columns};
   if (enlarged) {
     if (key in steps) step(Math.sign(steps[key]));
-    else if (key === "p" || key === "f") mark([enlarged.card.place], key === "p");
-    else if (key === "u") undo();
+    else if (key === "p" || key === "f") mark([enlarged.card.id], key === "p");
+    else if (key === "u" && !event.shiftKey) undoEnlarged();
+    else if (key === "x") mark([enlarged.card.id], null);
     else return false;
   } else if (key in steps) {
     if (!cardInSight()) return true;
@@ -209,9 +225,11 @@ export function takeKey(key, event) {
   } else if (key === "enter") {
     if (cardInSight()) open(cursor);
   } else if (key === "a") {
-    if (cardInSight()?.photo.alike) showAlike(grid.items[cursor]);
+    if (cardInSight()?.photo.similar) showSimilar(grid.items[cursor]);
   } else if (key === "u") {
-    undo();
+    goThroughHistory(event.shiftKey ? "redo" : "undo");
+  } else if (key === "x") {
+    if (cardInSight() && cardAt(cursor).photo.verdict !== null) mark([grid.items[cursor]], null);
   } else if (key === "escape") {
     if (outer) goBack();
     selected = new Set();
@@ -224,10 +242,10 @@ export function takeKey(key, event) {
 
 // Drawing
 
-function createCard(place, index) {
-  return new Card(place, {
+function createCard(id, index) {
+  return new Card(id, {
     open: () => open(index),
-    showAlike: () => showAlike(place),
+    showSimilar: () => showSimilar(id),
     select: (event) => {
       event.target.blur();  // Keys are not heard in a field.
       select(index, event.shiftKey);
@@ -236,10 +254,10 @@ function createCard(place, index) {
 }
 
 function highlight() {
-  for (const [place, card] of grid.cells) card.highlight(selected.has(place), place === grid.items[cursor]);
+  for (const [id, card] of grid.cells) card.highlight(selected.has(id), id === grid.items[cursor]);
   $("select").textContent = selected.size ? `Clear ${number(selected.size)}` : "Select all";
   $("select").disabled = !grid.items.length;
-  $("private").disabled = $("fine").disabled = !selected.size && cursor < 0;
+  $("private").disabled = $("fine").disabled = !selected.size;
 }
 
 function drawn() {
@@ -265,8 +283,10 @@ export function render() {
   const named = (counts) => counts.map(([name, count]) => [name, name, count]);
   offer(filters.show, "Decision", Object.entries(SHOWN).map(([kind, name]) => [kind, name, state.counts[kind]]));
   offer(filters.reason, "Reason", named(state.reasons));
+  offer(filters.kind, "Kind", state.rules.filter((rule) => rule.photos).map(({kind, photos}) => [kind, kind, photos]));
   offer(filters.exposes, "Exposes", named(state.exposes));
-  offer(filters.age, "Added", [["new", "New since my last visit", state.counts.new]]);
+  offer(filters.age, "Added", [["new", "Not seen before", state.counts.new]]);
+  if (enlarged) enlarged.undo.disabled = !canUndo(enlarged.card);
   $("filters").hidden = Boolean(outer);
   $("group").hidden = !outer;
   $("empty").textContent = state.scan.running ? "Photos appear here as they are scanned." : "There is no such photo.";

@@ -1,6 +1,6 @@
 // A grid of any length. Only the cells in and near sight are in the document.
 
-const LEAST_WIDTH = 190, LEAST_COLUMNS = 2;
+const LEAST_WIDTH = 200, LEAST_COLUMNS = 2;
 const PICTURE_SHAPE = 0.72, BELOW_PICTURE = 135;
 const SPARE_ROWS = 2;
 

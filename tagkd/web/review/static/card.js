@@ -1,18 +1,20 @@
-// One photo in the grid, and the same photo enlarged. A card shows one place for all its life.
+// One photo in the grid, and the same photo enlarged. A card shows one id for all its life.
 
-import {mark} from "./review-state.js";
-import {element, enlarge, number, once, picture} from "../shared/shared.js";
+import {element, enlarge, number, once} from "../shared/shared.js";
+import {withBoxes, zoomable} from "./boxes.js";
+import {mark} from "./state.js";
 
-// What is said of a photo, and the two buttons that overrule it.
+// What is said of a photo, and the buttons that overrule it.
 class Judgement {
   words = element("div");
 
-  constructor(place) {
+  constructor(id) {
     const button = (name, className, isPrivate) =>
-      element("button", {className, disabled: true, onclick: once(() => mark([place], isPrivate))}, name);
+      element("button", {className, disabled: true, onclick: once(() => mark([id], isPrivate))}, name);
     this.private = button("Private", "private", true);
     this.fine = button("Fine", "public", false);
-    this.buttons = element("div", {className: "verdicts"}, this.private, this.fine);
+    this.clear = Object.assign(button("×", "clear", null), {title: "Remove my verdict", ariaLabel: "Remove my verdict"});
+    this.buttons = element("div", {className: "verdicts"}, this.private, this.fine, this.clear);
   }
 
   show(photo) {
@@ -24,7 +26,8 @@ class Judgement {
       element("span", {}, photo.exposes),
       element("small", {}, photo.name),
     );
-    this.private.disabled = this.fine.disabled = !photo.markable;
+    this.private.disabled = this.fine.disabled = !photo.url;
+    this.clear.disabled = photo.verdict === null;
     this.private.ariaPressed = photo.verdict === true;
     this.fine.ariaPressed = photo.verdict === false;
   }
@@ -35,26 +38,26 @@ export class Card {
   revision = -1;
   #judgements;
 
-  constructor(place, {open, select, showAlike}) {
-    const judgement = new Judgement(place);
-    this.place = place;
+  constructor(id, {open, select, showSimilar}) {
+    const judgement = new Judgement(id);
+    this.id = id;
     this.#judgements = new Set([judgement]);
     this.frame = element("button", {className: "thumbnail", onclick: once(open)});
     this.box = element("input", {type: "checkbox", onclick: select});
-    this.alike = element("button", {className: "alike", hidden: true, onclick: once(showAlike)});
-    const parts = [this.frame, element("label", {}, this.box), this.alike, judgement.words, judgement.buttons];
+    this.similar = element("button", {className: "similar", hidden: true, onclick: once(showSimilar)});
+    const parts = [this.frame, element("label", {}, this.box), this.similar, judgement.words, judgement.buttons];
     this.node = element("div", {className: "card", role: "listitem"}, ...parts);
   }
 
   show(photo, revision) {
-    if (!this.photo) {
+    if (!this.photo || this.photo.boxes.length !== photo.boxes.length) {
       const blank = element("span", {className: "picture missing"}, "No picture");
-      this.frame.append(photo.url ? picture(photo, "small") : blank);
+      this.frame.replaceChildren(photo.url ? withBoxes(photo, "small") : blank);
       this.box.ariaLabel = `Select ${photo.name}`;
     }
     Object.assign(this, {photo, revision});
-    this.alike.hidden = !photo.alike;
-    this.alike.textContent = `${number(photo.alike + 1)} alike`;
+    this.similar.hidden = !photo.similar;
+    this.similar.textContent = `${number(photo.similar + 1)} similar`;
     for (const judgement of this.#judgements) judgement.show(photo);
   }
 
@@ -66,10 +69,11 @@ export class Card {
 
   // Returns the dialog.
   enlarge(...controls) {
-    const judgement = new Judgement(this.place);
+    const judgement = new Judgement(this.id);
     judgement.show(this.photo);
     this.#judgements.add(judgement);
     const dialog = enlarge(this.photo, judgement.words, judgement.buttons, ...controls);
+    dialog.firstChild.replaceWith(zoomable(this.photo));
     dialog.addEventListener("close", () => this.#judgements.delete(judgement));
     return dialog;
   }

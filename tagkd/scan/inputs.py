@@ -1,4 +1,4 @@
-"""From whatever a `Scanner` is given to photos' records and their pictures."""
+"""From whatever a `Scanner` is given to each photo's record and its pixels."""
 
 import dataclasses
 import io
@@ -12,9 +12,9 @@ from tagkd.core import files
 from tagkd.core.errors import require
 from tagkd.data import reader
 from tagkd.data.context import ReadContext
-from tagkd.data.library.photo_files import PhotoFiles
+from tagkd.data.library.photo_files import PhotoFiles, photo_of
 from tagkd.data.records import Photo
-from tagkd.features.viewer import Picture
+from tagkd.features.extraction import PictureSource
 from tagkd.media import paths
 from tagkd.media.metadata import inspection
 from tagkd.media.metadata.fields import Metadata
@@ -22,29 +22,30 @@ from tagkd.media.metadata.fields import Metadata
 Scannable = str | os.PathLike | bytes | bytearray | Image.Image | Photo
 
 
-class Subject(NamedTuple):
+class ScanInput(NamedTuple):
     """A photo's record, and where its pixels are."""
 
     photo: Photo
-    picture: Picture | None
+    picture: PictureSource | None
+    related: tuple[PictureSource, ...] = ()  # Those of its original, its edits or its twin.
 
 
-def subjects_of(items: Iterable[Scannable] | Scannable, context: ReadContext) -> Iterator[Subject]:
+def inputs_of(items: Iterable[Scannable] | Scannable, context: ReadContext) -> Iterator[ScanInput]:
     """One for each item, and for a folder, one for each of its photos and videos."""
     photo_files = PhotoFiles(context)
     for number, item in enumerate([items] if isinstance(items, Scannable) else items, 1):
-        kind = type(item).__name__
-        require(
-            isinstance(item, Scannable), f"a photo is a path, bytes or a Pillow image, not {kind}"
-        )
         if isinstance(item, Photo):
             yield _of_record(item)
         elif isinstance(item, Image.Image):
             yield _of_content(str(number), inspection.inspect_image(item), item)
         elif isinstance(item, bytes | bytearray):
-            facts = inspection.inspect_content(io.BytesIO(item))
-            yield _of_content(str(number), facts, bytes(item))
+            metadata = inspection.inspect_content(io.BytesIO(item))
+            yield _of_content(str(number), metadata, bytes(item))
         else:
+            is_path = isinstance(item, str | os.PathLike)
+            require(
+                is_path, f"a photo is a path, bytes or a Pillow image, not {type(item).__name__}"
+            )
             yield from map(_of_record, _read_path(item, context, photo_files))
 
 
@@ -59,14 +60,13 @@ def _read_path(
         yield dataclasses.replace(photo, id=paths.as_text(photo.path or path / photo.id))
 
 
-def _of_record(photo: Photo) -> Subject:
+def _of_record(photo: Photo) -> ScanInput:
+    related = tuple(map(PictureSource, photo.related))
     if photo.path and photo.kind in ("image", "raw"):
-        return Subject(photo, Picture(photo.path, photo.orientation))
-    return Subject(photo, None)
+        return ScanInput(photo, PictureSource(photo.path, photo.orientation), related)
+    return ScanInput(photo, None, related)
 
 
-def _of_content(name: str, facts: Metadata, content: bytes | Image.Image) -> Subject:
-    photo = Photo(
-        name, tags=facts.keywords, kind=facts.kind, exposes=facts.exposes, faults=facts.faults
-    )
-    return Subject(photo, None if facts.kind == "video" else Picture(content))
+def _of_content(name: str, metadata: Metadata, content: bytes | Image.Image) -> ScanInput:
+    picture = None if metadata.kind == "video" else PictureSource(content)
+    return ScanInput(photo_of(name, None, metadata), picture)

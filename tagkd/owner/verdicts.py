@@ -1,0 +1,62 @@
+"""An owner's verdicts, and the photos for which each holds."""
+
+import functools
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tagkd.media.identity import Identity, are_near_copies
+from tagkd.privacy.pixels.model import unit
+
+_SAME_SCENE = 0.95  # The cosine of features from which a photo counts as a version of another.
+
+
+class Verdict(NamedTuple):
+    """An owner's word on one picture, with what the scene model saw in it."""
+
+    is_private: bool
+    identity: Identity  # One from a store of format 1 has only `file`, until its photo is seen.
+    network: str  # The image network that gave the features.
+    features: np.ndarray
+
+
+class Verdicts:
+    """The verdicts that stand at one moment."""
+
+    def __init__(self, verdicts: Sequence[Verdict] = ()):
+        self._verdicts = verdicts
+        self._by_digest = {x.identity.picture or x.identity.file: x for x in verdicts}
+        self._by_digest |= {x.identity.file: x for x in verdicts}
+        self._by_digest.pop("", None)
+
+    def __iter__(self) -> Iterator[Verdict]:
+        return iter(self._verdicts)
+
+    def __len__(self) -> int:
+        return len(self._verdicts)
+
+    def on(self, identity: Identity | None) -> Verdict | None:
+        """The verdict on a picture, under any name and with any metadata."""
+        if identity is None:
+            return None
+        return self._by_digest.get(identity.picture) or self._by_digest.get(identity.file)
+
+    def calls_private(self, identity: Identity | None) -> bool:
+        """Whether the verdict on a picture is that it is private."""
+        verdict = self.on(identity)
+        return verdict is not None and verdict.is_private
+
+    @functools.cached_property
+    def _private(self) -> list[Verdict]:
+        return [verdict for verdict in self._verdicts if verdict.is_private]
+
+    def are_versions_of_private(
+        self, identities: Sequence[Identity], features: np.ndarray, network: str
+    ) -> np.ndarray:
+        """Whether each photo is a smaller, re-saved or lightly edited copy of a private one."""
+        thumbnails = [x.identity.thumbnail for x in self._private if x.identity.thumbnail]
+        found: Any = are_near_copies([x.thumbnail for x in identities], thumbnails).any(axis=1)
+        if private := [x.features for x in self._private if x.network == network]:
+            found |= (unit(features) @ unit(np.array(private)).T).max(axis=1) >= _SAME_SCENE
+        return found

@@ -1,0 +1,93 @@
+"""Finds what must not stay in a shared folder: by the record, and by looking at its files."""
+
+import os
+import pathlib
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
+
+from tagkd.media import walk
+from tagkd.owner.verdicts import Verdicts
+from tagkd.scan.scanner import Judged, Scanner
+from tagkd.share.folder import is_unchanged
+from tagkd.share.originals import MARKED_PRIVATE, Original
+from tagkd.share.record import CopyRecord, RecordedCopy
+
+CHANGED = "its original has been edited or replaced since"
+
+
+class StaleFile(NamedTuple):
+    """A file in a shared folder that is not, or is no longer, fine to share."""
+
+    path: pathlib.Path
+    why: str
+    copy: RecordedCopy | None = None  # If tagkd wrote it.
+
+    @property
+    def can_be_removed(self) -> bool:
+        """Whether it is our own copy, unchanged. No other file is ever deleted."""
+        return self.copy is not None and is_unchanged(self.copy)
+
+
+class OriginalIndex:
+    """Finds the original of a recorded copy, also if it has moved or its metadata has changed."""
+
+    def __init__(self, originals: Iterable[Original]):
+        self.by_path: dict[pathlib.Path, Original] = {}
+        self._by_digest: dict[str, list[Original]] = {}
+        for original in originals:
+            if original.path:
+                self.by_path[original.path] = original
+            for digest in original.identity[:2] if original.identity else ():
+                self._by_digest.setdefault(digest, []).append(original)
+
+    def with_picture_of(self, copy: RecordedCopy) -> list[Original]:
+        """The originals that have the picture from which `copy` was made."""
+        file, picture, _ = copy.identity
+        return self._by_digest.get(picture) or self._by_digest.get(file, [])
+
+
+def objection_to_copy(copy: RecordedCopy, originals: OriginalIndex, verdicts: Verdicts) -> str:
+    """Why a copy is no longer fine, by all that is known of its original. Nothing if it is fine."""
+    if verdicts.calls_private(copy.identity):
+        return MARKED_PRIVATE
+    if same := originals.with_picture_of(copy):
+        public = [original for original in same if not original.objection]
+        if not public:
+            return same[0].objection
+        return "" if any(copy.options.shows_no_more_than(x.options) for x in public) else CHANGED
+    if replaced := originals.by_path.get(copy.original):
+        return replaced.objection or CHANGED
+    # Its original has left this library, so the last objection to it still stands.
+    is_answered = verdicts.on(copy.identity) and copy.objection != CHANGED
+    return "" if is_answered else copy.objection
+
+
+def stale_copies(
+    copies: Iterable[RecordedCopy], originals: Iterable[Original], verdicts: Verdicts
+) -> list[StaleFile]:
+    """The recorded `copies` that are still there, in any folder, and are no longer fine."""
+    index = OriginalIndex(originals)
+    objections = ((copy, objection_to_copy(copy, index, verdicts)) for copy in copies)
+    return [StaleFile(x.path, why, x) for x, why in objections if why and os.path.lexists(x.path)]
+
+
+def judge_files(
+    folder: pathlib.Path, scanner: Scanner, except_for: Collection[pathlib.Path]
+) -> dict[pathlib.Path, Judged]:
+    """Scans the files in a shared folder, also those in its bins and caches."""
+    found = (pathlib.Path(top, name) for top, _, names in os.walk(folder) for name in sorted(names))
+    paths = [x for x in found if x not in except_for and x.is_file() and not walk.is_clutter(x)]
+    judged = [one for group in scanner.judged(paths) for one in group] if paths else []
+    return dict(zip(paths, judged, strict=True))
+
+
+def remove(stale: Sequence[StaleFile], record: CopyRecord) -> list[StaleFile]:
+    """Deletes those that are our own copies, and returns the others."""
+    left = []
+    for file in stale:
+        if file.copy and file.can_be_removed:
+            file.path.unlink()
+            record.forget(file.copy)
+        else:
+            left.append(file)
+    return left

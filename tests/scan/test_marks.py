@@ -1,0 +1,221 @@
+"""What an owner has deleted, hidden, locked or cropped, and what is not theirs to walk."""
+
+import json
+import os
+import pathlib
+import plistlib
+import stat
+import types
+import zlib
+
+import pytest
+from PIL import Image
+
+import tagkd
+from tagkd.__main__ import main
+from tagkd.media import placeholders
+from tests.helpers import xmp
+from tests.pixel_helpers import VIDEO, draw, mark
+
+PRIVATE = ["family", "kids", "birthday"]
+
+
+def kinds(row):
+    return row["decision"], [x["kind"] for x in row["detections"]]
+
+
+MARKED = {
+    "DCIM/.trashed-1800000000-a.jpg": "deleted",
+    "Trash/a.jpg": "deleted",
+    "Google Fotos/Papierkorb/a.jpg": "deleted",
+    "Recently Deleted/2020/a.jpg": "deleted",
+    "Locked Folder/a.jpg": "locked",
+    "Dossier verrouillé/a.jpg": "locked",
+    ".a.jpg": "hidden",
+    ".vacation/day 1/a.jpg": "hidden",
+    "2019/Private/a.jpg": "hidden",
+    "_hidden_/a.jpg": "hidden",
+    "02 private photos/a.jpg": "hidden",
+    "Mum (private)/a.jpg": "hidden",
+    "Secret Garden/a.jpg": None,
+    "Hidden Valley/a.jpg": None,
+    "Cabin/private.jpg": None,
+}
+
+
+def test_the_names_of_files_and_folders(photos, model):
+    for name in MARKED:
+        draw(photos / name, "public")
+    found = {x.id.removeprefix(f"{photos}/"): x for x in tagkd.Scanner(model).scan(photos)}
+    for name, kind in MARKED.items():
+        expected = ("private", [kind]) if kind else ("public", [])
+        assert (found[name].decision, [x["kind"] for x in found[name].detections]) == expected, name
+    assert tagkd.Scanner(model).scan_one(photos / "Trash/a.jpg").because == ["you deleted it"]
+
+
+def test_the_folders_above_a_library_are_no_marks(tmp_path, scan):
+    draw(tmp_path / "private/.local/photos/a.jpg", "public")
+    assert scan(tmp_path / "private/.local/photos")[1]["a.jpg"]["decision"] == "public"
+
+
+@pytest.mark.parametrize(
+    ("field", "kind"), [("trashed", "deleted"), ("inLockedFolder", "locked"), ("hidden", "hidden")]
+)
+@pytest.mark.parametrize("is_set", [True, False])
+def test_a_sidecars_mark_holds_for_the_edit_and_the_video_too(photos, scan, field, kind, is_set):
+    draw(photos / "a.jpg", "public")
+    (photos / "a.mov").write_bytes(VIDEO)
+    (photos / "a.jpg.supplemental-metadata.json").write_text(json.dumps({field: is_set}))
+    rows = scan(photos)[1]
+    assert kinds(rows["a.jpg"]) == (("private", [kind]) if is_set else ("public", []))
+    assert kinds(rows["a.mov"]) == (("private", [kind]) if is_set else ("unknown", []))
+
+
+def with_flags(monkeypatch, name, **flags):
+    """Gives a file or a folder the flags that macOS or Windows would."""
+    for call in ("stat", "lstat"):
+
+        def flagged(path, *arguments, real=getattr(os, call), **options):
+            status = real(path, *arguments, **options)
+            if not str(path).endswith(name):
+                return status
+            fields = {key: getattr(status, key) for key in dir(status) if key.startswith("st_")}
+            return types.SimpleNamespace(**fields | flags)
+
+        monkeypatch.setattr(os, call, flagged)
+
+
+@pytest.mark.parametrize(
+    "flags", [{"st_flags": stat.UF_HIDDEN}, {"st_file_attributes": stat.FILE_ATTRIBUTE_HIDDEN}, {}]
+)
+def test_a_folder_that_the_system_or_android_hides(photos, scan, monkeypatch, flags):
+    draw(photos / "trip/day/a.jpg", "public")
+    with_flags(monkeypatch, "/trip", **flags)
+    if not flags:
+        (photos / "trip/.nomedia").touch()
+    rows = scan(photos)[1]
+    assert (kinds(rows["a.jpg"]), kinds(rows["fine.jpg"])) == (
+        ("private", ["hidden"]),
+        ("public", []),
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "flags"),
+    [
+        ("b.jpg", {"st_flags": 0x40000000}),
+        ("b.jpg", {"st_file_attributes": 0x400000}),
+        (".b.jpg.icloud", {}),
+        ("fine.xmp", {"st_flags": 0x40000000}),
+        (".fine.xmp.icloud", {}),
+    ],
+)
+def test_a_placeholder_is_named_and_never_opened(photos, scan, monkeypatch, tmp_path, name, flags):
+    draw(photos / name, "public")
+    with_flags(monkeypatch, name, **flags)
+    opened, real = [], pathlib.Path.open
+    monkeypatch.setattr(
+        pathlib.Path, "open", lambda path, *x, **y: opened.append(path.name) or real(path, *x, **y)
+    )
+    status, rows, _ = scan("--fail_on_doubt", f"--report={tmp_path}/r.html", photos)
+    row = rows["fine.jpg" if "fine" in name else name]
+    assert (status, row["decision"]) == (1, "review" if "fine" in name else "unknown")
+    assert placeholders.CAUSE in row["because"][0]
+    assert "fine.jpg" in opened and name not in opened
+
+
+def test_an_applications_library_is_left_out_by_name(photos, scan):
+    inner = draw(photos / "Photos Library.photoslibrary/originals/a.jpg", "public")
+    status, rows, notes = scan("--fail_on_doubt", photos)
+    assert (status, list(rows)) == (1, ["fine.jpg"]) and "File > Export" in notes
+    status, _, notes = scan(inner.parent)
+    assert status == 2 and "File > Export" in notes
+
+
+@pytest.mark.parametrize(
+    ("original", "edit"),
+    [
+        ("IMG_0001.JPG", "IMG_E0001.JPG"),
+        ("a.jpg", "a-edited.jpg"),
+        ("a(1).jpg", "a-bearbeitet(1).jpg"),
+        ("a.jpg", "a_edited.jpeg"),
+        ("a.jpg", "a~2.jpg"),
+        ("a-Edit.jpg", "a-Edit-Edit.jpg"),
+        ("a_original.jpg", "a.jpg"),
+    ],
+)
+def test_an_original_and_its_edit_are_one_photo(photos, scan, model, tmp_path, original, edit):
+    draw(photos / original, "public", 1)
+    draw(photos / edit, "public", 2)
+    rows = scan(photos)[1]
+    assert (kinds(rows[original]), kinds(rows[edit])) == (("private", ["edited"]), ("public", []))
+    draw(photos / original, "public", 1, PRIVATE)
+    assert scan(photos / edit)[1][edit]["because"][0] == "family"
+    draw(photos / original, "review", 1)
+    assert kinds(scan(photos / edit)[1][edit]) == ("review", ["screen"])
+    mark(model, tmp_path / "work", [photos / original], True)
+    assert "copy" in kinds(scan(f"--workdir={tmp_path}/work", photos)[1][edit])[1]
+
+
+def test_two_pictures_that_only_share_a_stem_are_two_photos(photos, scan):
+    draw(photos / "fine.png", "private")
+    assert scan(photos)[1]["fine.jpg"]["decision"] == "public"
+
+
+def apple_edits(identifier, editor="com.apple.photo"):
+    steps = json.dumps({"adjustments": [{"identifier": identifier, "enabled": True}]}).encode()
+    data = zlib.compress(steps, wbits=-zlib.MAX_WBITS)
+    return plistlib.dumps({"adjustmentData": data, "adjustmentFormatIdentifier": editor})
+
+
+def develop_settings(attributes):
+    names = 'xmlns:crs="http://ns.adobe.com/camera-raw-settings/1.0/"'
+    names += ' xmlns:darktable="http://darktable.sf.net/"'
+    return xmp([]).replace(b" xmlns:dc", f" {names} {attributes} xmlns:dc".encode())
+
+
+CROP = (
+    'crs:HasCrop="True" crs:CropLeft="0.25" crs:CropTop="0" crs:CropRight="1" crs:CropBottom="0.5"'
+)
+
+
+@pytest.mark.parametrize(
+    ("sidecar", "content", "size"),
+    [
+        ("fine.AAE", apple_edits("Crop"), None),
+        ("fine.AAE", apple_edits("Effect", "com.apple.markup"), None),
+        ("fine.AAE", b"damaged", None),
+        ("fine.AAE", apple_edits("SmartTone"), (48, 36)),
+        ("fine.xmp", develop_settings(CROP), (36, 18)),
+        ("fine.xmp", develop_settings(f'{CROP} crs:AlreadyApplied="True"'), (48, 36)),
+        ("fine.xmp", develop_settings(f'{CROP} crs:CropAngle="2.5"'), None),
+        ("fine.xmp", develop_settings('darktable:operation="crop" darktable:enabled="1"'), None),
+        (
+            "fine.xmp",
+            develop_settings('darktable:operation="crop" darktable:enabled="0"'),
+            (48, 36),
+        ),
+    ],
+    ids=lambda value: "" if isinstance(value, bytes) else None,
+)
+def test_what_an_editor_hides_does_not_go_out(photos, model, tmp_path, sidecar, content, size):
+    (photos / sidecar).write_bytes(content)
+    assert main(["share", str(photos), f"--model={model}", f"--output={tmp_path}/out"]) == 0
+    sizes = [Image.open(path).size for path in (tmp_path / "out").iterdir()]
+    assert sizes == ([size] if size else [])
+
+
+@pytest.mark.parametrize(
+    ("table", "decision"),
+    [
+        ("file_name,tags\nfine.jpg,семья;дети;день рождения\n".encode("cp1251"), "private"),
+        ("file_name,tags\nfine.jpg,家族;子供;誕生日\n".encode("shift_jis"), "review"),
+        (b"file_name,tags\nfine.jpg,sky;?????\n", "review"),
+        ("file_name,tags\nfine.jpg,sky;b\ufffdb\ufffd\n".encode(), "review"),
+        ("file_name,tags\nfine.jpg,sky;ch?teau;château\n".encode(), "public"),
+    ],
+    ids=["cyrillic", "japanese", "question marks", "replaced", "also whole"],
+)
+def test_tags_in_another_code_page_or_with_lost_letters(photos, scan, table, decision):
+    (photos / "metadata.csv").write_bytes(table)
+    assert scan(photos)[1]["fine.jpg"]["decision"] == decision
