@@ -12,7 +12,7 @@ $(BIN)/uv pip install -q --python build/$(1) -e ".[dev]" $(2)
 build/$(1)/bin/python $(TESTS)
 endef
 
-.PHONY: run test test-slow test-faults test-install test-stacks lint bench compact pixels clean
+.PHONY: run test test-slow test-faults test-install test-stacks lint bench compact wording pixels clean
 
 run: .venv/.installed  ## Train a teacher and its students on the bundled sample.
 	$(BIN)/python -m tagkd.launch.kd --config=configs/kd.py
@@ -33,10 +33,11 @@ test-stacks: test  ## The tests with the newest releases too, and with Colab's a
 	$(call test-on,newest,)
 	$(call test-on,colab,-c tools/colab-constraints.txt --resolution=lowest-direct)
 
-lint: .venv/.installed-dev  ## ruff on everything, mypy on the source, shellcheck on the scripts.
+lint: .venv/.installed-dev  ## ruff on everything, mypy and the order of imports on the source, shellcheck on the scripts.
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/shellcheck -x launch/*.sh .ci/run
 
 bench: .venv/.installed-bench $(COMPACT)/results.json  ## Every ratio of docs/performance.md. Needs an idle machine.
@@ -55,6 +56,15 @@ compact: .venv/.installed-dev  ## Distil the bundled model anew, from PicAlert.
 	$(BIN)/python -m tagkd.launch.kd --config=configs/kd.py:compact --workdir=$(COMPACT)
 	cp $(COMPACT)/split1/compact_kd/* tagkd/inference/compact/
 	cp $(COMPACT)/results.json results/kd_compact.json
+
+wording: .venv/.installed-dev  ## Distil the models of medical and money matters anew.
+	for kind in medical money; do \
+	  rm -rf build/$$kind && $(BIN)/python -m tools.write_lessons $$kind build/$$kind.csv && \
+	  $(BIN)/python -m tagkd.launch.kd --config=configs/kd.py:wording \
+	    --config.data.path=build/$$kind.csv --workdir=build/$$kind && \
+	  cp build/$$kind/split1/compact_kd/* tagkd/scan/text/bundled/$$kind/ && \
+	  cp build/$$kind/results.json results/wording_$$kind.json || exit; \
+	done
 
 pixels: .venv/.installed  ## Train the bundled pixel model anew, from PicAlert, DIPA2 and flickr25.
 	rm -rf build/pixels

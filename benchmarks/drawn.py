@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import matplotlib
-from PIL import Image, ImageDraw, ImageFilter, ImageFont, ImageOps
+from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
 WORDS = tomllib.loads(pathlib.Path(__file__).with_name("drawn_words.toml").read_text("utf-8"))
 # The prompts were written with the first part in view. Only the second is reported.
@@ -226,15 +226,6 @@ def draw_all(part: str, folder: pathlib.Path) -> list[Drawn]:
     folder.mkdir(parents=True, exist_ok=True)
     choices = itertools.product(KINDS, LOOKS, LANGUAGES[part])
     return [draw(kind, look, language, folder) for kind, look, language in choices]
-
-
-def laid_on(photo: pathlib.Path, paper: pathlib.Path, share: float) -> Image.Image:
-    """A photo with a paper at its lower left, whose width is that `share` of the photo's."""
-    with Image.open(photo) as scene, Image.open(paper) as sheet:
-        image = ImageOps.contain(scene.convert("RGB"), (960, 960))
-        small = ImageOps.scale(sheet, share * image.width / sheet.width)
-    image.paste(small, (40, image.height - small.height - 40))
-    return image
 
 
 if __name__ == "__main__":

@@ -43,7 +43,9 @@ def _measure(count: int, answers: int, pause: float, folder: pathlib.Path) -> di
     from tagkd.active.project.project import Project
     from tagkd.active.project.store import LabelStore
     from tagkd.data.albums import Photo
+    from tagkd.media.identity import Identity
     from tagkd.training import runtime
+    from tagkd.web.guards import Access
     from tagkd.web.label.app import create_app
     from tagkd.web.serving import create_server
 
@@ -52,15 +54,17 @@ def _measure(count: int, answers: int, pause: float, folder: pathlib.Path) -> di
     pixels = np.random.default_rng(0).integers(256, size=(96, 128, 3), dtype=np.uint8)
     Image.fromarray(pixels).resize((1024, 768)).save(folder / "photo.jpg")
     photos = [Photo(str(i), folder / "photo.jpg", (CLASSES[x],)) for i, x in enumerate(labels)]
-    library = Library(folder, photos, [photo.id for photo in photos], features, _vectors)
+    library = Library(
+        folder, photos, [Identity(x.id, x.id, b"") for x in photos], features, _vectors
+    )
     project = Project(library, LabelStore(folder / f"{count}.sqlite"), CLASSES)
     listener = socket.create_server(("127.0.0.1", 0))
-    server = create_server(create_app(project), listener)
+    server = create_server(create_app(project, Access("token")), listener)
     threading.Thread(target=server.run, daemon=True).start()
     with contextlib.closing(http.client.HTTPConnection(*listener.getsockname())) as client:
 
         def fetch(path: str, body: Any = None) -> bytes:
-            headers = {"Content-Type": "application/json"}
+            headers = {"Content-Type": "application/json", "Cookie": f"tagkd_{client.port}=token"}
             client.request("POST" if body else "GET", path, body and json.dumps(body), headers)
             response = client.getresponse()
             assert response.status == 200, response.read()

@@ -1,210 +1,125 @@
-"""How fast simulated owners correct the pixel model: python -m benchmarks.owners
+"""How many presses simulated owners need on the review page: python -m benchmarks.owners
 
-It needs DIPA2 and flickr25 in $TAGKD_DATA_DIR. For each seed, half of an owner's library may be
-asked about, and the other half is scored.
+It needs DIPA2 and flickr25 in $TAGKD_DATA_DIR. For each seed, an owner's library is a random half
+of the photos. They press until nine in ten of the scan's disagreements with them are gone.
 """
 
-import dataclasses
-import functools
-from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple, Protocol
+import itertools
+from collections.abc import Mapping, Sequence, Set
+from typing import NamedTuple
 
 import numpy as np
-import scipy.stats
 from absl import app, flags
 
+import tagkd
 from benchmarks import harness, simulated_owners
-from benchmarks.simulated_owners import Library
-from tagkd.active.methods.updates import exact_step
-from tagkd.core import odds
-from tagkd.models.backbones import load_backbone
-from tagkd.owner import personal_model
+from benchmarks.simulated_owners import Owner, Says
+from tagkd.owner.verdicts import Verdict, Verdicts
 from tagkd.privacy.pixels import sources
-from tagkd.privacy.pixels.model import SceneModel, unit
 from tagkd.privacy.pixels.settings import PixelSettings
-from tagkd.reports.tables import Table
+from tagkd.scan.judge import Judge
+from tagkd.scan.scanner import Judged, Scanner
 
-_SEEDS = flags.DEFINE_integer("seeds", 10, "Splits of each library.", lower_bound=2)
+_SEEDS = flags.DEFINE_integer("seeds", 5, "Halves of each library.", lower_bound=1)
 _CHOOSING = flags.DEFINE_bool("choosing", False, "Use the owners on which settings are chosen.")
 _OUTPUT = flags.DEFINE_string("output", "", "A JSON file for the measurements.")
 
-BUDGETS = (20, 50)
-ROUND = 2  # Questions between two fits.
-EPSILON = 0.12  # Of the paper's step. A smaller one turns over 5% wrong for the choosing owners.
-
-Scores = dict[str, float]
+SCREENFUL = 12  # Proposals that one press confirms.
+QUESTIONS = 20  # After so many, an owner corrects what they see in the grid.
 
 
-class Learned(Protocol):
-    """What is asked of a personal model."""
+class Outcome(NamedTuple):
+    """What it took to get a library right."""
 
-    def margins(self, features: np.ndarray, margins: np.ndarray) -> np.ndarray: ...
-    def most_useful(self, features: np.ndarray, margins: np.ndarray, count: int) -> np.ndarray: ...
-
-
-@dataclasses.dataclass(frozen=True)
-class PaperStep:
-    """The second paper's learner with two classes, on top of the prior's margins."""
-
-    centre: np.ndarray
-    weights: np.ndarray
-
-    @classmethod
-    def fit(cls, answers: Library, centre: np.ndarray, epsilon: float = EPSILON) -> "PaperStep":
-        """One exact passive-aggressive step for each answer, in the order of asking."""
-        weights = np.zeros_like(centre)
-        signs = np.where(answers.is_private, 1, -1)
-        thetas = unit(answers.features - centre)
-        for theta, margin, sign in zip(thetas, answers.margins, signs, strict=True):
-            step = float(exact_step(sign * (margin + theta @ weights), epsilon))
-            weights += sign * step * theta
-        return cls(centre, weights)
-
-    def margins(self, features: np.ndarray, margins: np.ndarray) -> np.ndarray:
-        """The prior's, plus a linear term."""
-        return margins + unit(features - self.centre) @ self.weights
-
-    def most_useful(self, features: np.ndarray, margins: np.ndarray, count: int) -> np.ndarray:
-        """By entropy. With two classes, the paper's margin criterion ranks photos alike."""
-        return np.argsort(np.abs(self.margins(features, margins)), kind="stable")[:count]
+    wrong_at_first: int
+    presses: int
+    cleared_by_a_rule: int  # Private photos that the scan had flagged.
+    cleared_without_a_press: int
 
 
-class Method(NamedTuple):
-    """A learner, and how its questions come about."""
+def simulate(
+    scanner: Scanner, photos: Sequence[Judged], is_private: np.ndarray, rules: Sequence[str]
+) -> Outcome:
+    """The owner ticks their rules, and then confirms proposals, answers, or corrects a mistake.
 
-    fit: Callable[[Library], Learned]
-    asks_at_random: bool = False
-    unasked: int = 0  # Of the prior's mistakes, so many are corrected before the first question.
-    budgets: Sequence[int] = BUDGETS
-
-
-def score(learned: Learned, held_out: Library) -> Scores:
-    """Shares of the held-out photos. Each has its own whole, which the docs name."""
-    is_private = held_out.is_private
-    is_wrong = (learned.margins(held_out.features, held_out.margins) >= 0) != is_private
-    differs = (held_out.margins >= 0) != is_private
-    return {
-        "put right": float(1 - is_wrong[differs].mean()),
-        "turned wrong": float(is_wrong[~differs].mean()),
-        "private cleared": float(is_wrong[~differs & is_private].mean()),
-        "fine flagged": float(is_wrong[~differs & ~is_private].mean()),
-    }
-
-
-def teach(method: Method, pool: Library, held_out: Library) -> dict[int, Scores]:
-    """The scores after each budget of answers. The pool is in a random order."""
-    mistakes = np.flatnonzero((pool.margins >= 0) != pool.is_private)
-    asked = mistakes[: method.unasked].tolist()
-    scores = {}
-    for budget in method.budgets:
-        if method.asks_at_random:
-            asked = list(range(min(budget, len(pool.margins))))
-        while not method.asks_at_random and len(asked) < budget:
-            rest = np.delete(np.arange(len(pool.margins)), asked)
-            learned = method.fit(pool.take(asked))
-            count = min(ROUND, budget - len(asked))
-            asked.extend(rest[learned.most_useful(pool.features[rest], pool.margins[rest], count)])
-        scores[budget] = score(method.fit(pool.take(asked)), held_out)
-    return scores
-
-
-def _estimate(values: Sequence[float]) -> dict[str, object]:
-    """The mean over seeds, with Student's 95% interval."""
-    mean = float(np.mean(values))
-    half = float(scipy.stats.sem(values) * scipy.stats.t.ppf(0.975, len(values) - 1))
-    return {
-        "value": mean,
-        "low": max(0, mean - half),
-        "high": min(1, mean + half),
-        "least": min(values),
-        "most": max(values),
-    }
-
-
-def measure(method: Method, library: Library, seeds: int) -> dict[int, dict[str, dict]]:
-    """By budget, an estimate of each score."""
-    runs = []
-    for seed in range(seeds):
-        order = np.random.default_rng(seed).permutation(len(library.margins))
-        pool, held_out = np.array_split(order, 2)
-        runs.append(teach(method, library.take(pool), library.take(held_out)))
-    return {
-        budget: {name: _estimate([run[budget][name] for run in runs]) for name in scores}
-        for budget, scores in runs[0].items()
-    }
-
-
-def load_libraries(
-    model: SceneModel, owners: Mapping[str, simulated_owners.Owner]
-) -> dict[str, Library]:
-    """Each owner's photos. It computes the features that are not cached."""
-    settings = PixelSettings(not_harmless=())
-    dipa2 = sources.read_votes(settings)
-    flickr25 = sources.harmless_photos(settings, "train")
-    flickr25 += sources.harmless_photos(settings, "test")
-    paths = [photo.path for photo in dipa2] + [photo.path for photo in flickr25 if photo.path]
-    features = sources.photo_vectors(paths, load_backbone(model.backbone, model.image_size))
-    p_private = np.array([verdict.p_private for verdict in model.assess(features)])
-    log_odds = np.array([odds.log_odds(p) for p in p_private])
-    margins = log_odds - odds.log_odds(model.thresholds.review)
-    labels = [simulated_owners.dipa2_labels(photo.cells) for photo in dipa2]
-    labels += [simulated_owners.flickr25_labels(photo.label) for photo in flickr25]
-    return {
-        name: simulated_owners.library_of(owner, features, margins, labels)
-        for name, owner in owners.items()
-    }
-
-
-def methods_for(model: SceneModel, library: Library) -> dict[str, Method]:
-    """The rows of an owner's table."""
-
-    def ours(answers: Library) -> Learned:
-        return personal_model.fit(
-            *answers, model.prompts.vectors, concepts=model.prompts.concept_numbers
+    A rule, an answer and a correction are one press each. A screenful is one, and one more for
+    each private photo in it.
+    """
+    analyses = [analysis for analysis, _ in photos]
+    was_flagged = np.array([decision.outcome != "public" for _, decision in photos])
+    wrong_at_first = int((was_flagged != is_private).sum())
+    allowed = scanner.models.allowed_kinds(rules)
+    verdicts: list[Verdict] = []
+    presses, questions = len(rules), 0
+    for step in itertools.count():
+        judge = Judge(scanner.models.scene, allowed, Verdicts(verdicts))
+        opinions = judge.opinions(analyses)
+        decisions = list(map(judge.decision, analyses, opinions))
+        is_flagged = np.array([decision.outcome != "public" for decision in decisions])
+        if step == 0:
+            flagged_with_rules = is_flagged
+        wrong = np.flatnonzero(is_flagged != is_private)
+        if len(wrong) <= wrong_at_first / 10:
+            break
+        proposed = sorted(
+            (opinion.proposal, index)
+            for index, opinion in enumerate(opinions)
+            if opinion.proposal is not None and not decisions[index].is_verdict
         )
+        if len(proposed) >= SCREENFUL // 2:
+            chosen = [index for _, index in proposed[:SCREENFUL]]
+            presses += int(is_private[chosen].sum())
+        elif questions < QUESTIONS:
+            chosen, questions = judge.most_useful(analyses, 1), questions + 1
+        else:
+            chosen = [wrong[0]]
+        presses += 1
+        verdicts += [Verdict(is_private[x], *scanner.seen_photo(analyses[x])) for x in chosen]
+    by_a_rule = is_private & was_flagged & ~flagged_with_rules
+    unasked = is_private & flagged_with_rules & ~is_flagged
+    return Outcome(wrong_at_first, presses, int(by_a_rule.sum()), int(unasked.sum()))
 
-    paper = functools.partial(PaperStep.fit, centre=library.features.mean(axis=0))
-    return {
-        "ours": Method(ours),
-        "ours, random questions": Method(ours, asks_at_random=True, budgets=(1, 5, *BUDGETS)),
-        "paper's step": Method(paper),
-        "paper's step, random questions": Method(paper, asks_at_random=True),
-        "ours, without prompts": Method(lambda answers: personal_model.fit(*answers)),
-        "ours, from one correction": Method(ours, unasked=1),
-        "ours, 500 random answers": Method(ours, asks_at_random=True, budgets=[500]),
-    }
+
+def measure(
+    scanner: Scanner, owner: Owner, photos: Sequence[Judged], labels: Sequence[Set[str]]
+) -> dict[str, list[Outcome]]:
+    """An outcome for each seed, without rules and with the owner's."""
+    said = np.array([owner.says(own) for own in labels])
+    is_flagged = np.array([decision.outcome != "public" for _, decision in photos])
+    is_private = np.where(said == Says.AS_PRIOR, is_flagged, said == Says.PRIVATE)
+    outcomes: dict[str, list[Outcome]] = {}
+    for seed in range(_SEEDS.value):
+        rows = np.random.default_rng(seed).permutation(np.flatnonzero(said != Says.UNCLEAR))[::2]
+        for rules in dict.fromkeys([(), tuple(owner.allows)]):
+            outcome = simulate(scanner, [photos[row] for row in rows], is_private[rows], rules)
+            outcomes.setdefault("with rules" if rules else "without rules", []).append(outcome)
+    return outcomes
 
 
-def _table(title: str, methods: dict[str, dict[int, dict[str, dict]]]) -> str:
-    cell = "{value:.1%} ({low:.1%}-{high:.1%})"
-    rows = []
-    for name, budgets in methods.items():
-        for budget, scores in budgets.items():
-            rows.append([name, str(budget), *(cell.format(**x) for x in scores.values())])
-    return Table(title, ["", "answers", *scores], rows).text() + "\n"
+def _row(name: str, outcomes: Sequence[Outcome]) -> Mapping[str, str]:
+    columns = zip(Outcome._fields, np.transpose(outcomes), strict=True)
+    return {"": name} | {key: f"{x.mean():.1f} ({x.min()}-{x.max()})" for key, x in columns}
 
 
 def main(_: Sequence[str]) -> None:
     """Measures, prints and saves."""
-    model = SceneModel.load()
-    chosen = simulated_owners.FOR_CHOOSING if _CHOOSING.value else simulated_owners.REPORTED
-    owners = {}
-    for owner, library in load_libraries(model, chosen).items():
-        is_flagged = library.margins >= 0
-        counts = {
-            "photos": len(is_flagged),
-            "to flag": int(np.sum(library.is_private & ~is_flagged)),
-            "to clear": int(np.sum(~library.is_private & is_flagged)),
-            "to keep flagged": int(np.sum(library.is_private & is_flagged)),
-        }
-        methods = {
-            name: measure(method, library, _SEEDS.value)
-            for name, method in methods_for(model, library).items()
-        }
-        print(_table(f"{owner}: {counts}", methods), flush=True)
-        owners[owner] = {"counts": counts, "methods": methods}
-    settings = dataclasses.asdict(personal_model.DEFAULTS)
-    harness.save(_OUTPUT.value, seeds=_SEEDS.value, settings=settings, owners=owners)
+    tagkd.prepare()
+    settings = PixelSettings()
+    dipa2, flickr25 = sources.read_votes(settings), sources.harmless_photos(settings, "test")
+    paths = [photo.path for photo in dipa2] + [photo.path for photo in flickr25 if photo.path]
+    labels = [simulated_owners.dipa2_labels(photo.cells) for photo in dipa2]
+    labels += [simulated_owners.flickr25_labels(photo.label) for photo in flickr25]
+    scanner = Scanner()
+    photos = [one for group in scanner.judged(paths) for one in group]
+    owners = simulated_owners.FOR_CHOOSING if _CHOOSING.value else simulated_owners.REPORTED
+    outcomes = {
+        f"{name}, {way}": own
+        for name, owner in owners.items()
+        for way, own in measure(scanner, owner, photos, labels).items()
+    }
+    print(harness.table("Mean and range over the seeds", [_row(*x) for x in outcomes.items()]))
+    rows = {name: [outcome._asdict() for outcome in own] for name, own in outcomes.items()}
+    harness.save(_OUTPUT.value, owners=rows)
 
 
 if __name__ == "__main__":

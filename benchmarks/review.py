@@ -17,17 +17,17 @@ import numpy as np
 from absl import app, flags
 from PIL import Image
 from selenium import webdriver
-from tagkd.inference.findings import Look
-from tagkd.web.review.entries import Sighting
 
 from benchmarks import harness
-from tagkd.core import odds
 from tagkd.data.records import Photo
-from tagkd.features import memory
-from tagkd.owner.store import open_store
-from tagkd.privacy.pixels.model import Assessment, SceneModel
+from tagkd.features import cache
+from tagkd.media.identity import Identity
+from tagkd.owner.workdirs import open_store
+from tagkd.privacy.pixels.model import SceneModel
+from tagkd.scan.detections import Analysis, Detection
 from tagkd.scan.scanner import Scanner
 from tagkd.web import serving
+from tagkd.web.guards import Access
 from tagkd.web.review.app import create_app
 from tagkd.web.review.collection import Collection
 from tagkd.web.review.jobs import Review
@@ -70,26 +70,22 @@ _STEPS = [
 ]
 
 
-def _sightings(path: pathlib.Path, model: SceneModel) -> Iterator[Sighting]:
+def _analyses(path: pathlib.Path, model: SceneModel) -> Iterator[Analysis]:
     rng = np.random.default_rng(0)
-    signature = memory.signature(path)
     for number in range(_PHOTOS.value):
-        p_private = float(rng.beta(1, 3))
-        decision = model.thresholds.decide(p_private)
-        look = Look(
+        yield Analysis(
             Photo(f"{number}.jpg", path, kind="image"),
-            Assessment(p_private, decision, [] if decision == "public" else ["people"]),
-            digest=f"{number:064x}",
+            [Detection("people", float(rng.beta(1, 3)), "scene", model.thresholds)],
+            issues=[],
+            identity=Identity(f"{number:064x}", f"{number:063x}p", rng.bytes(768)),
+            size=(240, 180),
             features=rng.standard_normal(len(model.head), np.float32) + 1,
-            network=model.backbone,
-            margin=odds.log_odds(p_private) - odds.log_odds(model.thresholds.review),
         )
-        yield Sighting(look, signature)
 
 
 def _in_chromium(review: Review) -> dict[str, list[float]]:
     listener = socket.create_server(("127.0.0.1", 0))
-    server = serving.create_server(create_app(review), listener)
+    server = serving.create_server(create_app(review, Access("token")), listener)
     threading.Thread(target=server.run, daemon=True).start()
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium") or ""
@@ -100,7 +96,7 @@ def _in_chromium(review: Review) -> dict[str, list[float]]:
         options.add_argument("--no-sandbox")
     with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as driver:
         driver.set_script_timeout(100)
-        driver.get(f"http://127.0.0.1:{listener.getsockname()[1]}/")
+        driver.get(f"http://127.0.0.1:{listener.getsockname()[1]}/?token=token")
         times: dict[str, list[float]] = {}
         for step in _STEPS:
             taken = times.setdefault(step, [])
@@ -110,11 +106,13 @@ def _in_chromium(review: Review) -> dict[str, list[float]]:
 
 def _measure(folder: pathlib.Path) -> dict[str, list[float]]:
     Image.new("RGB", (240, 180), "teal").save(folder / "photo.jpg")
+    os.environ["XDG_DATA_HOME"] = str(folder)  # Keeps this workdir out of the user's list.
     scanner = Scanner()
     with contextlib.closing(open_store(folder / "work")) as store:
-        collection = Collection(store, scanner.model)
+        collection = Collection(store, scanner)
         time.sleep(2)  # A file that was written just now has no signature yet.
-        collection.add(list(_sightings(folder / "photo.jpg", scanner.model)))
+        analyses = list(_analyses(folder / "photo.jpg", scanner.models.scene))
+        collection.add(analyses, [cache.signature(folder / "photo.jpg")] * len(analyses))
         review = Review(folder, folder / "work", collection, scanner)
         review.start_learning()
         times = _in_chromium(review)

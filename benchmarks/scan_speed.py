@@ -1,7 +1,6 @@
-"""A scan from files to rows, beside PyTorch's image tower: python -m benchmarks.scan_speed
+"""A scan from files to rows, beside its parts and its peers: python -m benchmarks.scan_speed
 
-It needs DIPA2 and flickr25 in $TAGKD_DATA_DIR, since what photos show decides how many of them get
-a second look.
+It needs DIPA2 and flickr25 in $TAGKD_DATA_DIR. Every other photo gets a note to read.
 """
 
 import concurrent.futures
@@ -14,50 +13,59 @@ import random
 import subprocess
 import sys
 import tempfile
+import textwrap
 import time
 import timeit
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from absl import app, flags
-from PIL import Image, ImageChops
+from PIL import Image, ImageChops, ImageDraw
 
 import tagkd
-from benchmarks import harness, profiles
+from benchmarks import drawn_texts, harness, profiles
 from tagkd.core.errors import require
-from tagkd.features.network import LazyNetwork, batch_size
+from tagkd.features.network import LazyNetwork, LoadedNetwork, batch_size
 from tagkd.models.backbones import load_backbone
 from tagkd.privacy.pixels import sources
 from tagkd.privacy.pixels.model import SceneModel
 from tagkd.privacy.pixels.settings import PixelSettings
 from tagkd.reports.tables import Table
+from tagkd.scan import detectors
 from tagkd.training import parallel, runtime
 
-_PHOTOS = flags.DEFINE_integer("photos", 32, "JPEGs of 12 megapixels, in each round.")
-_ROUNDS = flags.DEFINE_integer("rounds", 4, "Timed rounds, each on photos that are new.")
+_PHOTOS = flags.DEFINE_integer("photos", 16, "JPEGs of 12 megapixels, in each round.")
+_ROUNDS = flags.DEFINE_integer("rounds", 3, "Timed rounds, each on photos that are new.")
 _LIBRARY = flags.DEFINE_integer(
     "library", 10_000, "Photos that are scanned twice. 0 runs no command."
 )
 _OUTPUT = flags.DEFINE_string("output", "", "A JSON file for the measurements.")
 
-OURS, FULL_SIZE, PYTORCH = "tagkd", "tagkd --full_size", "pytorch"
+OURS, SCENE_ALONE = "tagkd", "its scene model alone"
+PYTORCH, HOME_MADE = "pytorch", "pytorch and rapidocr"
 _WARM_UP = 8  # Photos.
 
-Scan = Callable[[Sequence[pathlib.Path]], list[float]]
+Scan = Callable[[Sequence[pathlib.Path]], object]
 _scans: dict[str, Scan] = {}  # Each worker process has its own.
 
 
-class Round(NamedTuple):
-    """One contender's pass over one folder."""
-
-    rate: float
-    scores: list[float]  # Each photo's probability of private. PyTorch gives none.
+def _ours() -> Scan:
+    return tagkd.Scanner().scan
 
 
-def _ours(full_size: bool) -> Scan:
-    scanner = tagkd.Scanner(full_size=full_size)
-    return lambda paths: [found.p_private or 0 for found in scanner.scan(paths)]
+def _scene_alone() -> Scan:
+    for name in ("text", "barcode"):
+        del detectors.DETECTORS[name]
+    return _ours()
+
+
+def _home_made() -> Scan:
+    """What a user would build: the tower in PyTorch, and RapidOCR as it comes."""
+    import rapidocr
+
+    tower, read = _pytorch(), rapidocr.RapidOCR(params={"Global.log_level": "error"})
+    return lambda paths: (tower(paths), [read(path).txts for path in paths])  # type: ignore[union-attr]
 
 
 def _pytorch() -> Scan:
@@ -77,7 +85,7 @@ def _pytorch() -> Scan:
             image.draft(None, side)
             return np.asarray(image.resize(side, Image.Resampling.BILINEAR))
 
-    def scan(paths: Sequence[pathlib.Path]) -> list[float]:
+    def scan(paths: Sequence[pathlib.Path]) -> None:
         with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as threads:
             decoded = [threads.submit(decode, path) for path in paths]
             for start in range(0, len(paths), 8):
@@ -86,23 +94,23 @@ def _pytorch() -> Scan:
                 )
                 with torch.inference_mode():
                     tower((pixels.permute(0, 3, 1, 2) / 127.5 - 1).to(dtype))
-        return []
 
     return scan
 
 
+CONTENDERS = {OURS: _ours, SCENE_ALONE: _scene_alone, PYTORCH: _pytorch, HOME_MADE: _home_made}
+
+
 def _warm_up(contender: str, paths: Sequence[pathlib.Path]) -> None:
     runtime.prepare()  # PyTorch gets the same allocator setting as we do.
-    _scans[contender] = _pytorch() if contender == PYTORCH else _ours(contender == FULL_SIZE)
+    _scans[contender] = CONTENDERS[contender]()
     _scans[contender](paths)
-    if contender == OURS:
-        _ours(full_size=True)(paths[:1])  # Compiles the program of a second look.
 
 
-def _round(contender: str, paths: Sequence[pathlib.Path]) -> Round:
+def _rate(contender: str, paths: Sequence[pathlib.Path]) -> float:
     start = time.perf_counter()
-    scores = _scans[contender](paths)
-    return Round(len(paths) / (time.perf_counter() - start), scores)
+    _scans[contender](paths)
+    return len(paths) / (time.perf_counter() - start)
 
 
 @functools.cache
@@ -154,34 +162,49 @@ def _command(folder: pathlib.Path) -> dict[str, float]:
     }
 
 
-def _race(root: pathlib.Path, photos: Sequence[pathlib.Path]) -> dict[str, list[Round]]:
+def _with_a_note(photo: pathlib.Path, text: str) -> bytes:
+    content = io.BytesIO()
+    drawn_texts.note(text, photo, 12).save(content, "JPEG", quality=90)
+    return content.getvalue()
+
+
+def _race(root: pathlib.Path, photos: Sequence[pathlib.Path]) -> dict[str, list[float]]:
     """Bytes after a JPEG's end make each contender's copy new to the cache that they share."""
+    notes = drawn_texts.texts("reported", "note")
+
+    def jpeg(number: int) -> bytes:
+        if number // 2 % 2:
+            return _with_a_note(photos[number], notes[number * 7 % len(notes)].text)
+        return _enlarged(photos[number], drawn_texts.PHOTO)
+
     with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as threads:
-        jpegs = list(threads.map(functools.partial(_enlarged, size=(4000, 3000)), photos))
-    rounds: dict[str, list[Round]] = {OURS: [], FULL_SIZE: [], PYTORCH: []}
+        jpegs = list(threads.map(jpeg, range(len(photos))))
+    rates: dict[str, list[float]] = {name: [] for name in CONTENDERS}
     with contextlib.ExitStack() as stack:
-        calls = {contender: stack.enter_context(harness.process()) for contender in rounds}
+        calls = {contender: stack.enter_context(harness.process()) for contender in rates}
         for name, call in calls.items():
             copies = [jpeg + b"warm-up" + name.encode() for jpeg in jpegs[:_WARM_UP]]
-            call(_warm_up, name, _write(root / name, copies))
+            call(_warm_up, name, _write(root / name, copies[: 1 if name == HOME_MADE else None]))
         for start in range(0, len(jpegs), _PHOTOS.value):
             for name, call in calls.items():
-                copies = [jpeg + name.encode() for jpeg in jpegs[start : start + _PHOTOS.value]]
-                rounds[name].append(call(_round, name, _write(root / f"{name} {start}", copies)))
-    return rounds
+                count = _PHOTOS.value // (4 if name == HOME_MADE else 1)
+                copies = [jpeg + name.encode() for jpeg in jpegs[start : start + count]]
+                rates[name].append(call(_rate, name, _write(root / f"{name} {start}", copies)))
+    return rates
 
 
-def _tower(size: int) -> dict[str, Any]:
-    """The tower alone, at one size: its share of the limit of matrix products, and its profile."""
+def _tower() -> dict[str, Any]:
+    """The tower alone: its share of the limit of matrix products, and its profile."""
     runtime.prepare()
     model = SceneModel.load()
-    dtype = parallel.compute_dtype("auto")
-    network = LazyNetwork(lambda: load_backbone(model.backbone, model.image_size, dtype))
-    pixels = list(np.random.default_rng(0).integers(256, size=(batch_size(), size, size, 3)))
-    work = functools.partial(network.features, pixels, len(pixels))
+    size, dtype = model.image_size, parallel.compute_dtype("auto")
+    backbone = load_backbone(model.backbone, size, dtype)
+    network = LazyNetwork(lambda: LoadedNetwork(backbone.network, backbone.params, dtype))
+    pixels = np.random.default_rng(0).integers(256, size=(batch_size(), size, size, 3))
+    work = functools.partial(network, pixels)
     work()
     seconds = min(timeit.repeat(work, number=1, repeat=3)) / len(pixels)
-    rate = _operations(network.backbone().network.module, size) / seconds / 1e9
+    rate = _operations(backbone.network.module, size) / seconds / 1e9
     profile = profiles.profile(work)
     return {"gflops": rate, "limit": profiles.product_limit(dtype), "profile": profile}
 
@@ -196,13 +219,15 @@ def _operations(tower: Any, size: int) -> int:
     return 2 * patches * (embedding + tower.shape.depth * block + pooling)
 
 
-def _towers() -> dict[str, dict[str, Any]]:
-    model = SceneModel.load()
-    towers = {}
-    for size in (model.glance_size, model.image_size):
-        with harness.process() as call:  # A profile needs its program to be the only large one.
-            towers[f"{size} px"] = call(_tower, size)
-    return towers
+def _page_of_dense_text() -> bytes:
+    words = " ".join(
+        x.text for x in drawn_texts.texts("reported", "screen") if x.kind == "harmless"
+    )
+    page, content = Image.new("L", (3000, 4000), "white"), io.BytesIO()
+    text = "\n".join(textwrap.wrap(words, 110)[:82])
+    ImageDraw.Draw(page).text((150, 100), text, "black", font_size=42)
+    page.save(content, "JPEG")
+    return content.getvalue()
 
 
 def _commands(root: pathlib.Path, photos: Sequence[pathlib.Path]) -> dict[str, dict[str, float]]:
@@ -210,10 +235,16 @@ def _commands(root: pathlib.Path, photos: Sequence[pathlib.Path]) -> dict[str, d
     _write(root / "library", [kinds[n % len(kinds)] for n in range(_LIBRARY.value)])
     huge = _enlarged(photos[0], (16320, 12240))
     _write(root / "huge", [huge + b"%d" % n for n in range(4)])
+    _write(root / "page", [_page_of_dense_text()])
+    (root / "thin").mkdir()
+    Image.effect_noise((1, 60_000), 60).save(root / "thin/thin.png")
     return {
         "a library of eight distinct photos, first scan": _command(root / "library"),
         "the same, second scan": _command(root / "library"),
         "four JPEGs of 200 megapixels": _command(root / "huge"),
+        "one round's JPEGs of 12 megapixels": _command(root / f"{PYTORCH} 0"),
+        "a page of 9,000 characters": _command(root / "page"),
+        "an image of 1 x 60,000 pixels": _command(root / "thin"),
     }
 
 
@@ -223,34 +254,27 @@ def main(_: Sequence[str]) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         root = pathlib.Path(scratch)
         os.environ["TAGKD_CACHE_DIR"] = str(root / "cache")
-        rounds = _race(root, photos)
-        towers = _towers()
+        rates = _race(root, photos)
+        with harness.process() as call:  # A profile needs its program to be the only large one.
+            tower = call(_tower)
         commands = _commands(root, photos) if _LIBRARY.value else {}
-    rates = {name: [x.rate for x in own] for name, own in rounds.items()}
-    # Only a second look gives a photo the score that it has at full size.
-    second_looks = np.isclose(
-        [x.scores for x in rounds[OURS]], [x.scores for x in rounds[FULL_SIZE]], rtol=0, atol=1e-5
-    ).mean(axis=1)
 
     rows = []
     for name, own in rates.items():
-        ratios = np.divide(own, rates[PYTORCH])
+        ratios = np.divide(rates[OURS], own)
         ratio = f"{np.median(ratios):.2f} ({ratios.min():.2f} to {ratios.max():.2f})"
         rows.append([name, f"{np.median(own):.2f}", ratio])
-    note = f"{second_looks.mean():.1%} of the photos got a second look."
-    print(Table("A first scan", ["", "photos/s", "times PyTorch"], rows, note).text())
-    for size, tower in towers.items():
-        rows = [[kind, f"{share:.1%}"] for kind, share in tower["profile"].items()]
-        rate = tower["gflops"]
-        note = f"{rate:.0f} GFLOP/s, which is {rate / tower['limit']:.0%} of the limit."
-        print(Table(f"The tower at {size}", ["", "share of the time"], rows, note).text())
+    print(Table("A first scan", ["", "photos/s", "tagkd's rate over it"], rows).text())
+    rows = [[kind, f"{share:.1%}"] for kind, share in tower["profile"].items()]
+    rate = tower["gflops"]
+    note = f"{rate:.0f} GFLOP/s, which is {rate / tower['limit']:.0%} of the limit."
+    print(Table("The tower", ["", "share of the time"], rows, note).text())
     rows = [[name, *(f"{x:.2f}" for x in own.values())] for name, own in commands.items()]
     print(Table("The whole command", ["", "seconds", "peak, GB"], rows).text())
     harness.save(
         _OUTPUT.value,
         photos_per_second=rates,
-        second_looks=second_looks.tolist(),
-        towers=towers,
+        tower=tower,
         library=_LIBRARY.value,
         commands=commands,
     )

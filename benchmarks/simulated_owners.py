@@ -4,8 +4,6 @@ import enum
 from collections.abc import Mapping, Sequence, Set
 from typing import NamedTuple
 
-import numpy as np
-
 
 class Says(enum.Enum):
     """What an owner makes of a photo."""
@@ -21,31 +19,11 @@ class Owner(NamedTuple):
 
     rules: Sequence[tuple[Set[str], Says]]
     otherwise: Says = Says.AS_PRIOR
+    allows: Sequence[str] = ()  # The kinds that they would tick on the page.
 
     def says(self, labels: Set[str]) -> Says:
         """Of a photo with these labels."""
         return next((says for named, says in self.rules if named & labels), self.otherwise)
-
-
-class Library(NamedTuple):
-    """Photos, with what the prior and one owner make of each."""
-
-    features: np.ndarray  # [photos, width], of length one.
-    margins: np.ndarray  # The prior's.
-    is_private: np.ndarray  # The owner's word.
-
-    def take(self, rows: np.ndarray | list[int]) -> "Library":
-        """Those photos alone."""
-        return Library(self.features[rows], self.margins[rows], self.is_private[rows])
-
-
-def library_of(
-    owner: Owner, features: np.ndarray, margins: np.ndarray, labels: Sequence[Set[str]]
-) -> Library:
-    """The photos whose labels tell what `owner` would say."""
-    said = np.array([owner.says(photo) for photo in labels])
-    is_private = np.where(said == Says.AS_PRIOR, margins >= 0, said == Says.PRIVATE)
-    return Library(features, margins, is_private).take(np.flatnonzero(said != Says.UNCLEAR))
 
 
 def dipa2_labels(cells: Mapping[str, str]) -> set[str]:
@@ -84,17 +62,19 @@ def _people_but(excepted: Set[str], says: Says) -> Owner:
         ({"man", "woman"}, Says.FINE),
         (_FLICKR25, Says.AS_PRIOR),
     ]
-    return Owner(rules, Says.UNCLEAR)  # The rest of DIPA2 often shows people whom no label names.
+    # The rest of DIPA2 often shows people whom no label names.
+    return Owner(rules, Says.UNCLEAR, allows=["people"])
 
 
 REPORTED = {
     "pets too": Owner([({"cat", "dog", "pet"}, Says.PRIVATE)]),
     "only screens and papers": Owner(
-        [(_SCREENS | _PAPERS, Says.PRIVATE), (_PERHAPS_SCREENS_OR_PAPERS, Says.UNCLEAR)], Says.FINE
+        [(_SCREENS | _PAPERS, Says.PRIVATE), (_PERHAPS_SCREENS_OR_PAPERS, Says.UNCLEAR)],
+        Says.FINE,
+        allows=["people", "children", "undress", "home", "plate", "address", "medical"],
     ),
-    "people, but not children": _people_but({"boy", "girl"}, Says.PRIVATE),
-    # Most photos with those two labels show adults. This shows what that costs.
-    "people, with no children to tell apart": _people_but({"boy", "girl"}, Says.UNCLEAR),
+    # Most photos with these two labels show adults, so they cannot stand for children.
+    "adults are fine": _people_but({"boy", "girl"}, Says.UNCLEAR),
 }
 
 # The settings of tagkd/owner/personal_model.py are chosen on these.

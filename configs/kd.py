@@ -14,6 +14,8 @@ python -m tagkd.launch.kd --config=configs/kd.py:deep
     User and ImageNet tags, on five drawn splits of the photos that have both. About 13 minutes.
 python -m tagkd.launch.kd --config=configs/kd.py:compact
     The bundled model and its teacher, on PicAlert's first split. About 30 minutes on two cores.
+python -m tagkd.launch.kd --config=configs/kd.py:wording --config.data.path=FILE
+    A model of the words that `scan` reads, from a table of tools/write_lessons.py.
 python -m tagkd.launch.kd --config=configs/kd.py:paper
     The paper's settings, with BERT-base. Meant for a GPU or a TPU.
 """
@@ -64,6 +66,21 @@ def _compact(config: ConfigDict) -> None:
     config.compact.languages = ("de", "es", "fr", "ru")
 
 
+def _wording(config: ConfigDict) -> None:
+    config.encoder = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    config.models = ("bert", "compact", "compact_kd")
+    config.bert.pooling = "mean"
+    config.bert.frozen_layers = 9
+    config.distill.temperatures = (1.0,)
+    config.compact.buckets = 1 << 18
+    config.compact.width = 4
+    config.compact.hidden = 16
+    config.compact.copies = 0
+    config.compact.encoder_words = False
+    config.compact.teacher_languages = ("en", "de", "es", "fr")
+    config.compact.language_words = 25_000
+
+
 def _best(config: ConfigDict) -> None:
     _picalert(config)
     config.models = ("ngram", "tagcnn", "bert", "ensemble", "bert_kd")
@@ -109,6 +126,7 @@ VARIANTS = {
     "best": _best,
     "deep": _deep,
     "compact": _compact,
+    "wording": _wording,
     "paper": _paper,
 }
 

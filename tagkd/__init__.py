@@ -26,6 +26,7 @@ _PUBLIC = {
     "Trained": "privacy.jobs:Trained",
     "UserError": "core.errors:UserError",
     "compare_runs": "studies.compare:compare",
+    "cover_photo": "share.covering:cover_photo",
     "evaluate": "studies.evaluation.evaluate:evaluate",
     "extract_features": "features.images:extract_features",
     "join_hosts": "training.distributed:initialize",
@@ -78,6 +79,7 @@ if TYPE_CHECKING:
     from tagkd.privacy.own_losses import register_loss
     from tagkd.reports.notebook import show_report
     from tagkd.scan.scanner import Scanner
+    from tagkd.share.covering import cover_photo
     from tagkd.studies.compare import compare as compare_runs
     from tagkd.studies.evaluation.evaluate import evaluate
     from tagkd.studies.sweep import run as run_sweep

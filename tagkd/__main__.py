@@ -11,8 +11,10 @@ from tagkd.launch import (
     analyze,
     common,
     compare,
+    cover,
     evaluate,
     export,
+    fetch,
     kd,
     label,
     merge,
@@ -37,7 +39,11 @@ COMMANDS = {
     "scan": Command(scan.main, "say which photos look private, from their pixels, text and tags"),
     "review": Command(review.main, "correct a scan in a browser, and set your own rules"),
     "share": Command(share.main, "copy the photos that are public, without their metadata"),
-    "predict": Command(predict.main, "say it from their tags alone, or apply an image classifier"),
+    "cover": Command(cover.main, "copy photos with their faces, plates and secrets covered"),
+    "fetch": Command(fetch.main, "download the pretrained networks, to work offline"),
+    "predict": Command(
+        predict.main, "judge photos by their tags alone, or apply an image classifier"
+    ),
     "kd": Command(kd.main, "train privacy classifiers on tags, with knowledge distillation"),
     "semi": Command(semi.main, "train them from few labels, by self-training"),
     "pixels": Command(pixels.main, "train the model that judges photos by their pixels"),

@@ -7,7 +7,9 @@ import signal
 import jax
 import pytest
 
+from tagkd.scan import detectors
 from tagkd.training import parallel, runtime
+from tests.magenta_faces import MagentaFaces
 from tests.pixel_helpers import tiny_pixel_model
 
 # Most of the tests' time goes on compiling. `make test-slow` keeps XLA's optimisations.
@@ -38,6 +40,12 @@ def private_user_folder(tmp_path_factory, monkeypatch):
 def model(tmp_path_factory):
     """The folder of a scene model that judges a photo by its colour."""
     return tiny_pixel_model(tmp_path_factory.mktemp("model"))
+
+
+@pytest.fixture
+def magenta_faces(monkeypatch):
+    """Boxes are found without a network."""
+    monkeypatch.setitem(detectors.BOX_DETECTORS, "objects", MagentaFaces)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -13,6 +13,7 @@ from tagkd.models.backbones import load_backbone
 from tagkd.owner import workdirs
 from tagkd.privacy.pixels.model import Prompts, SceneModel, Thresholds, unit
 from tests.helpers import FIXTURES, photo_with
+from tests.magenta_faces import MAGENTA
 
 TINY_SIGLIP = str(FIXTURES / "siglip")
 # By the decision on a photo of that one colour. Its probability is 0.95, 0.40 or 0.05.
@@ -36,6 +37,14 @@ def textured_photo(decision, number=0, size=(48, 36)):
 def draw(path, decision, number=0, words=()):
     """Writes such a photo as a JPEG with those keywords."""
     return photo_with(path, words, textured_photo(decision, number))
+
+
+def with_faces(number=0, faces=((16, 12, 40, 36),)):
+    """A private photo with a magenta face at each of those edges."""
+    photo = textured_photo("private", number, (192, 128))
+    for edges in faces:
+        photo.paste(MAGENTA, edges)
+    return photo
 
 
 def mark(model, workdir, paths, is_private):

@@ -16,7 +16,6 @@ import tempfile
 from collections.abc import Iterator
 from typing import Any
 
-import flask
 import numpy as np
 
 import tagkd
@@ -25,21 +24,44 @@ from tagkd.active.project import exchange
 from tagkd.active.project.library import Library
 from tagkd.active.project.project import Project
 from tagkd.active.project.store import LabelStore
-from tagkd.data.albums import Photo
-from tagkd.data.records import Record
-from tagkd.features.images import Extracted
-from tagkd.inference.predictor import Prediction
+from tagkd.data.records import Photo
 from tagkd.launch.configs import CONFIGS
-from tagkd.owner.store import open_store
-from tagkd.web.label import app
-from tagkd.web.review import app as review_app
-from tagkd.web.review.collection import Collection
-from tagkd.web.review.jobs import Review
+from tagkd.media.identity import Identity
+from tagkd.scan import command, kinds
 
 RECORD = pathlib.Path(__file__).parents[1] / "tests" / "fixtures" / "api.txt"
-# Programs read their fields. One class may have been released under two names.
-_RETURNED = {"Extracted": Extracted, "Photo": Photo, "Prediction": Prediction, "Record": Record}
-_BY_FULL_NAME = ("tagkd.inference.export.join_tags", "tagkd.data.tfds_builder.Picalert")
+# The members that the manual shows. A class's other members may change.
+MEMBERS = {
+    "Classifier": "log_odds reads to_files",
+    "Comparison": "csv latex markdown rows text",
+    "CoveredCopy": "content suffix covered doubts",
+    "Extracted": "features kept",
+    "Family": "train from_files needs distils prepare",
+    "Finding": "id p_private decision because exposes decided_by doubts detections is_clear",
+    "ImageClassifier": "load predict probabilities save",
+    "Inputs": "tags scores features",
+    "Job": "train validation seed settings teacher",
+    "Learner": "add_class ask classifier load pending predict save skip tell",
+    "ModelFiles": "kind settings arrays texts",
+    "Photo": "id path tags label split exposes faults score features",
+    "Pool": "create",
+    "Prediction": "id p_private decision because unfamiliar",
+    "Predictor": "predict predict_one stream",
+    "Round": "candidates classes count features labels pool probabilities rng",
+    "Scanner": "scan scan_one stream",
+    "TableOptions": "encoding headerless id_column label_column private_value sheet split_column "
+    "tag_separator tags_column",
+    "Trained": "classifier details",
+}
+_RETURNED = (  # Programs get these, and never make one.
+    "tagkd.data.records:Photo",
+    "tagkd.features.images:Extracted",
+    "tagkd.inference.predictor:Prediction",
+    "tagkd.reports.comparison:Comparison",
+    "tagkd.scan.findings:Finding",
+    "tagkd.share.covering:CoveredCopy",
+)
+_BY_FULL_NAME = ("tagkd.inference.export.join_tags",)
 
 
 def of_function(name: str, function: Any) -> Iterator[str]:
@@ -57,16 +79,15 @@ def _of_object(name: str, value: Any) -> Iterator[str]:
     yield name
     if not inspect.isclass(value):
         yield from of_function(name, value)
-    elif not issubclass(value, BaseException):
-        fields = dataclasses.fields(value) if dataclasses.is_dataclass(value) else ()
-        yield from (f"{name}.{field.name}" for field in fields)
-        for key in vars(value):
-            is_constructor = key == "__init__" and not dataclasses.is_dataclass(value)
-            if is_constructor or not key.startswith("_"):
-                member = getattr(value, key)
-                if callable(member):
-                    yield from of_function(f"{name}.{key}", member)
-                yield f"{name}.{key}"
+        return
+    if name in ("Learner", "Predictor", "Scanner"):
+        yield from of_function(f"{name}.__init__", value.__init__)
+    fields = [x.name for x in dataclasses.fields(value)] if dataclasses.is_dataclass(value) else []
+    for key in MEMBERS.get(name, "").split():
+        if key in fields or hasattr(value, key):
+            yield f"{name}.{key}"
+        if key not in fields and inspect.isroutine(member := getattr(value, key, None)):
+            yield from of_function(f"{name}.{key}", member)
 
 
 def _output_of(*arguments: str) -> str:
@@ -91,54 +112,34 @@ def _of_outputs() -> Iterator[str]:
         yield from (f"{name} writes {field} as {place}" for place, field in enumerate(row))
 
 
-def _of_routes(command: str, application: flask.Flask) -> Iterator[str]:
-    for rule in application.url_map.iter_rules():
-        method = "POST" if "POST" in (rule.methods or ()) else "GET"
-        start, _, choices = rule.rule.partition("<any(")
-        for name in re.findall("'(.*?)'", choices) or [""]:
-            yield f"{command} serves {method} {start}{name}"
-
-
-def _of_review() -> Iterator[str]:
-    """The review page's routes."""
-    scanner = tagkd.Scanner()
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        contextlib.closing(open_store(folder)) as store,
-    ):
-        collection = Collection(store, scanner.model)
-        review = Review(pathlib.Path(), pathlib.Path(folder), collection, scanner)
-        yield from _of_routes("review", review_app.create_app(review))
-
-
-def _of_page() -> Iterator[str]:
-    """The labelling page's routes, the fields of its state, and the columns of its exports."""
+def _of_exports() -> Iterator[str]:
+    """The columns of the labelling page's tables."""
     photos = [Photo(f"{number}.jpg", None) for number in range(4)]
-    library = Library(pathlib.Path(), photos, list("abcd"), np.eye(4, dtype=np.float32))
+    identities = [Identity(name, name, b"") for name in "abcd"]
+    library = Library(pathlib.Path(), photos, identities, np.eye(4, dtype=np.float32))
     with (
         tempfile.TemporaryDirectory() as folder,
         contextlib.closing(LabelStore(pathlib.Path(folder, "labels.sqlite"))) as store,
+        contextlib.closing(Project(library, store, ["one", "two"])) as project,
     ):
-        application = app.create_app(Project(library, store, ["one", "two"]))
-        yield from _of_routes("label", application)
-        client = application.test_client()
-        yield from (f"label's state has {key}" for key in client.get("/api/state").get_json())
         for name in exchange.CSV_FILES:
-            columns = client.get(f"/export/{name}").text.splitlines()[0].split(",")
+            columns = exchange.export(project, name).decode().splitlines()[0].split(",")
             yield from (f"label's {name} has {x} as {place}" for place, x in enumerate(columns))
 
 
 def promises() -> set[str]:
-    """A line for each public name, argument, command, flag, key, variant, route and field."""
+    """A line for each public name, argument, command, flag, key, variant, kind and field."""
     lines = {x for name in tagkd.__all__ for x in _of_object(name, getattr(tagkd, name))}
-    lines |= {x for name, kind in _RETURNED.items() for x in _of_object(name, kind)}
+    for name in _RETURNED:
+        lines |= set(_of_object(name.partition(":")[2], pkgutil.resolve_name(name)))
     for name in _BY_FULL_NAME:
         lines |= set(_of_object(name, pkgutil.resolve_name(name)))
-    lines |= {*_of_outputs(), *_of_page(), *_of_review()}
-    for command in COMMANDS:
-        listed = re.findall(r"(?m)^ +((?:--\S+ ?)+)", _output_of(command, "--help"))
+    lines |= {*_of_outputs(), *_of_exports(), *(f"scan has the kind {x}" for x in kinds.KINDS)}
+    lines |= {f"scan writes {field} as {place}" for place, field in enumerate(command.FIELDS)}
+    for name in COMMANDS:
+        listed = re.findall(r"(?m)^ +((?:--\S+ ?)+)", _output_of(name, "--help"))
         flags = re.findall(r"--[\w.\[\]]+", " ".join(listed))
-        lines |= {f"tagkd {command} {flag}" for flag in flags}
+        lines |= {f"tagkd {name} {flag}" for flag in flags}
     for config in CONFIGS.glob("*.py"):
         variants = runpy.run_path(str(config)).get("VARIANTS", ())
         lines |= {f"tagkd {config.stem} --config=:{variant}" for variant in variants}

@@ -31,6 +31,7 @@ TAG_LISTS = [
     [UNKNOWN, "family", UNKNOWN, UNKNOWN, "sunset", "family", UNKNOWN],
 ]
 TEXTS = ["A photo of a passport", "Führerschein", "東京の地図", "a very long text " * 30]
+QUERIES = ["human face", "A cat", "a very long text " * 9]
 PROCESSORS = {
     "dinov2": "BitImageProcessorPil",
     "resnet": "ConvNextImageProcessorPil",
@@ -109,6 +110,21 @@ def text_outputs(name: str) -> dict[str, Any]:
     with torch.no_grad():
         vectors = model.text_model(tokens["input_ids"]).pooler_output
     return {"texts": TEXTS, "vectors": vectors.tolist()}
+
+
+def object_outputs(name: str) -> dict[str, Any]:
+    """The boxes that an OWL-ViT proposes in the fixture photo, and their logits for `QUERIES`."""
+    model = transformers.OwlViTForObjectDetection.from_pretrained(name).eval()
+    processor = transformers.OwlViTImageProcessorPil.from_pretrained(name)
+    tokenizer = transformers.CLIPTokenizer.from_pretrained(name)
+    length = model.config.text_config.max_position_embeddings
+    texts = tokenizer(QUERIES, padding="max_length", truncation=True, max_length=length)
+    pixels = processor(Image.open(FIXTURES / "photo.png"), return_tensors="pt")["pixel_values"]
+    with torch.no_grad():
+        outputs = model(torch.tensor(texts["input_ids"]), pixels)
+    centres, sizes = outputs.pred_boxes[0].split(2, dim=1)
+    boxes = torch.cat([centres - sizes / 2, centres + sizes / 2], dim=1)
+    return {"texts": QUERIES, "boxes": boxes.tolist(), "logits": outputs.logits[0].tolist()}
 
 
 def _save_random(model: Any, name: str, spread: float) -> None:
@@ -195,6 +211,27 @@ def _make_siglip() -> None:
     transformers.SiglipImageProcessorPil(size=_SQUARE).save_pretrained(FIXTURES / "siglip")
 
 
+def _make_owlvit() -> None:
+    """Its tokens are single letters."""
+    pieces = ["!", *LETTERS, *(f"{x}</w>" for x in LETTERS), "<|startoftext|>", "<|endoftext|>"]
+    config = transformers.OwlViTConfig(
+        text_config=_TINY | {"vocab_size": len(pieces), "bos_token_id": None, "eos_token_id": None},
+        vision_config=_TINY | {"patch_size": 8, "image_size": 32},
+        projection_dim=16,
+    )
+    model = transformers.OwlViTForObjectDetection(config)
+    for head in (model.box_head, model.class_head):  # Their first weights saturate every output.
+        torch.nn.utils.vector_to_parameters(
+            0.1 * torch.nn.utils.parameters_to_vector(head.parameters()), head.parameters()
+        )
+    _save_random(model, "owlvit", 0.1)
+    folder = FIXTURES / "owlvit"
+    transformers.OwlViTImageProcessorPil(size=_SQUARE).save_pretrained(folder)
+    (folder / "vocab.json").write_text(json.dumps({x: index for index, x in enumerate(pieces)}))
+    (folder / "merges.txt").write_text("#version: 0.2\n")
+    (folder / "tokenizer_config.json").write_text(json.dumps({"pad_token": "!"}))
+
+
 def _make_bert_kin() -> None:
     """DistilBERT with WordPiece, RoBERTa with BPE over bytes, and XLM-R with Unigram."""
     words = _common_words(60)
@@ -228,6 +265,7 @@ def main() -> None:
     _make_vit()
     _make_siglip()
     _make_bert_kin()
+    _make_owlvit()
     references = {name: bert_outputs(str(FIXTURES / name)) for name in ("bert", *BERT_KIN)}
     references[MINILM] = bert_outputs(MINILM)
     for name in PROCESSORS:
@@ -235,6 +273,7 @@ def main() -> None:
     for name in ("siglip", "vit"):
         references[f"{name} at {OTHER_SIZE}"] = image_outputs(str(FIXTURES / name), OTHER_SIZE)
     references["siglip texts"] = text_outputs(str(FIXTURES / "siglip"))
+    references["owlvit"] = object_outputs(str(FIXTURES / "owlvit"))
     (FIXTURES / "references.json").write_text(json.dumps(references) + "\n")
 
 

@@ -26,7 +26,7 @@ from tagkd.media.issues import ReadIssue, Severity
 
 Arrays = Mapping[str, np.ndarray]
 
-_FACTS_VERSION = 1  # Raise it when the same file gets another identity, or other read issues.
+_FACTS_VERSION = 2  # Raise it when the same file gets another identity, or other read issues.
 _LOOKED_UP_AT_ONCE = 256
 _MOST_THREADS = 32
 _AHEAD = 4  # Photos for each thread that are prepared before their turn.
@@ -59,20 +59,21 @@ class PictureFacts(NamedTuple):
 
     identity: Identity
     size: tuple[int, int]  # Of the upright picture.
+    orientation: int  # The one that applies.
     issues: tuple[ReadIssue, ...]
 
     def encode(self) -> bytes:
         """As the cache stores it."""
         file, picture, thumbnail = self.identity
-        return json.dumps([file, picture, self.size, self.issues]).encode() + b"\n" + thumbnail
+        return json.dumps([file, picture, *self[1:]]).encode() + b"\n" + thumbnail
 
     @classmethod
     def decode(cls, stored: bytes) -> "PictureFacts":
         """The facts in the bytes that `encode` gave."""
         text, _, thumbnail = stored.partition(b"\n")
-        file, picture, size, issues = json.loads(text)
+        file, picture, size, orientation, issues = json.loads(text)
         typed = tuple(ReadIssue(Severity(severity), message) for severity, message in issues)
-        return cls(Identity(file, picture, thumbnail), tuple(size), typed)
+        return cls(Identity(file, picture, thumbnail), tuple(size), orientation, typed)
 
 
 @dataclasses.dataclass(eq=False)
@@ -213,7 +214,7 @@ class Extractors:
             known_as = Identity(digest, picture.digest, identity.tiny_thumbnail(shown))
             missing = {k: x for k, x in self._extractors.items() if k not in extraction.outputs}
             extraction.prepared = {name: x.prepare(picture) for name, x in missing.items()}
-        extraction.facts = PictureFacts(known_as, picture.size, tuple(issues))
+        extraction.facts = PictureFacts(known_as, picture.size, picture.orientation, tuple(issues))
 
     def _finish(self, batch: Sequence[Extraction]) -> None:
         """Computes what is prepared, and stores it."""

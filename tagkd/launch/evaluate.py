@@ -1,4 +1,4 @@
-"""Measures a saved model on labelled photos: its scores, and the decisions that predict makes.
+"""Measures a saved model, or a scan, on labelled photos: its scores and its decisions.
 
 usage: tagkd evaluate SOURCE [--model=DIR] [--workdir=DIR] [FLAGS]
 
@@ -17,7 +17,7 @@ from tagkd.core.errors import require
 from tagkd.launch import common, parsing, shared_flags
 
 _TEXTS = {
-    "model": "A model folder from kd, semi, active or label; by default, the bundled.",
+    "model": "A model folder from kd, semi, pixels, active or label; by default, the bundled.",
     "workdir": "A folder for the results, each photo's prediction and a report.",
     "labels_path": "A table of ids and labels, if SOURCE has none.",
     "part": "Keep only the photos of train, validation or test.",
@@ -37,6 +37,10 @@ def _define_flags() -> flags.FlagValues:
     flags.DEFINE_integer(
         "split", 1, "Which split of a named data set gives --part.", flag_values=values
     )
+    about = "Measure `tagkd scan`, which sees the photos. A folder without any tags implies it."
+    flags.DEFINE_boolean("scan", False, about, flag_values=values)
+    about = "Kinds that flag nothing in that scan, joined by commas."
+    flags.DEFINE_multi_string("allow", None, about, flag_values=values)
     shared_flags.define_predictor(values)
     for name, about in _LABEL_OPTIONS.items():
         flags.DEFINE_string(name, "", about, flag_values=values)
@@ -53,7 +57,9 @@ def main(arguments: Sequence[str]) -> None:
     from tagkd.data.options import TableOptions
     from tagkd.reports.evaluate import summary
     from tagkd.studies.evaluation.evaluate import evaluate
+    from tagkd.training import runtime
 
+    runtime.prepare()
     options = shared_flags.table_options(values)
     options |= {name: values[name].value for name in _LABEL_OPTIONS}
     results = evaluate(
@@ -69,6 +75,8 @@ def main(arguments: Sequence[str]) -> None:
         scores=values.scores,
         scores_column=values.scores_column,
         options=TableOptions(**options),
+        scan=values.scan,
+        allow=shared_flags.joined_by_commas("allow", values.allow) if values.allow else (),
     )
     print(summary(results))
     if values.workdir:

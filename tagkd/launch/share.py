@@ -14,19 +14,10 @@ from absl import flags
 from tagkd.core.errors import require
 from tagkd.launch import common, parsing, shared_flags
 
-_SWITCHES = {
-    "keep_date": "Keep the date and time at which each was taken.",
-    "keep_names": "Keep the names of files and subfolders, which may tell of people or places.",
-    "remove_stale": "Delete tagkd's own earlier copies of photos that are no longer fine.",
-}
-
 
 def _define_flags() -> flags.FlagValues:
     values = flags.FlagValues()
-    about = "The folder for the copies, outside PHOTOS."
-    flags.DEFINE_string("output", None, about, flag_values=values)
-    for name, about in _SWITCHES.items():
-        flags.DEFINE_boolean(name, False, about, flag_values=values)
+    shared_flags.define_copies(values)
     shared_flags.define_scanner(values)
     shared_flags.define_start_afresh(values)
     shared_flags.define_table_options(values)
@@ -47,12 +38,11 @@ def main(arguments: Sequence[str]) -> int:
     runtime.prepare()
     request = command.ShareRequest(
         photos=paths[0],
-        output=values.output,
         workdir=values.workdir,
         start_afresh=values.start_afresh,
         changes=shared_flags.preference_changes(values),
         options=TableOptions(**shared_flags.table_options(values)),
-        **{name: bool(values[name].value) for name in _SWITCHES},
+        **shared_flags.copy_options(values),
     )
     return 1 if command.scan_and_share(request, sys.stdout).stale else 0
 

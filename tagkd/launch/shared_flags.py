@@ -17,6 +17,11 @@ _TABLE_OPTIONS = {
     "encoding": "A table's encoding, if the detected one is wrong.",
     "sheet": "The sheet of a workbook.",
 }
+_COPY_SWITCHES = {
+    "keep_date": "Keep the date and time at which each was taken.",
+    "keep_names": "Keep the names of files and subfolders, which may tell of people or places.",
+    "remove_stale": "Delete tagkd's own earlier copies of photos that are no longer fine.",
+}
 
 
 class _CodeParser(flags.ArgumentParser):
@@ -72,21 +77,39 @@ def define_predictor(values: flags.FlagValues) -> None:
     define_code(values)
 
 
-def define_scanner(values: flags.FlagValues) -> None:
-    """Adds the flags that say how photos are judged."""
+def define_models(values: flags.FlagValues) -> None:
+    """Adds the flags that name a workdir, and the models that judge photos."""
     about = "Where your verdicts and rules are kept; by default, in your user's data folder."
     flags.DEFINE_string("workdir", None, about, flag_values=values)
+    about = "A model folder from pixels, or 'bundled'; by default, the workdir's or the bundled."
+    flags.DEFINE_string("model", None, about, flag_values=values)
+    about = "A model folder from kd or semi, or 'bundled'; with the same default."
+    flags.DEFINE_string("tag_model", None, about, flag_values=values)
+    define_code(values)
+
+
+def define_scanner(values: flags.FlagValues) -> None:
+    """Adds the flags that say how photos are judged."""
     about = "Kinds that flag nothing, joined by commas, or 'none'. See `tagkd scan --list_kinds`."
     flags.DEFINE_multi_string("allow", None, about, flag_values=values)
     about = "One more thing that makes a photo private, in any language."
     flags.DEFINE_multi_string("also", [], about, flag_values=values)
     about = "Stop looking for a thing that an earlier --also named."
     flags.DEFINE_multi_string("forget", [], about, flag_values=values)
-    about = "A model folder from pixels, or 'bundled'; by default, the workdir's or the bundled."
-    flags.DEFINE_string("model", None, about, flag_values=values)
-    about = "A model folder from kd or semi, or 'bundled'; with the same default."
-    flags.DEFINE_string("tag_model", None, about, flag_values=values)
-    define_code(values)
+    define_models(values)
+
+
+def define_copies(values: flags.FlagValues) -> None:
+    """Adds the flags that say where copies go, and what they keep."""
+    about = "The folder for the copies, outside that of the photos."
+    flags.DEFINE_string("output", None, about, flag_values=values)
+    for name, about in _COPY_SWITCHES.items():
+        flags.DEFINE_boolean(name, False, about, flag_values=values)
+
+
+def copy_options(values: flags.FlagValues) -> dict[str, Any]:
+    """The values of the flags of `define_copies`, by their names."""
+    return {name: values[name].value for name in ("output", *_COPY_SWITCHES)}
 
 
 def define_start_afresh(values: flags.FlagValues) -> None:

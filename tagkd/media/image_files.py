@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import hashlib
 import io
 import pathlib
 import re
@@ -150,3 +151,11 @@ def opened_raw(content: bytes) -> Iterator[Any]:
         else:
             with decoder_errors():
                 yield raw
+
+
+def read_unchanged(path: pathlib.Path, digest: str) -> bytes:
+    """A file's content, if it still has the SHA-256 that it had when it was scanned."""
+    content = read_bytes(path)
+    if hashlib.sha256(content).hexdigest() != digest:
+        raise BadImageError("it has changed since the scan")
+    return content

@@ -5,6 +5,7 @@ import re
 from PIL import ExifTags, Image
 
 from tagkd.media import boxes
+from tagkd.media.regions import Region
 
 _TRANSPOSES = {  # What sets a stored picture upright.
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -29,6 +30,23 @@ def upright(image: Image.Image, orientation: int) -> Image.Image:
 def as_stored(image: Image.Image, orientation: int) -> Image.Image:
     """An upright picture, turned back to how it is stored."""
     return upright(image, _INVERSES.get(orientation, orientation))
+
+
+def upright_region(region: Region, orientation: int) -> Region:
+    """A region of a stored picture, as one of the upright picture."""
+    left, top, right, bottom = region
+    if swaps_sides(orientation):
+        left, top, right, bottom = top, left, bottom, right
+    if orientation in (2, 3, 6, 7):
+        left, right = 1 - right, 1 - left
+    if orientation in (3, 4, 7, 8):
+        top, bottom = 1 - bottom, 1 - top
+    return Region(left, top, right, bottom)
+
+
+def stored_region(region: Region, orientation: int) -> Region:
+    """A region of an upright picture, as one of the picture as it is stored."""
+    return upright_region(region, _INVERSES.get(orientation, orientation))
 
 
 def swaps_sides(orientation: int) -> bool:

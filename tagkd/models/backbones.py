@@ -33,8 +33,11 @@ class ImageNetwork:
     deviation: tuple[float, ...]
 
     def __call__(self, params: Any, pixels: jax.Array) -> Any:
-        normalised = (pixels / 255 - jnp.array(self.mean)) / jnp.array(self.deviation)
-        return self.module.apply({"params": params}, normalised)
+        return self.module.apply({"params": params}, self.normalised(pixels))
+
+    def normalised(self, pixels: jax.Array) -> jax.Array:
+        """The module's input."""
+        return (pixels / 255 - jnp.array(self.mean)) / jnp.array(self.deviation)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import json
+import os
 import pathlib
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -18,7 +19,15 @@ from tagkd.core.console import log, progress
 from tagkd.core.errors import UserError, first_line, require
 from tagkd.core.files import local
 
+# The hub's client reads this when it is first imported.
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+
 WEIGHTS = "model.safetensors"
+# Our bundled heads and thresholds were fitted to these revisions.
+REVISIONS = {
+    "google/siglip2-base-patch16-224": "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
+    "google/owlvit-base-patch32": "cbc355fb364588351c5d51c7f74465e8e7ec6f72",
+}
 _PATIENCE_SECONDS = 10  # For the hub's first answer. Some networks drop packets in silence.
 _ANNOUNCED_BYTES = 10**6  # A model's JSON files are not worth a line.
 _NUMBER = re.compile(r"\d+")
@@ -29,7 +38,7 @@ def fetch(name: str, required: Sequence[str], optional: Sequence[str] = ()) -> p
     folder = local(name)
     if not folder.is_dir():
         require(not name.startswith((".", "/", "~")) and name, f"no such model folder: {name!r}")
-        folder = _cached(name, required) or _download(name, required, optional)
+        folder = _cached(name, required) or download(name, required, optional)
     _require_files(name, required, [path.name for path in folder.iterdir() if path.is_file()])
     return folder
 
@@ -60,8 +69,9 @@ def portable_name(name: str) -> str:
 def _cached(name: str, files: Sequence[str]) -> pathlib.Path | None:
     import huggingface_hub
 
+    revision = REVISIONS.get(name)
     try:
-        paths = [huggingface_hub.try_to_load_from_cache(name, file) for file in files]
+        paths = [huggingface_hub.try_to_load_from_cache(name, x, revision=revision) for x in files]
     except huggingface_hub.errors.HFValidationError:
         return None
     folders = {pathlib.Path(path).parent if isinstance(path, str) else None for path in paths}
@@ -72,21 +82,31 @@ def _listing(name: str) -> set[str]:
     import huggingface_hub
 
     with _hub_errors(name):
-        model = huggingface_hub.model_info(name, timeout=_PATIENCE_SECONDS)
+        model = huggingface_hub.model_info(
+            name, revision=REVISIONS.get(name), timeout=_PATIENCE_SECONDS
+        )
     return {file.rfilename for file in model.siblings or []}
 
 
-def _download(name: str, required: Sequence[str], optional: Sequence[str]) -> pathlib.Path:
+def cache_folder() -> str:
+    """Where downloads are kept."""
+    from huggingface_hub import constants
+
+    return constants.HF_HUB_CACHE
+
+
+def download(name: str, required: Sequence[str], optional: Sequence[str]) -> pathlib.Path:
+    """Asks the hub which of the files a model has, and gets those that are not cached."""
     import huggingface_hub
-    from huggingface_hub import constants, utils
 
     offered = _listing(name)
+    revision = REVISIONS.get(name)
     _require_files(name, required, offered)
     # The required ones come last, so that a download that was cut off never passes for whole.
     files = [file for file in dict.fromkeys([*optional, *required]) if file in offered]
     missing = [file for file in files if not _cached(name, [file])]
     with _hub_errors(name):  # A mirror's listing may lack the sizes, so each file is asked.
-        addresses = [huggingface_hub.hf_hub_url(name, file) for file in missing]
+        addresses = [huggingface_hub.hf_hub_url(name, file, revision=revision) for file in missing]
         total = sum(huggingface_hub.get_hf_file_metadata(url).size or 0 for url in addresses)
     if total >= _ANNOUNCED_BYTES:
         log.info(
@@ -94,23 +114,42 @@ def _download(name: str, required: Sequence[str], optional: Sequence[str]) -> pa
             ", ".join(missing),
             name,
             f"{total / 1e6:,.0f}",
-            constants.HF_HUB_CACHE,
+            cache_folder(),
         )
     with progress("downloading", total, "B") as bar, _hub_errors(name):
         bar.unit_scale = True
 
-        class Relay(utils.tqdm):
-            """Stands in for the hub's bar of each file, and moves ours."""
+        try:
+            paths = [
+                huggingface_hub.hf_hub_download(name, x, revision=revision, tqdm_class=_relay(bar))
+                for x in files
+            ]
+        except KeyboardInterrupt:
+            log.warning("the unfinished download of %s is lost, and starts again next time", name)
+            raise
+    return pathlib.Path(paths[0]).parent
 
-            def __init__(self, *args: Any, **options: Any):
-                super().__init__(*args, **options | {"disable": True})
-                bar.update(options.get("initial", 0))
 
-            def update(self, n: float | None = 1) -> None:
+def _relay(bar: Any) -> Any:
+    """A class that stands in for the hub's bars of one file, and moves ours.
+
+    The hub may show one bar for the bytes that are written, and another for those that arrive.
+    """
+    from huggingface_hub import utils
+
+    relays = []
+
+    class Relay(utils.tqdm):
+        def __init__(self, *args: Any, **options: Any):
+            super().__init__(*args, **options | {"disable": True})
+            relays.append(self)
+            self.update(options.get("initial", 0))
+
+        def update(self, n: float | None = 1) -> None:
+            if self is relays[0]:
                 bar.update(n or 0)
 
-        paths = [huggingface_hub.hf_hub_download(name, file, tqdm_class=Relay) for file in files]
-    return pathlib.Path(paths[0]).parent
+    return Relay
 
 
 @contextlib.contextmanager
@@ -129,7 +168,7 @@ def _hub_errors(name: str) -> Iterator[None]:
             ) from error
         raise UserError(
             f"cannot download {name!r} from the Hugging Face hub "
-            f"({first_line(error.__cause__ or error)}); check the network, or give a model folder"
+            f"({first_line(error.__cause__ or error)}); check the network, or see `tagkd fetch`"
         ) from error
 
 

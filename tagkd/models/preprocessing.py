@@ -11,7 +11,9 @@ from tagkd.media import images
 PROCESSOR = "preprocessor_config.json"
 
 
-def _side(size: int | dict[str, int]) -> int:
+def _side(size: int | list[int] | dict[str, int]) -> int:
+    if isinstance(size, list):
+        return size[0]
     return size if isinstance(size, int) else size.get("shortest_edge") or size["height"]
 
 

@@ -79,26 +79,12 @@ class TextTower(nn.Module):
         return Dense(self.outputs, self.dtype, name="head")(x).astype(jnp.float32)
 
 
-def _block_names(tower: str) -> dict[str, WeightSource]:
-    layer = tower + ".encoder.layers.{}"
-    return {
-        "layer_{}/attention_norm": norm(f"{layer}.layer_norm1"),
-        "layer_{}/qkv": dense(
-            f"{layer}.self_attn.q_proj", f"{layer}.self_attn.k_proj", f"{layer}.self_attn.v_proj"
-        ),
-        "layer_{}/attention_output": dense(f"{layer}.self_attn.out_proj"),
-        "layer_{}/mlp_norm": norm(f"{layer}.layer_norm2"),
-        "layer_{}/intermediate": dense(f"{layer}.mlp.fc1"),
-        "layer_{}/output": dense(f"{layer}.mlp.fc2"),
-    }
-
-
 def _read_joint_projection(weights: hub.Checkpoint, key: str) -> dict[str, np.ndarray]:
     return {"kernel": weights[f"{key}_weight"].T.copy(), "bias": weights[f"{key}_bias"]}
 
 
 def _image_names(side: int) -> dict[str, WeightSource]:
-    return _block_names("vision_model") | {
+    return transformer.clip_block_names("vision_model") | {
         "patches": WeightSource(
             transformer.read_patch_layer, "vision_model.embeddings.patch_embedding"
         ),
@@ -118,7 +104,7 @@ def _image_names(side: int) -> dict[str, WeightSource]:
 
 
 def _text_names(words: np.ndarray) -> dict[str, WeightSource]:
-    return _block_names("text_model") | {
+    return transformer.clip_block_names("text_model") | {
         "words/embedding": WeightSource(
             hub.Checkpoint.rows, "text_model.embeddings.token_embedding.weight", rows=words
         ),

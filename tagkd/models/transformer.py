@@ -1,4 +1,4 @@
-"""The pre-norm transformer of ViT, DINOv2 and SigLIP, and the patches that it reads."""
+"""The pre-norm transformer of ViT, DINOv2, SigLIP and OWL-ViT, and the patches that it reads."""
 
 import dataclasses
 import functools
@@ -13,10 +13,12 @@ import numpy as np
 from tagkd.core.errors import require, require_choice
 from tagkd.models.hub import Checkpoint
 from tagkd.models.layers import Dense, LayerNorm, attend, gelu
+from tagkd.models.pretrained import WeightSource, dense, norm
 
 ACTIVATIONS: dict[str, Callable[[jax.Array], jax.Array]] = {
     "gelu": gelu,
     "gelu_pytorch_tanh": functools.partial(nn.gelu, approximate=True),
+    "quick_gelu": lambda x: x * nn.sigmoid(1.702 * x),
 }
 
 
@@ -61,7 +63,9 @@ class Block(nn.Module):
     dtype: Any
 
     @nn.compact
-    def __call__(self, x: jax.Array, only: slice | None = None) -> jax.Array:
+    def __call__(
+        self, x: jax.Array, only: slice | None = None, mask: jax.Array | None = None
+    ) -> jax.Array:
         """Maps `x` [rows, length, width]. With `only`, computes just those positions."""
         shape = self.shape
         width = self.shape.width
@@ -76,20 +80,37 @@ class Block(nn.Module):
             key, value = jnp.split(project(normed, slice(width, None)), 2, axis=-1)
             query = project(normed[:, only], slice(width))
             x = x[:, only]
-        mixed = attend(query, key, value, shape.heads)
+        mixed = attend(query, key, value, shape.heads, mask)
         x += scales[0] * Dense(width, self.dtype, name="attention_output")(mixed)
         return x + scales[1] * feed_forward(x, shape, self.dtype)
 
 
-def encode(x: jax.Array, shape: Shape, dtype: Any, only: slice | None = None) -> jax.Array:
+def encode(
+    x: jax.Array, shape: Shape, dtype: Any, only: slice | None = None, mask: jax.Array | None = None
+) -> jax.Array:
     """All the blocks, as layers of the compact module that calls it.
 
     With `only`, the result has just those positions, which spares the last block most of its work.
     """
     for depth in range(shape.depth):
         is_last = depth == shape.depth - 1
-        x = Block(shape, dtype, name=f"layer_{depth}")(x, only if is_last else None)
+        x = Block(shape, dtype, name=f"layer_{depth}")(x, only if is_last else None, mask)
     return x
+
+
+def clip_block_names(tower: str) -> dict[str, WeightSource]:
+    """Where the blocks of a tower are in a checkpoint of CLIP, or of a model that follows it."""
+    layer = tower + ".encoder.layers.{}"
+    return {
+        "layer_{}/attention_norm": norm(f"{layer}.layer_norm1"),
+        "layer_{}/qkv": dense(
+            f"{layer}.self_attn.q_proj", f"{layer}.self_attn.k_proj", f"{layer}.self_attn.v_proj"
+        ),
+        "layer_{}/attention_output": dense(f"{layer}.self_attn.out_proj"),
+        "layer_{}/mlp_norm": norm(f"{layer}.layer_norm2"),
+        "layer_{}/intermediate": dense(f"{layer}.mlp.fc1"),
+        "layer_{}/output": dense(f"{layer}.mlp.fc2"),
+    }
 
 
 def patches_of(images: jax.Array, patch: int) -> jax.Array:
@@ -109,12 +130,12 @@ def patches_per_side(size: int, patch: int, trained_size: int = 0) -> int:
     return size // patch
 
 
-def read_patch_layer(weights: Checkpoint, key: str) -> dict[str, np.ndarray]:
+def read_patch_layer(weights: Checkpoint, key: str, has_bias: bool = True) -> dict[str, np.ndarray]:
     """The convolution that embeds patches, as a linear layer on `patches_of`."""
     kernel = weights[f"{key}.weight"]
     return {
         "kernel": kernel.transpose(2, 3, 1, 0).reshape(-1, len(kernel)),
-        "bias": weights[f"{key}.bias"],
+        "bias": weights[f"{key}.bias"] if has_bias else np.zeros(len(kernel), np.float32),
     }
 
 

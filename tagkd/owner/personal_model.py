@@ -31,7 +31,7 @@ class PersonalSettings:
     across: float = 0.5  # The share of that pull that crosses the prior's threshold.
     sharpness: float = 60.0  # Of the softmax over prompts.
     subject_share: float = 0.8  # The share of similarity that comes from the prompts.
-    least_similarity: float = 0.6  # To a private photo, for a photo to be flagged as resembling it.
+    least_similarity: float = 0.8  # To a private photo, for a photo to be flagged as resembling it.
 
 
 DEFAULTS = PersonalSettings()

@@ -11,6 +11,7 @@ import numpy as np
 from tagkd.core.database import Database, StoreFormat
 from tagkd.core.settings import from_config
 from tagkd.media.identity import Identity
+from tagkd.media.regions import Region
 from tagkd.owner.preferences import Preferences
 from tagkd.owner.verdicts import Verdict, Verdicts
 
@@ -18,7 +19,7 @@ from tagkd.owner.verdicts import Verdict, Verdicts
 # and one whose `is_private` is NULL takes the verdict away.
 _VERDICTS = (
     "(action INTEGER REFERENCES actions, digest TEXT REFERENCES photos, is_private INTEGER,"
-    " PRIMARY KEY (action, digest))"
+    " boxes TEXT NOT NULL, PRIMARY KEY (action, digest))"
 )
 _SCHEMA = (
     # `digest` is the file's. The features stay, so that a photo teaches after it has been deleted.
@@ -35,7 +36,7 @@ _TO_FORMAT_2 = (
     "DROP TABLE photos",
     "ALTER TABLE new_photos RENAME TO photos",
     f"CREATE TABLE new_verdicts {_VERDICTS}",
-    "INSERT INTO new_verdicts SELECT action, digest, is_private FROM verdicts",
+    "INSERT INTO new_verdicts SELECT action, digest, is_private, '[]' FROM verdicts",
     "DROP TABLE verdicts",
     "ALTER TABLE new_verdicts RENAME TO verdicts",
     "UPDATE facts SET name = 'preferences', value = '{\"also\": ' || value || '}'"
@@ -46,7 +47,7 @@ _FEATURES = np.dtype("<f4")
 
 
 class SeenPhoto(NamedTuple):
-    """What the store keeps of a photo that has a verdict. It is a `Verdict`'s last fields."""
+    """What the store keeps of a photo that has a verdict. These are fields of a `Verdict`."""
 
     identity: Identity
     network: str
@@ -66,10 +67,22 @@ class VerdictStore(Database):
 
         Returns the action, which `undo` takes back. `about` says what it was, for a message.
         """
+        return self._add([(photo, ()) for photo in photos], is_private, about)
+
+    def mark_covered(self, photos: Sequence[tuple[SeenPhoto, Sequence[Region]]], about: str) -> int:
+        """Stores that each photo is private, and is fine under its boxes. Returns the action."""
+        return self._add(photos, True, about)
+
+    def _add(
+        self,
+        photos: Sequence[tuple[SeenPhoto, Sequence[Region]]],
+        is_private: bool | None,
+        about: str,
+    ) -> int:
         with self.action("verdict", about) as action:
-            self.remember(photos)
-            rows = {(action, photo.identity.file, is_private) for photo in photos}
-            self._write_all("INSERT INTO verdicts VALUES (?, ?, ?)", rows)
+            self.remember(photo for photo, _ in photos)
+            rows = [(action, x.identity.file, is_private, json.dumps(boxes)) for x, boxes in photos]
+            self._write_all("INSERT OR REPLACE INTO verdicts VALUES (?, ?, ?, ?)", rows)
         return action
 
     def remember(self, photos: Iterable[SeenPhoto]) -> None:
@@ -94,13 +107,14 @@ class VerdictStore(Database):
             self._data_version = version
             self._photos.clear()
         query = (
-            "SELECT digest, is_private FROM verdicts JOIN actions ON action = actions.id"
+            "SELECT digest, is_private, boxes FROM verdicts JOIN actions ON action = actions.id"
             " WHERE NOT undone ORDER BY action"
         )
         standing = {}
-        for file, is_private in self._rows(query):
+        for file, is_private, stored in self._rows(query):
             photo = self._photo(file)
-            verdict = None if is_private is None else Verdict(bool(is_private), *photo)
+            boxes = () if stored == "[]" else tuple(Region(*x) for x in json.loads(stored))
+            verdict = None if is_private is None else Verdict(bool(is_private), *photo, boxes)
             standing[photo.identity.picture or file] = verdict
         return Verdicts([verdict for verdict in standing.values() if verdict])
 

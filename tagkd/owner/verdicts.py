@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tagkd.media.identity import Identity, are_near_copies
+from tagkd.media.regions import Region
 from tagkd.privacy.pixels.model import unit
 
 _SAME_SCENE = 0.95  # The cosine of features from which a photo counts as a version of another.
@@ -19,6 +20,9 @@ class Verdict(NamedTuple):
     identity: Identity  # One from a store of format 1 has only `file`, until its photo is seen.
     network: str  # The image network that gave the features.
     features: np.ndarray
+    # With any, the picture is private, and a copy that covers them is fine. They are regions of
+    # the picture as it is stored, so that they stay in place if it is turned.
+    boxes: tuple[Region, ...] = ()
 
 
 class Verdicts:
@@ -46,6 +50,11 @@ class Verdicts:
         """Whether the verdict on a picture is that it is private."""
         verdict = self.on(identity)
         return verdict is not None and verdict.is_private
+
+    def boxes_on(self, identity: Identity | None) -> tuple[Region, ...]:
+        """The boxes under which its owner has called a picture fine, if they have."""
+        verdict = self.on(identity)
+        return verdict.boxes if verdict else ()
 
     @functools.cached_property
     def _private(self) -> list[Verdict]:

@@ -87,10 +87,11 @@ class CompactSettings(TrainSettings):
     # With a teacher, it also learns from each tag alone, and from these:
     copies: int = 1  # Thinned and mixed copies of each photo's list.
     encoder_words: bool = True  # Each word of the encoder's vocabulary.
+    teacher_languages: tuple[str, ...] = ()  # The commonest words of each, such as "de".
     lessons: int = 0  # So many lists of everyday tags, drawn from `lessons.toml`.
     # The commonest words of these languages take the meaning of the tags that they resemble.
     languages: tuple[str, ...] = ()  # Codes such as "de". They need the package wordfreq.
-    language_words: int = 30_000  # Of each language.
+    language_words: int = 30_000  # Of each language, in either use.
     language_encoder: str = "sentence-transformers/LaBSE"
 
     def __post_init__(self) -> None:

@@ -51,12 +51,12 @@ def _scores_table(results: Row, names: Mapping[str, str], note: str) -> Table:
     return Table(title, ["score", "value", "95% interval"], lines, note)
 
 
-def _decisions_table(results: Row) -> Table:
+def _decisions_table(results: Row, command: str = "predict") -> Table:
     (row,) = results["rows"]
     by_label = results["decisions"]
     lines = [[label, *(f"{x:,}" for x in counts.values())] for label, counts in by_label.items()]
     return Table(
-        f"What predict says of the {row['photos']:,} photos of {results['dataset']}",
+        f"What {command} says of the {row['photos']:,} photos of {results['dataset']}",
         ["label", *(f"called {decision}" for decision in by_label["private"])],
         lines,
     )
@@ -86,8 +86,40 @@ def _classes_table(results: Row) -> Table:
     return Table("Each class", header, lines)
 
 
+def _scan_tables(results: Row) -> list[Table]:
+    kinds = [
+        [
+            row["kind"],
+            *_share_cells(row["private"]),
+            f"{row['private_by_it_alone']:,}",
+            *_share_cells(row["public"]),
+            f"{row['public_by_it_alone']:,}",
+        ]
+        for row in results["kinds"]
+    ]
+    columns = ["95% interval", "by it alone"]
+    header = ["kind", "private photos flagged", *columns, "public photos flagged", *columns]
+    folders = [
+        [row["folder"], f"{row['flagged']['of']:,}", *_share_cells(row["flagged"])]
+        for row in results["folders"]
+    ]
+    found = [
+        _decisions_table(results, "scan"),
+        _shares_table(results),
+        _scores_table(results, {"auc": "AUC of p_private"}, ""),
+        Table("Each kind", header, kinds),
+    ]
+    if len(folders) > 2:
+        found.append(
+            Table("Each folder", ["folder", "photos", "not public", "95% interval"], folders)
+        )
+    return found
+
+
 def tables(results: Row) -> list[Table]:
     """An image classifier's, or a privacy model's, with its gravest mistakes first."""
+    if "kinds" in results:
+        return _scan_tables(results)
     if "classes" in results:
         return [_scores_table(results, IMAGE_SCORES, ""), _classes_table(results)]
     note = "F1 is at a probability of 0.5; tuned, at the threshold that was saved with the model."

@@ -61,8 +61,8 @@ class Analyzer:
 
     def _detect(self, photos: Sequence[Photo], extractions: Sequence[Extraction]) -> list[Analysis]:
         analyses = list(map(_begin, photos, extractions))
-        for name, detector in self._detectors.items():
-            found = detector.detect(photos, [x.outputs.get(name) for x in extractions])
+        for detector in self._detectors.values():
+            found = detector.detect(photos, [x.outputs if x.facts else {} for x in extractions])
             for analysis, items in zip(analyses, found, strict=True):
                 analysis.detections += [x for x in items if isinstance(x, Detection)]
                 analysis.issues += [x for x in items if isinstance(x, ReadIssue)]
@@ -78,9 +78,9 @@ def _begin(photo: Photo, extraction: Extraction) -> Analysis:
     if extraction.facts is None:
         unseen = ReadIssue(Severity.UNSEEN, extraction.error or _why_no_picture(photo))
         return Analysis(photo, [], [unseen, *faults])
-    identity, size, issues = extraction.facts
+    identity, size, orientation, issues = extraction.facts
     features = extraction.outputs[scene.SOURCE]["features"][0]
-    return Analysis(photo, [], [*faults, *issues], identity, size, features)
+    return Analysis(photo, [], [*faults, *issues], identity, size, orientation, features)
 
 
 def _why_no_picture(photo: Photo) -> str:
@@ -102,6 +102,7 @@ def _with_related(one: ScanInput, own: Analysis, others: Sequence[Analysis]) -> 
             twin = ReadIssue(Severity.EXTRA, "it was judged by its JPEG twin, and is itself unread")
             own.issues = [*other.issues, twin]
             own.identity, own.size, own.features = other.identity, other.size, other.features
+            own.orientation = other.orientation
             own.twin = source.data  # type: ignore[assignment]
             own.detections += other.detections
         else:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import pathlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -13,6 +13,9 @@ from tagkd.media.identity import Identity
 from tagkd.media.issues import ReadIssue
 from tagkd.media.regions import Region
 from tagkd.privacy.pixels.model import Thresholds
+
+# What the extractors made of one photo, by their detectors' names. It is empty without pixels.
+Outputs = Mapping[str, Arrays]
 
 ALWAYS_PRIVATE = Thresholds(review=0, private=0)
 ALWAYS_REVIEW = Thresholds(review=0, private=float("inf"))
@@ -38,9 +41,9 @@ class Detector(Protocol):
         """If it looks at pixels, what it computes from them."""
 
     def detect(
-        self, photos: Sequence[Photo], outputs: Sequence[Arrays | None]
+        self, photos: Sequence[Photo], outputs: Sequence[Outputs]
     ) -> Sequence[Sequence[Detection | ReadIssue]]:
-        """What it finds in each photo. An output is its extractor's, if the photo was decoded."""
+        """What it finds in each photo."""
 
 
 @dataclasses.dataclass(slots=True, eq=False)
@@ -52,6 +55,7 @@ class Analysis:
     issues: list[ReadIssue]
     identity: Identity | None = None  # None if its pixels were not seen.
     size: tuple[int, int] = (0, 0)  # Of the upright photo.
+    orientation: int = 1  # By which its stored picture was set upright.
     features: np.ndarray | None = None  # The scene model's.
     twin: pathlib.Path | None = None  # The JPEG that was seen in place of a raw file.
     related: tuple[Identity, ...] = ()  # Of its original or its edits.

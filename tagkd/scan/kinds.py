@@ -28,7 +28,15 @@ KINDS = {
     "medical": Kind("something medical", "It shows or tells of someone's health."),
     "money": Kind("a bill or statement", "It shows someone's bill, balance, pay or debt."),
     "identity": Kind("identity papers or cards", "It shows a passport, or another identity paper."),
-    "password": Kind("a password or code", "It shows a password, a PIN or a one-time code."),
+    "password": Kind("a password or code", "It shows a password or a PIN, or a Wi-Fi code."),
+    "code": Kind("a one-time or door code", "It shows a one-time code, or that of a door."),
+    "key": Kind(
+        "a key or recovery phrase", "It shows a secret key, or a wallet's recovery phrase."
+    ),
+    "account": Kind("an account number", "It shows the number of a bank account."),
+    "card": Kind("a card number", "It shows the number of a payment card."),
+    "phone": Kind("a phone number", "It shows a phone number."),
+    "email": Kind("a mail address", "It shows someone's mail address."),
     "other": Kind(
         "resembles private photos", "It resembles private photos, of no one kind.", False
     ),

@@ -4,6 +4,7 @@ file -> Photo -> detectors -> [Detection] -> decide(...) -> Finding
 """
 
 import contextlib
+import copy
 import dataclasses
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,7 +22,7 @@ from tagkd.owner.store import SeenPhoto
 from tagkd.owner.verdicts import Verdicts
 from tagkd.scan.analyzer import Analyzer
 from tagkd.scan.detections import Analysis
-from tagkd.scan.detectors import DETECTORS
+from tagkd.scan.detectors import BOX_DETECTORS, DETECTORS
 from tagkd.scan.findings import Finding
 from tagkd.scan.inputs import Scannable, inputs_of
 from tagkd.scan.judge import Judge
@@ -84,8 +85,16 @@ class Scanner:
         self.models = ScanModels.load(self.preferences)
         allowed = self.models.allowed_kinds(self.preferences.allow)
         self.judge = Judge(self.models.scene, allowed, verdicts)
-        self._analyzer = Analyzer({name: make(self.models) for name, make in DETECTORS.items()})
+        self._detectors = {name: make(self.models) for name, make in DETECTORS.items()}
+        self._analyzer = Analyzer(self._detectors)
         self._metadata = CachedMetadata()
+
+    def with_boxes(self) -> Self:
+        """A scanner like this one that finds the boxes of faces and plates too, and is slower."""
+        scanner = copy.copy(self)
+        more = {name: make(self.models) for name, make in BOX_DETECTORS.items()}
+        scanner._analyzer = Analyzer(self._detectors | more)
+        return scanner
 
     @property
     def thresholds(self) -> dict[str, float]:

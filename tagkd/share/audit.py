@@ -6,13 +6,14 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from tagkd.media import walk
-from tagkd.owner.verdicts import Verdicts
+from tagkd.owner.verdicts import Verdict, Verdicts
 from tagkd.scan.scanner import Judged, Scanner
 from tagkd.share.folder import is_unchanged
 from tagkd.share.originals import MARKED_PRIVATE, Original
 from tagkd.share.record import CopyRecord, RecordedCopy
 
 CHANGED = "its original has been edited or replaced since"
+UNCOVERED = "it shows something that you have since covered"
 
 
 class StaleFile(NamedTuple):
@@ -46,10 +47,18 @@ class OriginalIndex:
         return self._by_digest.get(picture) or self._by_digest.get(file, [])
 
 
+def allows(verdict: Verdict, copy: RecordedCopy) -> bool:
+    """Whether the owner has called a picture fine as this copy shows it."""
+    confirmed = copy.options._replace(boxes=verdict.boxes)
+    is_covered = bool(verdict.boxes) and copy.options.shows_no_more_than(confirmed)
+    return is_covered or not verdict.is_private
+
+
 def objection_to_copy(copy: RecordedCopy, originals: OriginalIndex, verdicts: Verdicts) -> str:
     """Why a copy is no longer fine, by all that is known of its original. Nothing if it is fine."""
-    if verdicts.calls_private(copy.identity):
-        return MARKED_PRIVATE
+    verdict = verdicts.on(copy.identity)
+    if verdict and not allows(verdict, copy):
+        return UNCOVERED if verdict.boxes else MARKED_PRIVATE
     if same := originals.with_picture_of(copy):
         public = [original for original in same if not original.objection]
         if not public:
@@ -58,7 +67,7 @@ def objection_to_copy(copy: RecordedCopy, originals: OriginalIndex, verdicts: Ve
     if replaced := originals.by_path.get(copy.original):
         return replaced.objection or CHANGED
     # Its original has left this library, so the last objection to it still stands.
-    is_answered = verdicts.on(copy.identity) and copy.objection != CHANGED
+    is_answered = verdict and copy.objection != CHANGED
     return "" if is_answered else copy.objection
 
 

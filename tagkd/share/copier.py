@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 
 from tagkd.media import image_files
 from tagkd.media.identity import Identity
-from tagkd.media.image_files import BadImageError
 from tagkd.media.images import Picture
 from tagkd.share import copies
 from tagkd.share.audit import OriginalIndex
@@ -63,8 +62,10 @@ class Copier:
             self._by_picture.setdefault(identity.picture, []).append(path)
         self.found: set[pathlib.Path] = set()
 
-    def provide(self, original: Original, earlier: RecordedCopy | None) -> bool:
-        """Makes sure that `original` has a copy. Returns whether a file had to be written."""
+    def provide(
+        self, original: Original, earlier: RecordedCopy | None
+    ) -> tuple[pathlib.Path, bool]:
+        """Makes sure that `original` has a copy. Returns its path, and whether it was written."""
         if earlier is None:
             return self._copy(original)
         if not os.path.lexists(earlier.path):
@@ -73,18 +74,19 @@ class Copier:
             current = _recorded(original, earlier.path, earlier.digest, earlier.size)
             if current != earlier:
                 self._record.add(current)
-            return False
+            return earlier.path, False
         if not is_unchanged(earlier):
             raise NotCopiedError(f"you have edited its copy, which stays as it is: {earlier.path}")
         self._write(original, _clean_copy(original).content, earlier.path, earlier)
-        return True
+        return earlier.path, True
 
-    def _copy(self, original: Original) -> bool:
+    def _copy(self, original: Original) -> tuple[pathlib.Path, bool]:
         copy = _clean_copy(original)
         same = self._by_picture.get(Picture(copy.content).digest) if self._by_picture else None
         if not same:
-            self._write(original, copy.content, self._path_for(original, copy))
-            return True
+            path = self._path_for(original, copy)
+            self._write(original, copy.content, path)
+            return path, True
         # The record was lost, or is another workdir's, or knew the original by an earlier file.
         path = same.pop(0)
         self.found.add(path)
@@ -95,7 +97,7 @@ class Copier:
         )
         if is_unchanged(ours):
             self._record.add(ours)
-        return False
+        return path, False
 
     def _write(
         self,
@@ -126,7 +128,5 @@ def _recorded(original: Original, path: pathlib.Path, digest: str, size: int) ->
 
 def _clean_copy(original: Original) -> copies.CleanCopy:
     assert original.path and original.identity
-    content = image_files.read_bytes(original.path)
-    if hashlib.sha256(content).hexdigest() != original.identity.file:
-        raise BadImageError("it has changed since the scan")
+    content = image_files.read_unchanged(original.path, original.identity.file)
     return copies.clean_copy(content, original.options)

@@ -46,11 +46,13 @@ class CopyOptions(NamedTuple):
     orientation: int = 0  # A sidecar's, which takes the place of the file's own.
     keep_date: bool = False  # Whether the copy says when the photo was taken.
     crop: Region | None = None  # The part to keep, of the picture as it is stored.
+    boxes: tuple[Region, ...] = ()  # The parts to cover, likewise.
 
     def shows_no_more_than(self, other: "CopyOptions") -> bool:
         """Whether a copy with these options hides all that one with the `other` options hides."""
         own, allowed = self.crop or WHOLE, other.crop or WHOLE
-        return own.joined(allowed) == allowed
+        is_covered = (any(x.joined(box) == x for x in self.boxes) for box in other.boxes)
+        return own.joined(allowed) == allowed and all(is_covered)
 
 
 class CleanCopy(NamedTuple):
@@ -73,9 +75,12 @@ def clean_copy(content: bytes, options: CopyOptions = CopyOptions()) -> CleanCop
             ExifTags.IFD.Interop: {ExifTags.Interop.InteropIndex: _ADOBE_RGB},
         }
     with picture.room_to_decode(), image_files.decoder_errors():
-        if source == "JPEG" and not options.crop:
+        if source == "JPEG" and not (options.crop or options.boxes):
             return _copy_of_jpeg(content, picture, exif)
         pixels = _stored_pixels(picture)
+        paint = Image.new("RGBA", (1, 1), "black").convert(pixels.mode).getpixel((0, 0))
+        for box in options.boxes:
+            pixels.paste(paint, box.pixels(pixels.size))  # type: ignore[arg-type]
         if options.crop:
             pixels = _cropped(pixels, options.crop)
         pixels = orientation.upright(pixels, picture.orientation)
@@ -197,6 +202,8 @@ def _encoded(pixels: Image.Image, target: str, exif: Image.Exif, **options: Any)
     bare = Image.frombytes(pixels.mode, pixels.size, pixels.tobytes())
     if target in ("JPEG", "WEBP"):
         options["quality"] = _QUALITY
+    if target == "JPEG":
+        options["subsampling"] = "4:4:4"
     if exif:
         options["exif"] = exif.tobytes()
         options.pop("compression", None)  # libtiff, which compresses, writes no EXIF directory.

@@ -45,6 +45,7 @@ def objection_to(judged: Judged) -> str:
 def originals_of(
     photos: Sequence[Judged],
     library: pathlib.Path,
+    verdicts: Verdicts,
     keep_date: bool = False,
     elsewhere: Mapping[pathlib.Path, Verdicts] | None = None,
 ) -> list[Original]:
@@ -53,6 +54,7 @@ def originals_of(
     Args:
         photos: All of the library's, public or not.
         library: The folder of photos.
+        verdicts: Those that decided. A photo that is fine if covered gets its owner's boxes.
         keep_date: Whether a copy is to say when its photo was taken.
         elsewhere: The verdicts in the owner's other workdirs. A private one there counts too.
     """
@@ -68,18 +70,19 @@ def originals_of(
     originals = []
     for judged in photos:
         photo, identity = judged.analysis.photo, judged.analysis.identity
-        objection = objection_to(judged)
+        boxes = verdicts.boxes_on(identity)
+        objection = "" if boxes else objection_to(judged)
         if not objection and judged.analysis.twin:
             objection = "only its JPEG twin could be read"
         if not objection and identity and not judged.decision.is_verdict:
             if identity.picture in flagged:
                 objection = f"it is the same picture as a flagged one: {flagged[identity.picture]}"
-            for workdir, verdicts in (elsewhere or {}).items():
-                if verdicts.calls_private(identity):
+            for workdir, others in (elsewhere or {}).items():
+                if others.calls_private(identity):
                     objection = f"{MARKED_PRIVATE} in another workdir: {workdir}"
         path = photo.path and pathlib.Path(os.path.abspath(photo.path))
         if path and path.is_relative_to(given):
             path = root / path.relative_to(given)
-        options = CopyOptions(photo.orientation, keep_date, photo.crop)
+        options = CopyOptions(photo.orientation, keep_date, photo.crop, boxes)
         originals.append(Original(photo.id, path, identity, options, objection))
     return originals

@@ -49,10 +49,11 @@ class RecordedCopy(NamedTuple):
 
 def _as_row(copy: RecordedCopy) -> tuple:
     options = copy.options
+    edits = {"crop": options.crop, "boxes": options.boxes}
     return (
         *map(os.fsencode, (copy.path, copy.original)),
         *copy.identity[:2],
-        *(options.orientation, options.keep_date, json.dumps({"crop": options.crop})),
+        *(options.orientation, options.keep_date, json.dumps(edits)),
         *(copy.digest, copy.size, copy.objection),
     )
 
@@ -61,7 +62,8 @@ def _from_row(row: tuple) -> RecordedCopy:
     path, original, file, picture, orientation, keep_date, stored, digest, size, objection = row
     edits = json.loads(stored)
     crop = Region(*edits["crop"]) if edits.get("crop") else None
-    options = CopyOptions(orientation, bool(keep_date), crop)
+    boxes = tuple(Region(*edges) for edges in edits.get("boxes", ()))
+    options = CopyOptions(orientation, bool(keep_date), crop, boxes)
     paths = (pathlib.Path(os.fsdecode(path)), pathlib.Path(os.fsdecode(original)))
     return RecordedCopy(*paths, Identity(file, picture, b""), options, digest, size, objection)
 

@@ -91,7 +91,7 @@ def _originals(job: ShareJob, scanner: Scanner, photos: Sequence[Judged]) -> lis
         for workdir, verdicts in elsewhere.items():
             if any(verdicts.calls_private(analysis.identity) for analysis, _ in photos):
                 raise workdirs.new_workdir_error(job.workdir, workdir)
-    return originals_of(photos, job.library, job.keep_date, elsewhere)
+    return originals_of(photos, job.library, scanner.judge.verdicts, job.keep_date, elsewhere)
 
 
 def _fill(
@@ -113,7 +113,7 @@ def _fill(
     with progress("copying", len(public), "photos") as bar:
         for original in public:
             try:
-                is_written = copier.provide(original, earlier.get(original.id))
+                _, is_written = copier.provide(original, earlier.get(original.id))
             except (BadImageError, NotCopiedError) as error:
                 summary.left_out[original.id] = why = paths.as_text(str(error))
                 log.warning("left out %s: %s", original.id, why)
@@ -148,7 +148,7 @@ def _flagged(
     for path, one in judged.items():
         copy, identity = recorded.get(path), one.analysis.identity
         verdict = scanner.judge.verdicts.on(copy.identity) if copy else None
-        if copy and verdict and not verdict.is_private and is_unchanged(copy):
+        if copy and verdict and audit.allows(verdict, copy) and is_unchanged(copy):
             continue
         if one.decision.outcome == "unknown":
             unjudged.append(paths.as_text(path))

@@ -152,15 +152,15 @@ class InHalves:
     XLA then runs one half's operations in the gaps between the other's, in which cores would idle.
     """
 
-    function: Callable[[Tree, Tree], jax.Array]
+    function: Callable[[Tree, Tree], Tree]
 
-    def __call__(self, constants: Tree, batch: Tree) -> jax.Array:
+    def __call__(self, constants: Tree, batch: Tree) -> Tree:
         half = len(jax.tree.leaves(batch)[0]) // 2
         if jax.default_backend() != "cpu" or not half:
             return self.function(constants, batch)
         first = self.function(constants, jax.tree.map(lambda x: x[:half], batch))
         second = self.function(constants, jax.tree.map(lambda x: x[half:], batch))
-        return jnp.concatenate([first, second])
+        return jax.tree.map(lambda *halves: jnp.concatenate(halves), first, second)
 
 
 def map_rows(function: Callable[[Tree, Tree], Tree], replicated: Tree, batch: Tree) -> Tree:

@@ -55,7 +55,7 @@ def test_a_random_folder_is_accounted_for_and_more_evidence_loses_no_tag(tmp_pat
     photos, skipped = read(tmp_path)
     judged = {photo.path for photo in photos if photo.path}
     for path in filter(os.path.isfile, tmp_path.rglob("*")):
-        is_passed_over = not skipped.harmless.keys().isdisjoint([path, *path.parents])
+        is_passed_over = not skipped.ignored.keys().isdisjoint([path, *path.parents])
         assert [path in judged, path in skipped.left_out, is_passed_over].count(True) == 1, path
         if path.read_bytes().startswith((b"\xff\xd8", VIDEO)) and is_passed_over:
             assert path.parent.name in ("#recycle", "@eaDir")

@@ -4,11 +4,14 @@ import io
 import struct
 
 import numpy as np
+import pillow_heif
 import pytest
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 from tagkd.data.reader import read_records
-from tagkd.media import images
+from tagkd.media import hidden, images
+from tagkd.media.issues import Severity
+from tagkd.share.copies import clean_copy
 from tests.helpers import FIXTURES, photo_with, raw_file, xmp
 
 NOISE = Image.fromarray(np.random.default_rng(0).integers(256, size=(48, 64, 3), dtype=np.uint8))
@@ -28,20 +31,62 @@ def test_a_jpeg_may_lack_its_end_marker_but_none_of_its_picture(progressive):
         images.decode(whole[:-300])
 
 
+@pytest.mark.parametrize("value", [np.float32(0.4), np.uint16(102 * 257)], ids=repr)
+@pytest.mark.parametrize("brightest", [1, 2])
+def test_depth_comes_from_the_format_and_not_from_the_brightest_pixel(value, brightest):
+    values = np.full((4, 4), value)
+    values[0, 0] *= brightest
+    assert images.decode(saved(Image.fromarray(values), "TIFF")).getpixel((3, 3)) == (102,) * 3
+
+
+@pytest.mark.parametrize("value", [np.float32(102), np.uint16(102 * 16), np.int32(999)], ids=repr)
+def test_a_picture_that_shows_as_black_or_white_is_not_passed(value):
+    picture = images.Picture(saved(Image.fromarray(np.full((4, 4), value)), "TIFF"))
+    (issue,) = hidden.issues_of(picture, b"", picture.rgb())
+    assert issue.severity == Severity.PARTIAL and "black or white" in issue.message
+
+
+def png_with_codes(colour, primaries, transfer):
+    info = PngImagePlugin.PngInfo()
+    info.add(b"cICP", bytes([primaries, transfer, 0, 1]))
+    return saved(Image.new("RGB", (8, 8), colour), "PNG", pnginfo=info)
+
+
+def heic_with_codes(colour, primaries, transfer):
+    pillow_heif.register_heif_opener()
+    codes = {"color_primaries": primaries, "transfer_characteristics": transfer}
+    return saved(Image.new("RGB", (64, 64), colour), "HEIF", quality=-1, chroma=444, **codes)
+
+
+@pytest.mark.parametrize("write", [png_with_codes, heic_with_codes])
 @pytest.mark.parametrize(
-    "values",
+    ("stored", "primaries", "transfer", "shown"),
     [
-        np.float32(0.4),
-        np.float32(102),
-        np.uint16(102 * 16),
-        np.uint16(102 * 257),
-        np.int32(102 * 257),
+        ((234, 51, 35), 12, 13, (255, 0, 0)),  # The red of sRGB, in Display P3.
+        ((108, 108, 108), 9, 16, (123, 123, 123)),  # A fifth of the white of paper, in PQ.
+        ((97, 97, 97), 9, 18, (101, 101, 101)),  # HLG's grey card, of 26 nits.
+        ((55, 55, 55), 1, 8, (128, 128, 128)),  # Linear light.
     ],
-    ids=repr,
+    ids=["p3", "pq", "hlg", "linear"],
 )
-def test_deep_and_float_tiffs_are_not_black(values):
-    grey = images.decode(saved(Image.fromarray(np.full((4, 4), values)), "TIFF"))
-    np.testing.assert_allclose(grey, 102, atol=1)
+def test_wide_colour_and_hdr_are_converted_also_in_a_copy(
+    write, stored, primaries, transfer, shown
+):
+    content = write(stored, primaries, transfer)
+    np.testing.assert_allclose(images.decode(content).getpixel((4, 4)), shown, atol=7)
+    copy = Image.open(io.BytesIO(clean_copy(content).content))
+    np.testing.assert_allclose(copy.getpixel((4, 4)), shown, atol=7)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF"])
+def test_a_copy_keeps_its_resolution(kind):
+    copy = Image.open(io.BytesIO(clean_copy(saved(NOISE, kind, dpi=(600, 300))).content))
+    np.testing.assert_allclose(np.array(copy.info["dpi"], float), (600, 300), atol=0.1)
+
+
+def test_jpeg_xl_is_named():
+    with pytest.raises(images.BadImageError, match="JPEG XL"):
+        images.decode(b"\xff\x0a" + bytes(60))
 
 
 def test_heic_and_raw_files_have_their_colours(tmp_path):
@@ -73,12 +118,13 @@ def test_a_rotation_in_a_sidecar_takes_the_place_of_the_files_own(tmp_path, own,
     field = f' xmlns:tiff="http://ns.adobe.com/tiff/1.0/" tiff:Orientation="{stated}" xmlns:dc'
     (tmp_path / "a.xmp").write_bytes(xmp([]).replace(b" xmlns:dc", field.encode()))
     (photo,) = read_records(tmp_path)
-    assert images.decode(photo.path.read_bytes(), orientation=photo.orientation).size == size
+    assert images.decode(photo.path.read_bytes(), stated_orientation=photo.orientation).size == size
 
 
 def test_two_hundred_megapixels_are_decoded_small(tmp_path):
     path = photo_with(tmp_path / "a.jpg", ["lake"], Image.new("L", (16320, 12240), 102))
     assert [(x.tags, x.faults) for x in read_records(path)] == [(("lake",), ())]
-    for least_side in (224, 0):
-        image = images.decode(path.read_bytes(), least_side)
+    tiff = saved(Image.new("L", (16320, 12240), 102), "TIFF", compression="packbits")
+    for content in (path.read_bytes(), tiff):
+        image = images.decode(content, 224)
         assert 224 <= image.height < 4096 and image.getpixel((0, 0)) == (102, 102, 102)

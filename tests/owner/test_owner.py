@@ -58,7 +58,7 @@ def test_a_verdict_outlasts_a_rating_and_a_rotation_in_every_format(photos, mode
     for number, path in enumerate(paths):
         textured_photo("public", number, (64, 64)).save(path)
     mark(model, "mine", paths, True)
-    exiftool_jobs(dict.fromkeys(paths, ["-XMP:Rating=5", "-Orientation#=6"]))
+    exiftool_jobs(dict.fromkeys(paths, ("-XMP:Rating=5", "-Orientation#=6")))
     found = tagkd.Scanner(model, workdir="mine").scan(paths)
     assert [(x.decision, x.decided_by) for x in found] == [("private", "person")] * len(paths)
 

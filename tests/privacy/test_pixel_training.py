@@ -6,6 +6,7 @@ import pytest
 from PIL import Image
 from sklearn.linear_model import LogisticRegression
 
+import tagkd
 from tagkd.__main__ import main
 from tagkd.core.errors import UserError
 from tagkd.models.backbones import load_backbone
@@ -123,8 +124,6 @@ def test_from_files_to_a_model_that_a_second_run_leaves_alone(tmp_path, capfd):
     }
     flags = [f"--config.{key}={value}" for key, value in config.items()]
     command = ["pixels", f"--workdir={tmp_path}/run", *flags]
-    assert main(command) == 2
-    assert "must be 0 or a multiple of 8 below 32, not 160" in capfd.readouterr().err
     assert main(command) == 0
     assert "24 voted photos" in capfd.readouterr().out
     results = json.loads((tmp_path / "run/results.json").read_text())
@@ -134,10 +133,23 @@ def test_from_files_to_a_model_that_a_second_run_leaves_alone(tmp_path, capfd):
     features = photo_vectors(
         [tmp_path / "0.png", tmp_path / "1.png"], load_backbone(model.backbone)
     )
-    assert [verdict.decision for verdict in model.assess(features)] == ["public", "private"]
+    assert [bool(found.reasons) for found in model.assess(features)] == [False, True]
     before = snapshot(tmp_path / "run")
     assert main(command) == 0
     assert snapshot(tmp_path / "run") == before
+
+    for index in range(24):
+        folder = tmp_path / "sorted" / ("Private" if index % 2 else "public")
+        folder.mkdir(parents=True, exist_ok=True)
+        (tmp_path / f"{index}.png").rename(folder / f"{index}.png")
+    flags = [flag for flag in flags if not flag.startswith(("--config.votes", "--config.harmless"))]
+    assert (
+        main(["pixels", f"--workdir={tmp_path}/own", f"--config.votes={folder.parent}", *flags])
+        == 0
+    )
+    assert "20 voted photos" in (printed := capfd.readouterr().out) and "4 harmless" in printed
+    found = tagkd.Scanner(tmp_path / "own/model").scan_one((folder / "1.png").read_bytes())
+    assert found.decision == "private"
 
 
 @pytest.mark.parametrize(

@@ -117,7 +117,7 @@ def test_labels_may_be_in_another_file_or_in_the_names_of_folders(tmp_path):
         (PHOTOS, ["--part=test"], "no labelled photo in a test part"),
         (PHOTOS, ["--part=tset"], "did you mean 'test'"),
         (PHOTOS, ["--split=2"], "--split is for a named data set"),
-        (PHOTOS, [f"--model={ROOT}/tagkd/privacy/pixels/bundled"], "a model for `tagkd scan`"),
+        (PHOTOS, [f"--model={ROOT}/tagkd/privacy/pixels/bundled"], "names no photo's file"),
     ],
 )
 def test_a_mistake_gets_one_line_and_nothing_is_written(text, flags, message, tmp_path, capsys):

@@ -33,6 +33,7 @@ _NEW_IN_FORMAT_2 = (
     "CREATE TABLE exports (id INTEGER PRIMARY KEY, content BLOB NOT NULL)",
 )
 _NEW_IN_FORMAT_3 = ("ALTER TABLE photos ADD COLUMN picture TEXT NOT NULL DEFAULT ''",)
+_TO_FORMAT_3 = (*_NEW_IN_FORMAT_3, "ALTER TABLE actions DROP COLUMN tab")
 # No decision is changed or deleted. A later action overrides it, or its own is undone.
 _SCHEMA = (
     f"CREATE TABLE photos {_PHOTOS}",
@@ -63,7 +64,7 @@ _TO_FORMAT_2 = (
     "DROP TABLE classes",
     "ALTER TABLE new_classes RENAME TO classes",
 )
-FORMAT = StoreFormat("label store", b"tgkd", _SCHEMA, upgrades=[_TO_FORMAT_2, _NEW_IN_FORMAT_3])
+FORMAT = StoreFormat("label store", b"tgkd", _SCHEMA, upgrades=[_TO_FORMAT_2, _TO_FORMAT_3])
 
 
 class Exported(NamedTuple):

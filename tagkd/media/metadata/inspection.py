@@ -110,7 +110,7 @@ def _read_sidecar(content: bytes, suffix: str, found: containers.FieldCollector)
     elif not content.strip():
         found.faults.append("it is empty")
     elif suffix == ".xmp":
-        found.add("XMP", xmp.fields(content))
+        found.add("XMP", xmp.sidecar_fields(content))
     elif suffix == ".json":
         found.add("JSON", fields.from_json_file(content))
     elif suffix == ".aae" and apple_edits.hides_something(content):

@@ -14,7 +14,7 @@ _DARKTABLE = "{http://darktable.sf.net/}"
 _DEVELOPING = ("{http://ns.adobe.com/camera-raw-settings/", _DARKTABLE)
 _RETOUCHING = ("retouchareas", "retouchinfo")
 _HIDING_MODULES = ("crop", "clipping", "retouch", "spots", "censorize")
-_PACKET = re.compile(rb"(?s)<.*</(?:\w+:)?(?:x[am]pmeta|RDF)\s*>")
+_NARROW_ROOT = re.compile(rb"x[am]pmeta|RDF")  # XMP is in UTF-8, unless it is in UTF-16 or UTF-32.
 _ROOT = re.compile(r"<((?:\w+:)?(?:x[am]pmeta|RDF))\b.*?(?:</\1\s*>|\Z)", re.DOTALL)
 # What tools write although XML forbids it: control codes, and an ampersand as it was typed.
 _CONTROL = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -22,12 +22,19 @@ _AMPERSAND = re.compile(r"&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[\da-fA-F]+);)")
 
 
 def fields(content: bytes) -> Iterator[Field]:
-    """The fields of each document in a packet. Those that survive damage come before its error."""
-    if found := _PACKET.match(
-        content, max(0, content.find(b"<"))
-    ):  # Padding and stray bytes would sway the detection.
-        content = found[0]
+    """The fields of a packet within a photo. Those that survive damage come before its error."""
+    if _NARROW_ROOT.search(content):  # A stray byte then costs one letter, and not all accents.
+        return _fields_of_text(content.decode("utf-8", "replace"))
+    return sidecar_fields(content)
+
+
+def sidecar_fields(content: bytes) -> Iterator[Field]:
+    """The same for a file, which an editor may have saved in any encoding."""
     packet = yield from decoded(content)
+    yield from _fields_of_text(packet)
+
+
+def _fields_of_text(packet: str) -> Iterator[Field]:
     if "<!DOCTYPE" in packet:
         raise BadImageError("it has a DTD, which is not allowed")
     documents = [found[0] for found in _ROOT.finditer(packet)]

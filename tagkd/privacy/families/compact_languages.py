@@ -53,11 +53,12 @@ class Loan(NamedTuple):
     weights: scipy.sparse.csr_array  # [words, tags]
 
 
-def _frequencies(language: str, count: int) -> dict[str, float]:
+def frequencies(language: str, count: int) -> dict[str, float]:
+    """The share of running text that each of a language's commonest cleaned words has."""
     try:
         import wordfreq
     except ImportError as error:
-        raise UserError('compact.languages needs: pip install "tagkd[languages]"') from error
+        raise UserError('other languages need: pip install "tagkd[languages]"') from error
     require_choice("language", language, sorted(wordfreq.available_languages()))
     shares = wordfreq.get_frequency_dict(language)
     words = wordfreq.top_n_list(language, count)
@@ -72,12 +73,12 @@ def load(pretrained: PretrainedModels) -> Languages:
     foreign: dict[str, float] = {}
     spellings = {}
     for language in settings.languages:
-        for word, share in _frequencies(language, settings.language_words).items():
+        for word, share in frequencies(language, settings.language_words).items():
             if share > foreign.get(word, 0):
                 foreign[word] = share
                 # Tags are mostly nouns, and the encoder knows a German one only by its capital.
                 spellings[word] = word.capitalize() if language == "de" else word
-    english = _frequencies("en", 2 * settings.language_words)
+    english = frequencies("en", 2 * settings.language_words)
     encoder = load_encoder(settings.language_encoder)
     digest = hashlib.sha256(repr((encoder.digest, english, foreign)).encode()).hexdigest()
     vectors = EncoderVectors(encoder, pretrained.settings.precision)

@@ -15,7 +15,7 @@ from tagkd.models import parameters
 from tagkd.models.bag import HashedBag, WeightedPacked
 from tagkd.models.hashing import hashed_features
 from tagkd.privacy import distillation
-from tagkd.privacy.families import compact_lessons
+from tagkd.privacy.families import compact_languages, compact_lessons
 from tagkd.privacy.jobs import Classifier, Job, Trained
 from tagkd.privacy.settings import CompactSettings
 from tagkd.training import loop
@@ -29,11 +29,14 @@ _SLOTS = 16
 _LESSON_LOG_ODDS = (-4.0, 0.3)
 
 
-def _encoder_words(job: Job) -> list[str]:
-    if not job.settings.compact.encoder_words:
-        return []
-    pieces = job.pretrained.encoder.tokenizer.get_vocab()
-    return sorted(x for x in pieces if len(x) > 2 and x.isascii() and x.isalpha())
+def _further_words(job: Job) -> list[str]:
+    """The words beyond the photos' tags about which the teacher is asked."""
+    settings = job.settings.compact
+    pieces = job.pretrained.encoder.tokenizer.get_vocab() if settings.encoder_words else ()
+    words = {x for x in pieces if len(x) > 2 and x.isascii() and x.isalpha()}
+    for language in settings.teacher_languages:
+        words.update(compact_languages.frequencies(language, settings.language_words))
+    return sorted(words)
 
 
 def lesson_tags(job: Job) -> list[str]:
@@ -46,14 +49,14 @@ def taught_words(job: Job) -> list[str]:
     """The cleaned words that a student is taught, though no photo may have them."""
     if not job.teacher:
         return []
-    return [*map(cleaning.clean_tag, _encoder_words(job)), *" ".join(lesson_tags(job)).split()]
+    return [*map(cleaning.clean_tag, _further_words(job)), *" ".join(lesson_tags(job)).split()]
 
 
 def transfer_lists(job: Job) -> list[Tags]:
     """Tag lists that no photo has. They show the student what the teacher makes of each tag."""
     settings = job.settings.compact
     real = job.train.tags
-    words = cleaning.vocabulary(real, 1)[1:] + _encoder_words(job)
+    words = cleaning.vocabulary(real, 1)[1:] + _further_words(job)
     lists: list[Tags] = [(cleaning.clean_tag(word),) for word in words]
     rng = np.random.default_rng([job.seed, 2])
     for _ in range(settings.copies):

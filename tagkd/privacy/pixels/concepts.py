@@ -1,5 +1,6 @@
 """Concepts in words, from the table or from a user, and their vectors."""
 
+import itertools
 import pathlib
 import tomllib
 from collections.abc import Sequence
@@ -22,6 +23,7 @@ class ConceptTable(NamedTuple):
     concepts: dict[str, list[str]]
     harmless: list[str]
     delicate: tuple[str, ...]  # Concepts that are a reason only when in plain sight.
+    signs: tuple[str, ...] = ()  # Harmless too, but only once a photo's text has been read.
 
 
 def read_table(path: files.PathLike = TABLE) -> ConceptTable:
@@ -40,7 +42,10 @@ def read_table(path: files.PathLike = TABLE) -> ConceptTable:
         f"{path}: delicate must be a list of the names under [concepts], not {delicate!r}",
     )
     harmless = [prompt for prompts in groups.values() for prompt in prompts]
-    return ConceptTable(concepts, harmless, tuple(delicate))
+    signs = _section(content, "signs", path) if "signs" in content else {}
+    return ConceptTable(
+        concepts, harmless, tuple(delicate), tuple(itertools.chain(*signs.values()))
+    )
 
 
 def _section(content: dict[str, Any], title: str, path: files.PathLike) -> dict[str, list[str]]:
@@ -59,13 +64,15 @@ def _section(content: dict[str, Any], title: str, path: files.PathLike) -> dict[
 def embed_table(table: ConceptTable, backbone: str, sharpness: float) -> Prompts:
     """The vectors of the table's prompts."""
     texts = [prompt for prompts in table.concepts.values() for prompt in prompts] + table.harmless
+    texts += table.signs
     vectors = dict(zip(texts, unit(embed_texts(texts, backbone)), strict=True))
 
-    def stacked(prompts: list[str]) -> np.ndarray:
+    def stacked(prompts: Sequence[str]) -> np.ndarray:
         return np.stack([vectors[prompt] for prompt in prompts])
 
     concepts = {name: stacked(prompts) for name, prompts in table.concepts.items()}
-    return Prompts(concepts, stacked(table.harmless), sharpness, table.delicate)
+    signs = stacked(table.signs) if table.signs else None
+    return Prompts(concepts, stacked(table.harmless), sharpness, table.delicate, signs)
 
 
 def concept_vectors(model: SceneModel, names: Sequence[str]) -> dict[str, np.ndarray]:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import pathlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ _REASON_GAP = 0.01  # A concept further behind the best one only resembles it, a
 _BACKGROUND_GAP = 0.02  # How far a concept in the background may fall behind a harmless subject.
 _PRIVATE_GAP = 0.02  # From where a concept alone makes a photo `review`, to where it is `private`.
 _RUNNER_UP_GAP = 0.02  # A concept this close behind the best one may be in the photo too.
+_WIDER_GAPS = {"children": 0.03}  # A child among adults changes the scene little.
 
 
 class Thresholds(NamedTuple):
@@ -32,9 +33,7 @@ class Assessment(NamedTuple):
     """What the scene model makes of one photo."""
 
     p_private: float
-    reasons: dict[
-        str, float
-    ]  # The concepts that flag it, each with its probability, highest first.
+    reasons: dict[str, float]  # The concepts that flag it, with their scores, the highest first.
     runners_up: tuple[str, ...] = ()  # Other concepts that a flagged photo may show.
 
 
@@ -51,17 +50,12 @@ class Prompts:
     harmless: np.ndarray
     sharpness: float
     delicate: tuple[str, ...] = ()  # Concepts that are a reason only when in plain sight.
+    signs: np.ndarray | None = None  # Harmless too, but only once a photo's text has been read.
 
     @property
     def vectors(self) -> np.ndarray:
         """Those of every prompt, harmless or not."""
         return np.concatenate([*self.concepts.values(), self.harmless])
-
-    @property
-    def concept_numbers(self) -> np.ndarray:
-        """For each of `vectors`, the number of its concept. The harmless ones share the last."""
-        sizes = [*map(len, self.concepts.values()), len(self.harmless)]
-        return np.arange(len(sizes)).repeat(sizes)
 
     def evidence(self, photos: np.ndarray) -> np.ndarray:
         """For unit vectors [photos, width], the log-odds that a softmax picks a concept's prompt.
@@ -117,6 +111,16 @@ class SceneModel:
             own[name] = unit(rows)
         return dataclasses.replace(self, own_concepts=own)
 
+    def for_read_text(self, without: Collection[str], may_be_a_sign: bool) -> "SceneModel":
+        """The model for a photo whose text is known, and so needs no guess at some concepts."""
+        prompts = self.prompts
+        concepts = {name: x for name, x in prompts.concepts.items() if name not in without}
+        if may_be_a_sign and prompts.signs is not None:
+            harmless = np.concatenate([prompts.harmless, prompts.signs])
+            prompts = dataclasses.replace(prompts, harmless=harmless)
+        prompts = dataclasses.replace(prompts, concepts=concepts or prompts.concepts)
+        return dataclasses.replace(self, prompts=prompts)
+
     def assess(self, features: np.ndarray) -> list[Assessment]:
         """An assessment of each row of `features` [photos, width]. Each must be `is_usable`."""
         features = self._checked(features, "the features")
@@ -145,9 +149,10 @@ class SceneModel:
         return Assessment(max([p_built_in, *p_own]), reasons, runners_up)
 
     def _plausible(self, margins: np.ndarray) -> list[str]:
-        """The concepts that come close to the best one, or are nearer than any harmless prompt."""
+        """The concepts that come close to the best one."""
         names = list(self.prompts.concepts)
-        is_plausible = margins >= margins.max() - _RUNNER_UP_GAP
+        gaps = [_WIDER_GAPS.get(name, _RUNNER_UP_GAP) for name in names]
+        is_plausible = margins + gaps >= margins.max()
         return [names[i] for i in np.argsort(-margins, kind="stable") if is_plausible[i]]
 
     def _checked(self, vectors: np.ndarray, what: str) -> np.ndarray:
@@ -196,6 +201,8 @@ class SceneModel:
             "delicate": list(self.prompts.delicate),
         }
         arrays = {"head": self.head, "harmless": self.prompts.harmless}
+        if self.prompts.signs is not None:
+            arrays["signs"] = self.prompts.signs
         for name, vectors in self.prompts.concepts.items():
             arrays[f"concept/{name}"] = vectors
         return model_files.ModelFiles(model_files.PIXELS, settings, arrays)
@@ -225,6 +232,7 @@ class SceneModel:
                     arrays["harmless"],
                     float(settings["sharpness"]),
                     tuple(settings["delicate"]),
+                    arrays.get("signs"),
                 ),
                 thresholds=Thresholds(review, private),
                 plain_margin=float(settings["plain_margin"]),

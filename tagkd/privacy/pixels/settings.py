@@ -21,7 +21,8 @@ class PixelSettings:
     tag_share: float = 0.5  # Of the head's loss. The rest is on the votes.
     tag_noise: float = 1.0  # The length of the noise on a unit vector of tags.
 
-    votes: str = ""  # A folder with photos.csv. Empty is $TAGKD_DATA_DIR/dipa2.
+    # A folder with photos.csv, or with the folders `private` and `public`.
+    votes: str = ""  # Empty is $TAGKD_DATA_DIR/dipa2.
     folds: int = 5  # Of the cross-validation that calibrates the model.
     penalty: float = 6e-4  # On half the head's squared length.
     train: TrainSettings = TrainSettings(
@@ -34,7 +35,9 @@ class PixelSettings:
     chance_rate: float = 0.02  # The share of photos that a user's concept, if a common tag, flags.
 
     # Its training photos set the threshold of `review`, and nothing else.
-    harmless: str = ""  # A folder of photos. Empty is $TAGKD_DATA_DIR/flickr25.
+    harmless: str = (
+        ""  # A folder of photos. Empty is some of `public`, or $TAGKD_DATA_DIR/flickr25.
+    )
     not_harmless: tuple[str, ...] = ("computer", "cars")  # Its classes that are left out.
     false_alarms: float = 0.08  # The share of them that is flagged.
     private_from: float = 0.5  # The probability from which a flagged photo is `private`.

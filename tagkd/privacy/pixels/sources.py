@@ -14,10 +14,11 @@ import scipy.sparse
 from tagkd.core import files
 from tagkd.core.caches import dataset_folders
 from tagkd.core.errors import UserError, require
-from tagkd.data import catalogue
+from tagkd.data import catalogue, reader
 from tagkd.data.albums import read_album
+from tagkd.data.context import ReadContext
 from tagkd.data.datasets.examples import Examples
-from tagkd.data.labels import UNLABELLED
+from tagkd.data.labels import LABEL_NAMES, UNLABELLED
 from tagkd.data.records import Photo
 from tagkd.features.images import extract_features
 from tagkd.features.texts import embed_texts
@@ -67,29 +68,44 @@ def _folder(given: str, name: str, key: str) -> pathlib.Path:
 
 
 def read_votes(settings: PixelSettings) -> list[VotedPhoto]:
-    """The photos of a table with the columns `file_name`, `raters` and `votes_private`."""
-    table = _folder(settings.votes, "dipa2", "votes") / "photos.csv"
-    require(table.is_file(), f"{table} is missing")
-    photos = []
-    with table.open(encoding="utf-8-sig", newline="") as file:
-        reader = csv.DictReader(file)
-        try:
-            for cells in reader:
-                share = int(cells["votes_private"]) / int(cells["raters"])
-                require(0 <= share <= 1, f"{table}, line {reader.line_num}: more votes than raters")
-                photos.append(VotedPhoto(table.parent / cells["file_name"], share, cells))
-        except (KeyError, TypeError, ValueError, ZeroDivisionError) as error:
-            raise UserError(
-                f"{table}, line {reader.line_num}: a row needs file_name, and whole numbers of "
-                f"raters and votes_private, with commas and in UTF-8 ({error!r})"
-            ) from error
+    """The photos of a folder's `photos.csv`, or else of its folders `private` and `public`."""
+    folder = _folder(settings.votes, "dipa2", "votes")
+    table = folder / "photos.csv"
+    photos = _votes_in_table(table) if table.is_file() else _votes_by_folder(folder)
     private = sum(photo.share > 0.5 for photo in photos)
     public = sum(photo.share < 0.5 for photo in photos)
     require(
         min(private, public) >= 2 * settings.folds,
-        f"{table} has {private} private and {public} public photos, too few for "
-        f"{settings.folds} folds",
+        f"{folder} has {private} private and {public} public photos, too few for "
+        f"{settings.folds} folds; it needs a photos.csv, or folders named private and public",
     )
+    return photos
+
+
+def _votes_by_folder(folder: pathlib.Path) -> list[VotedPhoto]:
+    photos = []
+    for photo in reader.read_photos(str(folder), ReadContext.lenient()):
+        above = photo.id.casefold().split("/")[:-1]
+        label = next((name for name in above if name in LABEL_NAMES), None)
+        if label and photo.path and photo.kind == "image":
+            photos.append(VotedPhoto(photo.path, LABEL_NAMES.index(label), {}))
+    return photos
+
+
+def _votes_in_table(table: pathlib.Path) -> list[VotedPhoto]:
+    photos = []
+    with table.open(encoding="utf-8-sig", newline="") as file:
+        rows = csv.DictReader(file)
+        try:
+            for cells in rows:
+                share = int(cells["votes_private"]) / int(cells["raters"])
+                require(0 <= share <= 1, f"{table}, line {rows.line_num}: more votes than raters")
+                photos.append(VotedPhoto(table.parent / cells["file_name"], share, cells))
+        except (KeyError, TypeError, ValueError, ZeroDivisionError) as error:
+            raise UserError(
+                f"{table}, line {rows.line_num}: a row needs file_name, and whole numbers of "
+                f"raters and votes_private, with commas and in UTF-8 ({error!r})"
+            ) from error
     return photos
 
 
@@ -141,10 +157,22 @@ def load_sources(settings: PixelSettings) -> TrainingData:
     """Reads every table, so that a fault shows early, and then computes what is not cached."""
     table = concepts.read_table(settings.concepts or concepts.TABLE)
     votes = read_votes(settings)
-    harmless = harmless_paths(settings, "train")
+    has_own_harmless = not settings.harmless and not votes[0].cells
+    if (
+        has_own_harmless
+    ):  # A third of the user's public photos set the threshold, and teach nothing.
+        harmless = [photo.path for photo in votes if not photo.share][::3]
+        votes = [photo for photo in votes if photo.path not in harmless]
+    else:
+        harmless = harmless_paths(settings, "train")
     tagged = catalogue.load_dataset(settings.data).photos
     prompts = concepts.embed_table(table, settings.backbone, settings.sharpness)
     backbone = load_backbone(settings.backbone, settings.image_size)
+    harmless_vectors = photo_vectors(harmless, backbone)
+    if has_own_harmless:  # What plainly shows a concept is flagged at any threshold.
+        is_plain = prompts.margins(harmless_vectors).max(axis=1) >= settings.plain_margin
+        harmless_vectors = harmless_vectors[~is_plain]
+        require(len(harmless_vectors), "every public photo plainly shows a concept; add others")
     return TrainingData(
         backbone=hub.portable_name(settings.backbone),
         image_size=backbone.size,
@@ -152,7 +180,7 @@ def load_sources(settings: PixelSettings) -> TrainingData:
         tagged=embed_tagged(tagged, settings.backbone, settings.vocabulary),
         voted=photo_vectors([photo.path for photo in votes], backbone),
         shares=np.array([photo.share for photo in votes], np.float32),
-        harmless=photo_vectors(harmless, backbone),
+        harmless=harmless_vectors,
         digests={
             "backbone": backbone.digest,
             "table of concepts": _digest(table),

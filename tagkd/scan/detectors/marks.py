@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from tagkd.data.records import Photo
-from tagkd.features.extraction import Arrays
-from tagkd.scan.detections import ALWAYS_PRIVATE, Detection
+from tagkd.scan.detections import ALWAYS_PRIVATE, Detection, Outputs
 from tagkd.scan.models import ScanModels
 
 SOURCE = "library"
@@ -18,8 +17,6 @@ class MarkDetector:
     def __init__(self, models: ScanModels):
         pass
 
-    def detect(
-        self, photos: Sequence[Photo], outputs: Sequence[Arrays | None]
-    ) -> list[list[Detection]]:
+    def detect(self, photos: Sequence[Photo], outputs: Sequence[Outputs]) -> list[list[Detection]]:
         """A detection for each mark."""
         return [[Detection(mark, 1.0, SOURCE, ALWAYS_PRIVATE) for mark in x.marks] for x in photos]

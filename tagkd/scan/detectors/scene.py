@@ -4,23 +4,34 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tagkd.core import model_files
+from tagkd.core.console import log
 from tagkd.data.records import Photo
 from tagkd.features import network
 from tagkd.features.extraction import Arrays
 from tagkd.media.images import Picture
 from tagkd.media.issues import ReadIssue, Severity
+from tagkd.media.regions import WHOLE, Region
+from tagkd.media.tiles import tiles_of
 from tagkd.models import hub
 from tagkd.models.preprocessing import PROCESSOR, Squash
-from tagkd.privacy.pixels.model import Assessment, SceneModel, is_usable
-from tagkd.scan.detections import ALWAYS_REVIEW, Detection
+from tagkd.privacy.pixels.model import Assessment, SceneModel, is_usable, unit
+from tagkd.scan.detections import ALWAYS_REVIEW, Detection, Outputs
+from tagkd.scan.detectors import boxes, faces
+from tagkd.scan.detectors.text import TextFacts
 from tagkd.scan.kinds import kind_of_concept
 from tagkd.scan.models import ScanModels
 
 SOURCE = "scene"
 
+_VERSION = 2
+_SCREENS = ("screen", "message")
+_PAPERS = ("document", "money", "ticket", "identity", "medical", "plate")
+_PEOPLE = ("people", "face", "children")
+
 
 class SceneExtractor:
-    """Gives `features` [1, width] of the whole photo."""
+    """Gives the `features` of the whole photo, and then of any `tiles`; and the `faces`' logits."""
 
     def __init__(self, model: SceneModel):
         self._model = model
@@ -29,28 +40,42 @@ class SceneExtractor:
         self._squash: Squash | None = None
 
     def fingerprint(self) -> object:
-        """The network's weights, its size and its precision."""
+        """The network's weights, its size and its precision, and the probe."""
         weights = hub.model_digest(self._model.backbone, [PROCESSOR], "")
-        return weights, self._model.image_size, network.precision()
+        probe = model_files.describe(faces.BUNDLED)
+        return _VERSION, weights, self._model.image_size, network.precision(), probe
 
     def _load(self) -> network.LoadedNetwork:
         from tagkd.models.backbones import load_backbone
+        from tagkd.models.faces import NetworkWithProbe
         from tagkd.training import parallel
 
         dtype = parallel.compute_dtype(network.precision())
         backbone = load_backbone(self._model.backbone, self._model.image_size, dtype)
-        return network.LoadedNetwork(backbone.network, backbone.params, dtype)
+        if not (probe := dict(faces.probe_for(self._model))):
+            log.info("this model has a network of its own, with which small faces are not sought")
+        params = {"tower": backbone.params, "probe": probe}
+        return network.LoadedNetwork(NetworkWithProbe(backbone.network), params, dtype)
 
-    def prepare(self, picture: Picture) -> np.ndarray:
-        """The pixels that the network sees."""
+    def prepare(self, picture: Picture) -> tuple[np.ndarray, list[Region]]:
+        """The pixels that the network sees of each tile, and those tiles."""
         if self._squash is None:
             processor = hub.read_json(self._model.backbone, PROCESSOR)
             self._squash = Squash.of(processor, self._model.image_size)
-        return self._squash(picture.rgb(self.least_side))
+        image = picture.rgb(self.least_side)
+        tiles = list(dict.fromkeys([WHOLE, *tiles_of(picture.size)]))
+        return np.stack([self._squash(image.crop(x.pixels(image.size))) for x in tiles]), tiles
 
-    def compute(self, prepared: Sequence[np.ndarray]) -> list[Arrays]:
+    def compute(self, prepared: Sequence[tuple[np.ndarray, list[Region]]]) -> list[Arrays]:
         """Runs the network."""
-        return [{"features": row[None]} for row in self._network(np.stack(prepared))]
+        outputs = self._network(np.concatenate([pixels for pixels, _ in prepared]))
+        found: list[Arrays] = []
+        start = 0
+        for _, tiles in prepared:
+            own = {name: rows[start : start + len(tiles)] for name, rows in outputs.items()}
+            found.append(own | {"tiles": np.array(tiles, np.float64)})
+            start += len(tiles)
+        return found
 
 
 class SceneDetector:
@@ -61,18 +86,62 @@ class SceneDetector:
         self.extractor = SceneExtractor(models.scene)
 
     def detect(
-        self, photos: Sequence[Photo], outputs: Sequence[Arrays | None]
+        self, photos: Sequence[Photo], outputs: Sequence[Outputs]
     ) -> list[list[Detection | ReadIssue]]:
         """What each photo seems to show."""
         found: list[list[Detection | ReadIssue]] = [[] for _ in photos]
-        seen = {index: x["features"][0] for index, x in enumerate(outputs) if x is not None}
-        for index in [index for index, row in seen.items() if not is_usable(row[None])[0]]:
+        seen = {index: x[SOURCE]["features"] for index, x in enumerate(outputs) if x}
+        for index in [index for index, rows in seen.items() if not is_usable(rows).all()]:
             found[index] = [ReadIssue(Severity.UNSEEN, "the image network gave no usable features")]
             del seen[index]
-        assessments = self._model.assess(np.array(list(seen.values()))) if seen else []
-        for index, assessment in zip(seen, assessments, strict=True):
-            found[index] += detections_of(assessment, self._model)
+        assessments = iter(self._model.assess(np.concatenate(list(seen.values()))) if seen else [])
+        for index, rows in seen.items():
+            found[index] += self._of_photo(outputs[index], [next(assessments) for _ in rows])
         return found
+
+    def _of_photo(self, outputs: Outputs, assessments: list[Assessment]) -> list[Detection]:
+        arrays, text = outputs[SOURCE], TextFacts.of(outputs)
+        tiles = [Region(*edges) for edges in arrays["tiles"].tolist()]
+        found = []
+        for tile, features, assessment in zip(tiles, arrays["features"], assessments, strict=True):
+            if text.is_known and assessment.reasons:
+                assessment = _given_text(self._model, features, text)
+            region = None if tile == WHOLE else tile
+            found += [x._replace(region=region) for x in detections_of(assessment, self._model)]
+        if "faces" in arrays and not any(x.kind in _PEOPLE and not x.is_runner_up for x in found):
+            found += self._small_faces(arrays["faces"], tiles)
+        return found
+
+    def _small_faces(self, logits: np.ndarray, tiles: Sequence[Region]) -> list[Detection]:
+        """Each makes a photo `review`. At that size, nothing tells a child from an adult."""
+        thresholds = self._model.thresholds
+        every = (box for pair in zip(logits, tiles, strict=True) for box in faces.faces_in(*pair))
+        found = []
+        for kind, score, region in boxes.merged(every, 0.2):
+            score = thresholds.review + (score - 0.5) * (thresholds.private - thresholds.review)
+            found.append(Detection(kind, score, SOURCE, thresholds, region, "a face"))
+        child = Detection("children", thresholds.review, SOURCE, ALWAYS_REVIEW, is_runner_up=True)
+        return [*found, child] if found else []
+
+
+def _given_text(model: SceneModel, features: np.ndarray, text: TextFacts) -> Assessment:
+    """The model knows text only by its look, so its guesses give way to what was read.
+
+    A paper stays one, since a letter is private without any secret. So does a screen.
+    """
+    names = list(model.prompts.concepts)
+    margins = dict(zip(names, model.prompts.margins(unit(features[None]))[0], strict=True))
+    screen = max((x for name, x in margins.items() if kind_of_concept(name) in _SCREENS), default=0)
+    is_a_screen = screen >= model.plain_margin
+
+    def gives_way(name: str) -> bool:
+        kind = kind_of_concept(name)
+        if is_a_screen and kind in _PAPERS and margins[name] < screen:
+            return True
+        return kind in ("password", "address") or (kind == "plate" and not text.is_like_a_plate)
+
+    without = list(filter(gives_way, names))
+    return model.for_read_text(without, may_be_a_sign=not is_a_screen).assess(features[None])[0]
 
 
 def detections_of(assessment: Assessment, model: SceneModel) -> list[Detection]:

@@ -6,11 +6,10 @@ from collections.abc import Sequence
 from tagkd.core.errors import some
 from tagkd.data.cleaning import damaged_tags
 from tagkd.data.records import Photo
-from tagkd.features.extraction import Arrays
 from tagkd.inference.predictor import Prediction
 from tagkd.media.issues import ReadIssue, Severity
 from tagkd.privacy.pixels.model import Thresholds
-from tagkd.scan.detections import ALWAYS_REVIEW, Detection
+from tagkd.scan.detections import ALWAYS_REVIEW, Detection, Outputs
 from tagkd.scan.models import ScanModels
 
 SOURCE = "tags"
@@ -30,7 +29,7 @@ class TagDetector:
         self._thresholds = Thresholds(*map(max, _LEAST, models.tags.thresholds.values()))
 
     def detect(
-        self, photos: Sequence[Photo], outputs: Sequence[Arrays | None]
+        self, photos: Sequence[Photo], outputs: Sequence[Outputs]
     ) -> list[list[Detection | ReadIssue]]:
         """A detection for each tag that flags a photo, and an issue for words that are unknown."""
         # The policy counts a photo's faults, so the tag model is asked only about its words.

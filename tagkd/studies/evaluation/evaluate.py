@@ -10,6 +10,7 @@ from tagkd.core.settings import from_config
 from tagkd.data.options import TableOptions
 from tagkd.data.streams import display_name
 from tagkd.inference.predictor import BUNDLED, DEFAULT_RECALL
+from tagkd.privacy.pixels.model import BUNDLED as BUNDLED_SCENE
 from tagkd.reports import evaluate as report
 from tagkd.runs.folder import FORMAT, Row, check_run, open_run
 from tagkd.studies.evaluation import labelled, privacy
@@ -30,12 +31,14 @@ def evaluate(
     scores: files.PathLike = "",
     scores_column: str = "",
     options: TableOptions | None = None,
+    scan: bool = False,
+    allow: Sequence[str] = (),
 ) -> Row:
     """Measures a saved model on labelled photos, and returns the content of `results.json`.
 
     Args:
         source: A table, a folder, `tfds:NAME`, or the name of a data set such as `picalert`.
-        model: A privacy model's folder or an image classifier's. Without one, the bundled model.
+        model: The folder of a model of tags, of pixels, or of classes. By default, the bundled.
         workdir: A run's folder, for the results, each photo's prediction and a report.
         labels_path: A table of ids and labels, if `source` has none.
         part: Keeps only the photos of "train", "validation" or "test".
@@ -46,6 +49,9 @@ def evaluate(
         scores: A table of ids and `p_private` from another model, for a model that had such.
         scores_column: The column of those scores. Without `scores`, it is one of `source`.
         options: Settles what is ambiguous in a table.
+        scan: Measures `scan`, which sees the photos, and not the bundled model of tags. A `model`
+            from `tagkd pixels` implies it, and so does a folder of photos without any tags.
+        allow: Kinds that flag nothing in that scan.
     """
     arguments = {
         "source": source,
@@ -59,6 +65,8 @@ def evaluate(
         "scores": scores,
         "scores_column": scores_column,
         "options": dataclasses.asdict(options or TableOptions()),
+        "scan": scan,
+        "allow": allow,
     }
     request = from_config(EvaluateRequest, arguments)
     is_named = labelled.is_named(request.source)
@@ -68,7 +76,8 @@ def evaluate(
     if workdir is not None:
         check_run(workdir, "evaluate", stored)
 
-    description = model_files.describe(request.model or BUNDLED)
+    is_a_scan = scan or (not request.model and labelled.has_only_pixels(request))
+    description = model_files.describe(request.model or (BUNDLED_SCENE if is_a_scan else BUNDLED))
     evaluation = _measure(description["kind"], request)
     name = files.absolute(request.model).name if request.model else "bundled"
     results = {
@@ -84,10 +93,11 @@ def evaluate(
 
 
 def _measure(kind: str, request: EvaluateRequest) -> Evaluation:
-    require(
-        kind != model_files.PIXELS,
-        f"{request.model} is a model for `tagkd scan`; evaluate takes the models of `predict`",
-    )
+    if kind == model_files.PIXELS:
+        from tagkd.studies.evaluation import scans  # It loads every detector.
+
+        return scans.measure(request)
+    require(not (request.scan or request.allow), "--scan and --allow are for a scan's model")
     if kind != model_files.IMAGE_CLASSIFIER:
         return privacy.measure(request)
     require(not (request.scores or request.scores_column), "an image classifier reads no scores")

@@ -34,6 +34,13 @@ def is_named(source: str) -> bool:
     return source in catalogue.DATASETS and not files.local(source).exists()
 
 
+def has_only_pixels(request: EvaluateRequest) -> bool:
+    """Whether the source is a folder of photos without tags, which only a scan can judge."""
+    if request.more_tags or reader.kind_of(request.source) != "folder":
+        return False
+    return not any(photo.tags for photo in _read(request.source, request.context()))
+
+
 def read(request: EvaluateRequest) -> Labelled:
     """The labelled photos of the source, or of the part that is asked for."""
     photos = _of_dataset(request) if is_named(request.source) else _of_source(request)

@@ -44,7 +44,7 @@ def measure(request: EvaluateRequest) -> Evaluation:
         "intervals": intervals,
         "calibration": _calibration(labels[is_scored], log_odds[is_scored], calibration),
         "thresholds": predictor.thresholds,
-        **_decisions(labels, np.array([prediction.decision for prediction in found])),
+        **count_decisions(labels, np.array([prediction.decision for prediction in found])),
     }
     sizes = {"photos": len(photos), "unscored": int((~is_scored).sum())}
     notes = [*_notes(photos, found, needed), *source.notes]
@@ -99,7 +99,7 @@ def _calibration(labels: np.ndarray, log_odds: np.ndarray, calibration: Calibrat
     }
 
 
-def _decisions(labels: np.ndarray, decisions: np.ndarray) -> Row:
+def count_decisions(labels: np.ndarray, decisions: np.ndarray) -> Row:
     of_private = decisions[labels == 1]
     of_public = decisions[labels == 0]
     counts = {}

@@ -28,6 +28,8 @@ class EvaluateRequest:
     scores: str = ""
     scores_column: str = ""
     options: TableOptions = TableOptions()
+    scan: bool = False
+    allow: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.part:

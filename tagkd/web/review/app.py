@@ -110,6 +110,27 @@ def create_app(review: Review, access: guards.Access) -> flask.Flask:
             note += f", but not the {unseen:,} that could not be seen"
         return confirmed(note)
 
+    @app.post("/api/coverable")
+    def coverable() -> View:
+        count = max(0, min(field("count", int), _MOST_CARDS))
+        ids = views.coverable(collection, set(checked(field("skipped", list))), count)
+        return {"photos": views.cards(collection, ids, run)}
+
+    @app.get("/api/boxes/<int:index>")
+    def boxes(index: int) -> View:
+        return views.boxes(review, checked([index])[0])
+
+    @app.post("/api/cover")
+    def cover() -> View:
+        ids, regions = checked(field("ids", list)), field("regions", list)
+        is_whole = len(regions) == len(ids) and all(isinstance(own, list) for own in regions)
+        require(is_whole, "each photo needs a list of boxes")
+        boxes = {x: list(map(routes.region_of, own)) for x, own in zip(ids, regions, strict=True)}
+        with review.between_shares():
+            covered = collection.cover(boxes)
+        review.note_verdict()
+        return confirmed(f"saved as fine if covered: {name_of(covered)}")
+
     @app.post("/api/<any(undo, redo):step>")
     def travel(step: str) -> View:
         with review.between_shares():

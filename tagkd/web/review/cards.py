@@ -6,17 +6,22 @@ import pathlib
 from typing import NamedTuple
 
 from tagkd.features import cache
+from tagkd.media import orientation
 from tagkd.media.issues import Severity
+from tagkd.media.regions import Region
 from tagkd.scan.detections import Analysis, Detection
 from tagkd.scan.findings import phrase_of
 from tagkd.scan.judge import Opinion
 from tagkd.scan.policy import Decision
 from tagkd.scan.scanner import Judged
+from tagkd.share import covering
 
 EXPOSED = {"location": "location", "people": "names", "caption": "caption", "owner": "owner"}
 
 _WORDING = {  # By the source of a detection.
     "scene": "seems to show {}",
+    "text": "its text has {}",
+    "barcode": "a barcode in it holds {}",
     "related": "its original or an edit of it: {}",
 }
 
@@ -48,6 +53,7 @@ class Card:
     is_new: bool = False  # The page had not shown it when this visit began.
     is_gone: bool = False  # A later scan did not find it as it was.
     facets: tuple[Facet, ...] = ()
+    confirmed: tuple[Region, ...] = ()  # The boxes of its verdict, in its stored picture.
 
     @property
     def judged(self) -> Judged:
@@ -66,6 +72,24 @@ class Card:
         return (
             self.opinion.proposal is not None and bool(decision.reasons) and not decision.is_verdict
         )
+
+    @property
+    def can_be_covered(self) -> bool:
+        """Whether its own pixels were seen, so that it can have a copy."""
+        return bool(self.analysis.identity and not self.analysis.twin and not self.is_gone)
+
+    @property
+    def awaits_boxes(self) -> bool:
+        """Whether it has no verdict, and is flagged only for things that boxes can cover."""
+        decision = self.decision
+        if decision.is_verdict or not decision.reasons or not self.can_be_covered:
+            return False
+        is_read = all(issue.severity == Severity.EXTRA for issue in self.analysis.issues)
+        return is_read and all(x.is_runner_up or covering.can_cover(x) for x in decision.reasons)
+
+    def confirmed_boxes(self) -> list[Region]:
+        """Those of its verdict, in the upright photo."""
+        return [orientation.upright_region(x, self.analysis.orientation) for x in self.confirmed]
 
     def has_other_content(self) -> bool:
         """Whether its file is no longer what was scanned. One that has moved away is not so."""
@@ -90,7 +114,9 @@ class Card:
         if self.is_gone:
             return ()
         decision = self.decision
-        facets = [Facet("show", decision.outcome)]
+        facets = [Facet("show", "covered" if self.confirmed else decision.outcome)]
+        if self.awaits_boxes:
+            facets.append(Facet("show", "coverable"))
         if decision.is_verdict:
             facets.append(Facet("show", "mine"))
         elif self.opinion.detections:

@@ -8,16 +8,18 @@ import collections
 import dataclasses
 import operator
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from tagkd.core.console import log
 from tagkd.core.database import Action, ConflictError, StorageError
 from tagkd.core.errors import require
 from tagkd.media.identity import Identity
+from tagkd.media.regions import Region
 from tagkd.owner.store import VerdictStore
 from tagkd.scan.detections import Analysis
 from tagkd.scan.judge import AT_ONCE, Judge, Opinion
 from tagkd.scan.scanner import Scanner
+from tagkd.share import covering
 from tagkd.web import routes
 from tagkd.web.review.cards import Card, Facet
 from tagkd.web.review.similar import SimilarPhotos
@@ -69,6 +71,7 @@ class Collection:
 
     def _decide_again(self, card: Card) -> None:
         card.decision = self.judge.decision(card.analysis, card.opinion)
+        card.confirmed = self.judge.verdicts.boxes_on(card.analysis.identity)
         self._counts.subtract(card.facets)
         card.facets = card.current_facets()
         self._counts.update(card.facets)
@@ -122,15 +125,7 @@ class Collection:
 
     def mark(self, ids: Sequence[int], is_private: bool | None) -> list[Card]:
         """Stores a verdict on the photos that were seen, and returns them. None removes theirs."""
-        cards = [self.cards[index] for index in ids]
-        for card in cards:
-            if card.is_gone or card.has_other_content():
-                raise ConflictError(
-                    f"nothing was marked: {card.analysis.photo.id} has changed since it was "
-                    "scanned. " + ("Press “Sort”" if card.is_gone else "Press “Scan again”")
-                )
-        require(cards, "no photo is selected")
-        seen = [card for card in cards if card.analysis.identity]
+        seen = [card for card in self._unchanged(ids) if card.analysis.identity]
         require(seen, "a file that could not be seen takes no verdict")
         photos = [self._scanner.seen_photo(card.analysis) for card in seen]
         what = {True: "“Private” for", False: "“Fine” for", None: "the removal of the verdict on"}
@@ -138,6 +133,32 @@ class Collection:
             self._store.mark(photos, is_private, f"{what[is_private]} {name_of(seen)}")
             self._follow([photo.identity for photo in photos])
         return seen
+
+    def cover(self, regions: Mapping[int, Sequence[Region]]) -> list[Card]:
+        """Stores that each photo is fine under those regions of it, and returns the photos."""
+        cards = self._unchanged(list(regions))
+        require(all(card.can_be_covered for card in cards), "that file cannot be copied")
+        require(all(regions.values()), "add a box, or call the photo fine")
+        photos = [
+            (self._scanner.seen_photo(card.analysis), covering.stored_regions(card.analysis, own))
+            for card, own in zip(cards, regions.values(), strict=True)
+        ]
+        with self._turn:
+            self._store.mark_covered(photos, f"“Fine if covered” for {name_of(cards)}")
+            self._follow([photo.identity for photo, _ in photos])
+        return cards
+
+    def _unchanged(self, ids: Sequence[int]) -> list[Card]:
+        """Those cards, if their files are still what the page shows."""
+        cards = [self.cards[index] for index in ids]
+        require(cards, "no photo is selected")
+        for card in cards:
+            if card.is_gone or card.has_other_content():
+                raise ConflictError(
+                    f"nothing was marked: {card.analysis.photo.id} has changed since it was "
+                    "scanned. " + ("Press “Sort”" if card.is_gone else "Press “Scan again”")
+                )
+        return cards
 
     def undo(self, expected: int) -> tuple[Action, list[int]]:
         """Takes the last action back. Returns it, and the ids of its photos."""

@@ -108,6 +108,7 @@ class Review:
         self.summary: ShareSummary | None = None
         self.stale: list[StaleFile] = []  # In any shared folder, by the decisions as they are now.
         self.scanner = scanner
+        self.box_finder = scanner.with_boxes()
         self._flagged_in_output: list[StaleFile] = []  # Found by scanning it, at the last share.
         self._workdir = workdir
         self._options = options
@@ -152,8 +153,9 @@ class Review:
         revision = self.collection.revision
         stale = []
         if copies := record.read_copies(self._workdir):
-            originals = originals_of(self._photos(), self.library)
-            stale = audit.stale_copies(copies, originals, self.collection.judge.verdicts)
+            verdicts = self.collection.judge.verdicts
+            originals = originals_of(self._photos(), self.library, verdicts)
+            stale = audit.stale_copies(copies, originals, verdicts)
         flagged = [file for file in self._flagged_in_output if os.path.lexists(file.path)]
         self.stale = list({file.path: file for file in (*flagged, *stale)}.values())
         self._checked_revision = revision

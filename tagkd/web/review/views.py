@@ -1,13 +1,16 @@
 """What the page is told, as JSON."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterable, Sequence, Set
 
 import numpy as np
 
+from tagkd.core.errors import require
 from tagkd.media import paths
 from tagkd.media.issues import Severity
 from tagkd.scan.findings import phrase_of
+from tagkd.share import covering
 from tagkd.web.review.cards import EXPOSED, Card, Facet
 from tagkd.web.review.collection import Collection
 from tagkd.web.review.jobs import Review
@@ -19,7 +22,7 @@ _HEADINGS = {
     "unknown": "Not judged",
     "public": "Fine",
 }
-_SHOWN = (*_HEADINGS, "mine", "changed", "proposed", "allowed")
+_SHOWN = (*_HEADINGS, "mine", "changed", "proposed", "allowed", "covered", "coverable")
 _RANKS = {decision: rank for rank, decision in enumerate(_HEADINGS)}
 _MOST_REASONS = 200  # In the filter. Tags can make thousands.
 _CANDIDATES = 2000  # A question is chosen among this many photos, so that it comes quickly.
@@ -101,6 +104,25 @@ def proposals(collection: Collection, count: int) -> list[int]:
     return sorted(ids, key=lambda index: cards[index].opinion.proposal or 0)[:count]
 
 
+def coverable(collection: Collection, skipped: Set[int], count: int) -> list[int]:
+    """The next photos that boxes might make fine."""
+    ids = (x for x in collection.present() if x not in skipped and collection.cards[x].awaits_boxes)
+    return list(itertools.islice(ids, count))
+
+
+def boxes(review: Review, index: int) -> View:
+    """The boxes that a photo's owner has confirmed, or else those that are found. It is slow."""
+    card = review.collection.cards[index]
+    if card.confirmed:
+        return {"regions": card.confirmed_boxes(), "doubts": []}
+    require(card.can_be_covered, "that file cannot be copied")
+    [[(analysis, _)]] = filter(None, review.box_finder.judged([card.analysis.photo]))
+    is_same = analysis.identity == card.analysis.identity
+    require(is_same, "it has changed since it was scanned; press “Scan again”")
+    found = covering.to_cover(analysis)
+    return {"regions": [x.region for x in found], "doubts": covering.doubts(analysis, found)}
+
+
 def _why(card: Card) -> str:
     if card.is_gone:
         return "It has changed or left the folder"
@@ -119,7 +141,8 @@ def cards(collection: Collection, ids: Sequence[int], run: str) -> list[View]:
     for index, similar in zip(ids, collection.similar.counts(ids), strict=True):
         card = collection.cards[index]
         decision = card.decision
-        heading = _HEADINGS[decision.outcome] + (", you said" if decision.is_verdict else "")
+        heading = "Fine if covered" if card.confirmed else _HEADINGS[decision.outcome]
+        heading += ", you said" if decision.is_verdict else ""
         is_shown = card.analysis.identity is not None and not card.is_gone
         exposes = ", ".join(EXPOSED[kind] for kind in card.analysis.photo.exposes)
         boxes = [{"region": x.region, "name": phrase_of(x)} for x in decision.reasons if x.region]
@@ -133,6 +156,8 @@ def cards(collection: Collection, ids: Sequence[int], run: str) -> list[View]:
             "why": _why(card),
             "exposes": f"Exposes {exposes}" if exposes else "",
             "boxes": boxes,
+            "covered": card.confirmed_boxes(),
+            "coverable": card.can_be_covered,
             "verdict": decision.outcome == "private" if decision.is_verdict else None,
             "similar": similar,
         }

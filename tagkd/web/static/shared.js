@@ -4,7 +4,7 @@
 export const $ = (id) => document.getElementById(id);
 export const number = (count) => count.toLocaleString("en");
 export const percent = (share) => `${Math.round(100 * share)}%`;
-export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+export const counted = (count, noun, plural = `${noun}s`) => `${number(count)} ${count === 1 ? noun : plural}`;
 
 export function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);

@@ -2,19 +2,17 @@ import contextlib
 import csv
 import io
 import os
-import shutil
 import subprocess
 import sys
 
 import numpy as np
 import pytest
 from PIL import Image
-from selenium import webdriver
 
 from tagkd.active.project.settings import LabelSettings
 from tagkd.web.label import server
 from tagkd.web.label.app import create_app
-from tests.helpers import FIXTURES, ROOT, TINY_BERT, photo_with
+from tests.helpers import FIXTURES, ROOT, TINY_BERT, client_of, photo_with
 
 COLOURS = {"red": (200, 40, 40), "green": (40, 200, 40), "blue": (40, 40, 200)}
 IDS = {"red": 1, "green": 2, "blue": 3}
@@ -47,7 +45,7 @@ class Page:
     """Makes the requests that the page makes."""
 
     def __init__(self, project):
-        self.project, self.client = project, create_app(project).test_client()
+        self.project, self.client = project, client_of(create_app, project)
 
     @property
     def state(self):
@@ -110,19 +108,3 @@ def launched(folder, *more):
             yield process, address
         finally:
             process.kill()
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not program or not shutil.which("chromedriver"):
-        pytest.skip("needs Chromium and its driver: apt-get install chromium chromium-driver")
-    options = webdriver.ChromeOptions()
-    options.binary_location = program
-    for flag in ("headless=new", "disable-dev-shm-usage", "disable-component-update"):
-        options.add_argument(f"--{flag}")
-    options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
-    if os.geteuid() == 0:  # Chromium's sandbox does not start for root.
-        options.add_argument("--no-sandbox")
-    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as driver:
-        yield driver

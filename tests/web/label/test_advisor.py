@@ -8,7 +8,7 @@ from scipy.special import softmax
 from tagkd.active.learner import Learner
 from tagkd.active.pool import Pool
 from tagkd.active.project.advisor import Advisor
-from tagkd.active.project.store import NONE_OF_THESE, SKIP
+from tagkd.active.project.decisions import NONE_OF_THESE, SKIP
 
 THINGS = ("dog", "tiger", "train", "flower", "boat")
 GERMAN = ("hund", "raubkatze", "zug", "blume", "boot")

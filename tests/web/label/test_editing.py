@@ -9,11 +9,12 @@ import numpy as np
 import pytest
 
 from tagkd.active.project.advisor import Advisor
+from tagkd.active.project.decisions import NONE_OF_THESE, SKIP
 from tagkd.active.project.settings import LabelSettings
-from tagkd.active.project.store import NONE_OF_THESE, SKIP, LabelStore
+from tagkd.active.project.store import LabelStore
 from tagkd.web.label import server
 from tests.helpers import FIXTURES
-from tests.web.label.conftest import IDS, colour_of, opened
+from tests.web.label.conftest import IDS, Page, colour_of, opened
 
 
 def names(state):
@@ -88,28 +89,28 @@ def test_every_kind_of_action_is_undone_in_turn(page):
         assert decided() == before
 
 
-def test_a_tab_undoes_its_own_actions_unless_another_has_built_on_them(page):
-    def post(tab, action, **body):
-        return page.client.post(f"/api/{action}", json=body, headers={"X-Tab": tab}).json
+def test_undo_goes_back_in_order_whichever_tab_acted_and_can_be_redone(page):
+    other = Page(page.project)
+    page.upload(f"file_name,label\n{quoted(page.state['queue'][0]['name'])},teal\n")
+    page.post("answer", photo=page.state["queue"][0]["id"], answer=1)
+    assert [x["labelled"] for x in other.post("undo")["classes"]] == [0, 0, 0, 1]
+    assert names(other.post("undo")) == list(IDS)
+    assert page.post("redo")["note"].startswith("restored an import")
+    assert [x["labelled"] for x in page.post("redo")["classes"]] == [1, 0, 0, 1]
+    assert page.state["redo"] is None
 
-    post("a", "add_class", name="teal")
-    post("a", "answer", photo=1, answer=1)
-    post("b", "answer", photo=2, answer=4)
-    assert [x["labelled"] for x in post("a", "undo")["classes"]] == [0, 0, 0, 1]
-    assert "another tab has built on it" in post("a", "undo")["error"]
-    assert post("b", "undo")["labelled"] == 0
-    assert post("b", "undo")["note"] == "there is nothing to undo"
-    assert names(post("a", "undo")) == list(IDS)
+
+def quoted(name):
+    return '"{}"'.format(name.replace('"', '""'))
 
 
 def test_the_same_command_brings_nothing_back(folder, tmp_path):
-    quoted = (path.name.replace('"', '""') for path in sorted(folder.iterdir())[:3])
-    first, second, third = (f'"{name}"' for name in quoted)
+    first, second, third = (quoted(path.name) for path in sorted(folder.iterdir())[:3])
     table = tmp_path / "start.csv"
     table.write_text(f"file_name,label\n{first},red\n{second},teal\n")
     with opened(folder, import_labels=str(table)) as page:
         assert page.state["labelled"] == 2
-        page.client.post("/api/undo", json={}, headers={"X-Tab": "new"})
+        page.post("undo")
         page.post("rename_class", id=1, name="scarlet")
         page.post("remove_class", id=3)
     with opened(folder, import_labels=str(table)) as page:
@@ -141,7 +142,7 @@ def test_no_answer_waits_for_a_refit_and_a_failed_refit_is_told(page, monkeypatc
 
 @pytest.fixture
 def released(tmp_path):
-    return shutil.copy(FIXTURES / "release1/label/labels.sqlite", tmp_path)
+    return shutil.copy(FIXTURES / "release1/label/labels.sqlite", tmp_path / "labels.sqlite")
 
 
 def test_a_store_of_the_release_is_upgraded_whole(released, tmp_path):
@@ -156,14 +157,14 @@ def test_a_store_of_the_release_is_upgraded_whole(released, tmp_path):
         assert decisions.classes == {1: "one", 2: "zwei, größer", 3: "three"}
         assert decisions.first_names[2] == "two" and decisions.groups == hints != {}
         assert decisions.answers == {20: 1, 8: 2, 13: 3, 11: NONE_OF_THESE, 24: SKIP, 14: 1}
-        assert store.undo(store.last_action()) == f"the answer for {store.paths()[14]}"
+        assert store.undo().about == f"the answer for {store.paths()[14]}"
     LabelStore(tmp_path / "new").close()
     columns = (
         "SELECT m.name, c.name, c.type FROM sqlite_master m, pragma_table_info(m.name) c"
         " WHERE m.type = 'table' AND m.name NOT LIKE 'sqlite%' ORDER BY 1, c.cid"
     )
     assert read(released, columns) == read(tmp_path / "new", columns)
-    assert read(released, "SELECT * FROM photos") == photos
+    assert read(released, "SELECT id, path, digest, look, draw FROM photos") == photos
     assert read(released, "PRAGMA foreign_key_check") == []
 
 

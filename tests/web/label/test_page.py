@@ -12,11 +12,12 @@ from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.select import Select
 from selenium.webdriver.support.wait import WebDriverWait
 
+from tagkd.active.project.decisions import NONE_OF_THESE, SKIP
 from tagkd.active.project.library import load_library
 from tagkd.active.project.project import Project
 from tagkd.active.project.settings import LabelSettings
-from tagkd.active.project.store import NONE_OF_THESE, SKIP, LabelStore
-from tagkd.web import serving
+from tagkd.active.project.store import LabelStore
+from tagkd.web import guards, serving
 from tagkd.web.label.app import create_app
 from tests.helpers import FIXTURES, TINY_BERT
 from tests.web.label.conftest import COLOURS, IDS, MARKUP, colour_of, draw_folder
@@ -69,7 +70,7 @@ class Person:
     def start(self, classes=tuple(COLOURS), view="", size=DESKTOP):
         self.project = self.open_project(classes)
         self.resize(size)
-        self.browser.get(f"{self.site.address}?{self.project.identity}#{view}")
+        self.browser.get(f"{self.site.address}?token=token#{view}")
         self.until(lambda: self.text("#count"))
 
     def resize(self, size):
@@ -117,7 +118,7 @@ def person(browser, site, library, tmp_path_factory):
             stack.callback(store.close)
             project = Project(library, store, classes)
             stack.callback(project.close)
-            site.app = create_app(project)
+            site.app = create_app(project, guards.Access("token"))
             return project
 
         site.running.set()
@@ -198,7 +199,7 @@ def test_enter_presses_a_focused_skip_once(person):
     assert person.stored()[1] in IDS.values()
 
 
-def test_undo_takes_back_this_tabs_unconfirmed_answer(person):
+def test_undo_takes_back_an_answer_that_was_saved_but_not_confirmed(person):
     person.start()
     person.type("1")
     name = person.text("#name")
@@ -210,9 +211,8 @@ def test_undo_takes_back_this_tabs_unconfirmed_answer(person):
     assert "1 key after it" in person.text("#error") and not person.text("#status")
     assert person.stored() == [1, 2] and person.text("#name") == name
     person.site.loses_answers = False
-    person.project.answer(person.project.checks[-1], 3)  # As from elsewhere.
     person.type("u")
-    assert person.stored() == [1, 3] and person.text("#name") == name
+    assert person.stored() == [1] and person.text("#name") == name
 
 
 def test_a_label_is_corrected_cleared_and_undone_under_progress(person):

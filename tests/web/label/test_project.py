@@ -7,12 +7,13 @@ import pytest
 import scipy.stats
 
 from tagkd.__main__ import main
+from tagkd.active.project.decisions import NONE_OF_THESE, SKIP
 from tagkd.active.project.matching import PhotoFile
-from tagkd.active.project.settings import LabelSettings
-from tagkd.active.project.store import NONE_OF_THESE, SKIP, LabelStore
+from tagkd.active.project.store import LabelStore
 from tagkd.core.errors import UserError
 from tagkd.data.albums import read_album
 from tagkd.web import serving
+from tagkd.web.address import Address
 from tagkd.web.guards import Access
 from tagkd.web.label.app import create_app
 from tests.helpers import snapshot
@@ -65,9 +66,9 @@ def test_undo_skip_and_none_of_these(page):
     first = page.state["queue"][0]["id"]
     action = page.post("answer", photo=first, answer=NONE_OF_THESE)["undo"]
     assert page.state["none"]["labelled"] == 1 and page.state["undo"] == action
-    for _ in range(2):  # As a double click sends it.
-        state = page.post("undo", action=action)
-        assert (state["queue"][0]["id"], state["labelled"], state["undo"]) == (first, 0, None)
+    state = page.post("undo", action=action["id"])
+    assert (state["queue"][0]["id"], state["labelled"], state["undo"]) == (first, 0, None)
+    page.post("undo", 409, action=action["id"])
     state = page.post("answer", photo=first, answer=SKIP)
     assert state["change"] is None
     assert state["skipped"] == 1 and first not in [photo["id"] for photo in page.label(20)]
@@ -92,7 +93,7 @@ def test_a_double_click_or_a_second_tab_neither_doubles_nor_loses_a_label(page):
     page.post("answer", 409, photo=photo, answer=SKIP)
     state = page.post("answer", photo=photo, answer=2, replaces=1)
     assert [entry["labelled"] for entry in state["classes"]] == [0, 1, 0]
-    state = page.post("undo", action=state["undo"])
+    state = page.post("undo", action=state["undo"]["id"])
     assert [entry["labelled"] for entry in state["classes"]] == [1, 0, 0]
 
 
@@ -105,8 +106,8 @@ def test_accuracy_comes_from_check_photos_alone_which_teach_nothing(page):
     page.post("answer", photo=checks[-1], answer=NONE_OF_THESE, replaces=1)
     assert "none of these" in [row["label"] for row in page.table("predictions.csv")]
     np.testing.assert_allclose(project.estimates().confidence, confidence, atol=1e-3)
-    page.post("undo", action=page.state["undo"])
-    page.post("undo", action=page.state["undo"])
+    page.post("undo", action=page.state["undo"]["id"])
+    page.post("undo", action=page.state["undo"]["id"])
     asked = [photo for photo in page.label(12) if photo["check"]]
     assert [photo["id"] for photo in asked] == checks[: len(asked)] and len(asked) >= 2
     assert all(photo["suggested"] is None for photo in asked)
@@ -164,10 +165,9 @@ def test_a_label_does_not_pass_to_another_photo_of_the_same_name(folder):
         assert "names no photo" in page.upload(page.client.get("/export/labels.csv").text)["error"]
 
 
-def test_a_stale_tab_undoes_only_its_own_photo_and_cannot_write_to_another_project(page):
-    first = page.label(3)[0]
-    state = page.post("answer", photo=first["id"], answer=IDS[colour_of(first["name"])])
-    assert first["name"] in page.post("undo", action=state["undo"])["note"]
+def test_a_stale_tab_cannot_write_to_another_project(page):
+    state = page.state
+    first = state["queue"][0]
     body = {"photo": first["id"], "answer": 1}
     for project, status in (("another", 412), (state["project"], 200)):
         sent = page.client.post("/api/answer", json=body, headers={"X-Project": project})
@@ -175,7 +175,7 @@ def test_a_stale_tab_undoes_only_its_own_photo_and_cannot_write_to_another_proje
 
 
 def test_check_photos_stay_few_as_a_folder_grows(tmp_path):
-    files = [PhotoFile(str(number), str(number), b"") for number in range(8000)]
+    files = [PhotoFile(str(number), str(number), b"", str(number)) for number in range(8000)]
     with contextlib.closing(LabelStore(tmp_path / "store")) as store:
         small, large = (
             {x.id for x in store.register("", files[:n]) if x.check_draw} for n in (900, 8000)
@@ -201,7 +201,7 @@ def test_exports_stay_text_and_come_back_whole(folder):
         assert labels == {(row["file_name"], row["label"]) for row in tables["labels.csv"]}
         assert "6 were here already" in page.upload(text)["note"]
         page.post("remove_class", 400, id=1)
-        state = page.post("undo", action=page.state["undo"])
+        state = page.post("undo", action=page.state["undo"]["id"])
         assert state["labelled"] == 0 and "an import of 6" in state["note"]
         assert state["classes"] == state["queue"] == []
     (folder / "metadata.csv").write_text(text)
@@ -273,14 +273,10 @@ def test_only_the_page_itself_is_served_and_only_the_pools_photos(page):
     assert "default-src 'self'" in get("/").headers["Content-Security-Policy"]
 
 
-def test_any_other_address_needs_the_token(page, monkeypatch):
+def test_every_address_needs_the_token(page, monkeypatch):
     monkeypatch.delenv("TAGKD_TOKEN", raising=False)
-    assert not any(
-        serving.access_for(LabelSettings(host=x)).token for x in (LabelSettings.host, "::1")
-    )
-    assert all(
-        serving.access_for(LabelSettings(host=x)).token for x in ("0.0.0.0", "", "nas.example")
-    )
+    tokens = {serving.access_for(Address(host=x)).token for x in ("127.0.0.1", "nas.example")}
+    assert list(map(len, tokens)) == [32, 32]
     client = create_app(page.project, Access("secret", ("nas.example",))).test_client()
     home = "http://nas.example"
     for path in ("/", "/?token=é", "/api/state?token=secret", "/photo/1", "/export/labels.csv"):
@@ -306,7 +302,7 @@ def test_a_folder_that_is_in_use_or_is_anothers_or_is_newer_is_refused(folder, t
         pass
     assert store.read_bytes() == content
     with contextlib.closing(sqlite3.connect(store)) as database:
-        database.execute("PRAGMA user_version = 3")
+        database.execute("PRAGMA user_version = 99")
     with pytest.raises(UserError, match="upgrade tagkd"), opened(folder):
         pass
     store.write_bytes(b"not a database" * 99)

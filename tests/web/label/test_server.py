@@ -4,6 +4,7 @@ import csv
 import json
 import threading
 import urllib.request
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -13,9 +14,11 @@ CLASSES = f"--classes={','.join(COLOURS)}"
 
 
 def call(address, path, body=None):
-    data, headers = body and json.dumps(body).encode(), {"Content-Type": "application/json"}
+    site, token = address.split("?token=")
+    data = body and json.dumps(body).encode()
+    headers = {"Content-Type": "application/json", "Cookie": f"tagkd_{urlsplit(site).port}={token}"}
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with direct.open(urllib.request.Request(address + path, data, headers)) as response:
+    with direct.open(urllib.request.Request(site + path, data, headers)) as response:
         return response.read().decode()
 
 

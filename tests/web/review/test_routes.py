@@ -10,20 +10,22 @@ import time
 import numpy as np
 import pytest
 from PIL import Image
-from tagkd.web.review.entries import Sighting
 
 import tagkd
 from tagkd.__main__ import main
 from tagkd.core.database import StorageError
 from tagkd.owner import personal_model
+from tagkd.owner.preferences import PreferenceChanges
 from tagkd.owner.store import VerdictStore
-from tagkd.scan.scanner import Scanner, ScannerOptions
+from tagkd.scan.scanner import Scanner
 from tagkd.share import copies
+from tagkd.web import guards
 from tagkd.web.review import server
 from tagkd.web.review.app import create_app
-from tagkd.web.review.similar import Sketches
-from tests.helpers import snapshot
-from tests.web.review.conftest import draw
+from tagkd.web.review.similar import SimilarPhotos
+from tests.helpers import client_of, snapshot
+from tests.magenta_faces import is_magenta
+from tests.pixel_helpers import draw, with_faces
 
 SCREENS = [f"screens/{number}.jpg" for number in range(3)]
 
@@ -40,7 +42,7 @@ class Page:
 
     def __init__(self, review):
         self.review = review
-        self.client = create_app(review).test_client()
+        self.client = client_of(create_app, review)
         self.run = self.state["run"]
 
     @property
@@ -62,34 +64,41 @@ class Page:
         assert response.status_code == 200, response.text
         return response.json
 
-    def post(self, path, status=200, tab="one", **body):
-        response = self.client.post(
-            f"/api/{path}?run={self.run}", json=body, headers={"X-Tab": tab}
-        )
+    def post(self, path, status=200, **body):
+        response = self.client.post(f"/api/{path}?run={self.run}", json=body)
         assert response.status_code == status, response.text
         return response.json
 
     def cards(self, **filters):
-        places = ",".join(map(str, self.get("order", **filters)["places"]))
-        photos = self.get("cards", places=places)["photos"] if places else []
+        ids = ",".join(map(str, self.get("order", **filters)["ids"]))
+        photos = self.get("cards", ids=ids)["photos"] if ids else []
         return {card["name"]: card for card in photos}
 
-    def mark(self, names, private, **more):
+    def decisions(self):
+        return {name: card["decision"] for name, card in self.settle().cards().items()}
+
+    def mark(self, names, private, overrule=True, **more):
         cards = self.cards()
-        return self.post("mark", places=[cards[x]["place"] for x in names], private=private, **more)
+        ids = [cards[name]["id"] for name in names]
+        return self.post("mark", ids=ids, private=private, overrule=overrule, **more)
+
+    def travel(self, step):
+        return self.post(step, action=self.state[step]["id"])
+
+    def start_share(self, output, status=200, keep_date=False):
+        return self.post("share", status, output=str(output), keep_date=keep_date, keep_names=True)
 
     def share(self, output):
-        self.post("share", output=str(output), keep_date=False)
+        self.start_share(output)
         return self.settle().get("shared")
 
 
 @pytest.fixture
 def opened(library, model):
     @contextlib.contextmanager
-    def opened(settled=True):
-        request = server.Request(
-            str(library), str(library.parent / "work"), ScannerOptions(str(model))
-        )
+    def opened(settled=True, **changes):
+        changes = PreferenceChanges(str(model), **changes)
+        request = server.ReviewRequest(str(library), str(library.parent / "work"), changes=changes)
         with server.open_review(request) as review:
             yield Page(review).settle() if settled else Page(review)
 
@@ -102,15 +111,22 @@ def page(opened):
         yield page
 
 
-def test_the_workdir_keeps_the_concepts_of_the_last_review(library, model, opened, caplog):
-    work = library.parent / "work"
-    request = server.Request(str(library), str(work), ScannerOptions(str(model), ["whiteboard"]))
-    with server.open_review(request):
+def test_a_review_without_also_keeps_the_owners_concepts(opened):
+    with opened(also=["whiteboard"]):
         pass
-    assert list(Scanner(model, ["map"], workdir=work).model.own_concepts) == ["map", "whiteboard"]
-    with opened():
-        assert "no longer looking for 'whiteboard'" in caplog.text
-    assert not Scanner(model, workdir=work).model.own_concepts
+    with opened() as page:
+        assert page.state["also"] == ["whiteboard"]
+
+
+def test_nobody_without_the_token_sees_or_changes_anything(page):
+    url, access = page.cards()["child.jpg"]["url"], guards.Access("the token")
+    app, ticket = create_app(page.review, access), access.ticket
+    stranger, browser = app.test_client(), app.test_client()
+    assert browser.get(f"/?token={ticket}").status_code == 302
+    assert browser.get("/api/state").status_code == 200
+    for path in ("/", f"/?token={ticket}", "/?token=", "/api/state", f"/{url}"):
+        assert stranger.get(path).status_code == 403
+    assert stranger.post("/api/mark", json={"ids": [0], "private": False}).status_code == 403
 
 
 def test_the_order_the_reasons_and_the_filters(library, opened):
@@ -131,82 +147,119 @@ def test_the_order_the_reasons_and_the_filters(library, opened):
         groups = page.get("unjudged")["groups"]
         assert [group["names"] for group in groups] == [["film.mov"], ["letter.pdf"]]
         assert "video" in groups[0]["cause"] and page.state["unjudged"] == 2
-        alike = page.get(f"alike/{cards[SCREENS[1]]['place']}")["places"]
-        assert alike == [cards[SCREENS[number]]["place"] for number in (1, 0, 2)]
+        similar = page.get(f"similar/{cards[SCREENS[1]]['id']}")["ids"]
+        assert similar == [cards[SCREENS[number]]["id"] for number in (1, 0, 2)]
 
 
-def test_a_verdict_teaches_and_each_tab_takes_back_its_own(page, library, model):
+def test_a_fine_verdict_only_proposes_and_undo_goes_back_in_order(page, library, model):
     skipped = []
     while (asked := page.post("question", skipped=skipped)["photo"])["name"] not in SCREENS:
-        assert asked["place"] not in skipped
-        skipped.append(asked["place"])
-    assert page.post("question", skipped=[*skipped, asked["place"]])["photo"] != asked
-    first = page.mark([asked["name"]], False)["undo"]
+        assert asked["id"] not in skipped
+        skipped.append(asked["id"])
+    page.mark([asked["name"]], False)
     others = sorted(set(SCREENS) - {asked["name"]})
-    changed = page.settle().cards(show="changed")
-    assert sorted(changed) == others and page.state["counts"]["changed"] == 2
-    assert (
-        changed[others[0]]["why"] == "Resembles photos that you called fine; seems to show a screen"
-    )
-    scanned = tagkd.Scanner(model, workdir=library.parent / "work").scan(library)
-    assert {x.id.removeprefix(f"{library}/"): x.decision for x in scanned} == {
-        name: card["decision"] for name, card in page.cards().items()
-    }
+    assert sorted(page.settle().cards(show="review")) == others
+    assert sorted(card["name"] for card in page.get("proposals")["photos"]) == others
+    scanned = tagkd.Scanner(workdir=library.parent / "work").scan(library)
+    assert {x.id.removeprefix(f"{library}/"): x.decision for x in scanned} == page.decisions()
 
-    both = page.mark([*SCREENS, "film.mov"], True, tab="two")
-    assert both["note"] == "saved as private: 3 photos, but not the 1 that could not be seen"
-    assert page.post("undo", action=both["undo"], tab="two")["undo"] is None
-    assert {x: card["verdict"] for x, card in page.cards(show="mine").items()} == {
-        asked["name"]: False
-    }
-    assert page.post("undo", action=first)["place"] == asked["place"]
+    note = page.mark([*SCREENS, "film.mov"], True)["note"]
+    assert note == "saved as private: 3 photos, but not the 1 that could not be seen"
+    other_tab = Page(page.review)
+    assert other_tab.travel("undo")["note"] == "took back “Private” for 3 photos"
+    assert {x: y["verdict"] for x, y in page.cards(show="mine").items()} == {asked["name"]: False}
+    assert page.travel("undo")["id"] == asked["id"] and page.state["undo"] is None
+    other_tab.travel("redo")
+    assert page.state["undo"]["only"] == [asked["id"]]
+    page.mark([asked["name"]], None)
     assert sorted(page.settle().cards(show="review")) == SCREENS and page.state["answers"] == 0
 
 
+def test_an_undo_that_another_tab_has_overtaken_does_nothing(page):
+    seen = page.mark(["fine0.jpg"], True)["undo"]["id"]
+    page.mark(["fine1.jpg"], True)
+    page.post("undo", 409, action=seen)
+    assert page.state["answers"] == 2
+
+
+def test_many_photos_become_fine_over_a_private_one_only_after_a_question(page):
+    page.mark(["fine0.jpg"], True)
+    names = ["fine0.jpg", "child.jpg", *SCREENS]
+    question = page.mark(names, False, overrule=None)
+    assert question == {"overruled": {"photos": 5, "private": 2, "by_owner": 1}}
+    assert page.state["answers"] == 1
+    page.mark(names, False, overrule=False)
+    assert [page.decisions()[name] for name in names] == 2 * ["private"] + 3 * ["public"]
+
+
+def test_a_rule_clears_its_kind_and_is_kept(opened, library):
+    with opened() as page:
+        page.mark([SCREENS[0]], True)
+        page.post("rule", kind="screen", allowed=True)
+        page.post("rule", 400, kind="deleted", allowed=True)
+        decisions = page.decisions()
+        assert decisions[SCREENS[0]] == decisions["child.jpg"] == "private"
+        page.travel("undo")
+    with opened() as page:
+        assert sorted(page.cards(show="allowed")) == SCREENS
+        page.post("rule", kind="screen", allowed=False)
+        assert sorted(page.settle().cards(show="review")) == SCREENS
+
+
 def test_a_verdict_waits_neither_for_the_scan_nor_for_learning(opened, monkeypatch):
-    go_on, looks, fit = threading.Event(), Scanner.looks, personal_model.fit
+    go_on, judged, fit = threading.Event(), Scanner.judged, personal_model.fit
 
-    def slow_looks(scanner, photos):
-        for look in looks(scanner, photos):
-            yield look
-            go_on.wait(120)
+    def slowly(scanner, photos):
+        for group in judged(scanner, photos):
+            for one in group:
+                yield [one]
+                go_on.wait(120)
 
-    monkeypatch.setattr(Scanner, "looks", slow_looks)
-    monkeypatch.setattr(
-        personal_model, "fit", lambda *arrays, **named: go_on.wait(120) and fit(*arrays, **named)
-    )
+    monkeypatch.setattr(Scanner, "judged", slowly)
+    monkeypatch.setattr(personal_model, "fit", lambda *arrays: go_on.wait(120) and fit(*arrays))
     with opened(settled=False) as page:
         until(page.cards)
         [(name, before)] = page.cards().items()
         page.mark([name], False)
         state = page.state
         assert state["scan"]["running"] and state["learning"] and state["counts"]["public"] == 1
-        assert "scan" in page.post("share", 409, output="/unused", keep_date=False)["error"]
+        assert "scan" in page.start_share("/unused", 409)["error"]
         go_on.set()
-        assert page.settle().cards()[name]["place"] == before["place"]
-        assert list(page.cards(show="changed")) == ["child.jpg"]
-        assert before["place"] not in page.get("order", start=1)["places"]
+        assert page.settle().cards()[name]["id"] == before["id"]
+        assert before["id"] not in page.get("order", start=1)["ids"]
 
 
-def test_after_a_restart_verdicts_follow_content_and_old_places_are_refused(library, opened):
+def test_after_a_restart_verdicts_follow_content_and_old_ids_are_refused(library, opened):
     with opened() as page:
-        assert len(page.cards(age="new")) == 10
         page.mark(["fine0.jpg", "child.jpg"], True)
         old_run, old_url = page.run, page.cards()["fine0.jpg"]["url"]
     (library / "fine0.jpg").rename(library / "screens/moved.jpg")
     draw(library / "child.jpg", "private", 7)
     with opened() as page:
         assert list(page.cards(show="mine")) == ["screens/moved.jpg"]
-        assert list(page.cards(age="new")) == ["child.jpg"]
         assert page.client.get(f"/{old_url}").status_code == 409
         page.run = old_run
-        assert "started again" in page.post("mark", 409, places=[0], private=False)["error"]
+        assert "started again" in page.post("mark", 409, ids=[0], private=False)["error"]
         assert page.state["answers"] == 2
+
+
+def test_new_means_not_shown_before_this_visit_with_or_without_a_restart(library, opened):
+    with opened():
+        pass
+    with opened() as page:
+        assert len(page.cards(age="new")) == 10
+        draw(library / "late.jpg", "public", 9)
+        page.post("scan")
+        assert page.settle().state["counts"]["new"] == 1
+    with opened() as page:
+        assert list(page.cards(age="new")) == ["late.jpg"]
+        page.post("visit")
+        assert not page.cards(age="new")
 
 
 def test_a_file_that_changed_is_neither_shown_nor_marked_until_it_is_scanned(page, library):
     before = page.cards()
-    url, place = f"/{before['fine0.jpg']['url']}", before["fine0.jpg"]["place"]
+    url, index = f"/{before['fine0.jpg']['url']}", before["fine0.jpg"]["id"]
     assert Image.open(io.BytesIO(page.client.get(url).data)).size == (48, 36)
     draw(library / "fine0.jpg", "private", 5)
     (library / "fine2.jpg").touch()
@@ -221,20 +274,21 @@ def test_a_file_that_changed_is_neither_shown_nor_marked_until_it_is_scanned(pag
     page.post("scan")
     after = page.settle().cards()
     assert after["fine0.jpg"]["decision"] == "private" and "fine3.jpg" not in after
-    assert [x for x in after if after[x]["place"] != before[x]["place"]] == ["fine0.jpg"]
-    assert page.get("cards", places=place)["photos"][0]["heading"] == "Gone"
-    page.post("mark", 409, places=[place], private=False)
+    assert [x for x in after if after[x]["id"] != before[x]["id"]] == ["fine0.jpg"]
+    assert page.get("cards", ids=index)["photos"][0]["heading"] == "Gone"
+    page.post("mark", 409, ids=[index], private=False)
 
 
-def test_a_photo_keeps_its_place_whatever_the_last_digits_of_its_score(page):
+def test_a_photo_keeps_its_card_whatever_the_last_digits_of_its_score(page):
     collection = page.review.collection
-    before = list(collection.entries)
-    look = next(entry.look for entry in before if entry.look.digest)
-    rounded = look.seen._replace(p_private=look.seen.p_private + 1e-12)
-    collection.add([Sighting(dataclasses.replace(look, seen=rounded), "")])
-    assert collection.entries == before
-    collection.add([Sighting(dataclasses.replace(look, digest="other"), "")])
-    assert len(collection.entries) == len(before) + 1
+    before = list(collection.cards)
+    analysis = next(card.analysis for card in before if card.analysis.identity)
+    rounded = [x._replace(score=x.score + 1e-12) for x in analysis.detections]
+    collection.add([dataclasses.replace(analysis, detections=rounded)], [b""])
+    assert collection.cards == before
+    other = analysis.identity._replace(file="other")
+    collection.add([dataclasses.replace(analysis, identity=other)], [b""])
+    assert len(collection.cards) == len(before) + 1
 
 
 def test_a_picture_is_turned_as_its_sidecar_says(library, opened):
@@ -264,24 +318,28 @@ def test_a_verdict_that_cannot_be_stored_is_not_shown(page, monkeypatch):
     assert page.cards()["child.jpg"]["decision"] == "private" and page.state["undo"] is None
 
 
-@pytest.mark.parametrize("places", [[], [-1], [99], [True], ["0"], [[0]], [0.0]])
-def test_bad_places_mark_nothing(page, places):
-    page.post("mark", 400, places=places, private=False)
+@pytest.mark.parametrize("ids", [[], [-1], [99], [True], ["0"], [[0]], [0.0]])
+def test_bad_ids_mark_nothing(page, ids):
+    page.post("mark", 400, ids=ids, private=False)
     assert page.state["answers"] == 0
 
 
 def test_sharing(page, library, monkeypatch):
     output, before = library.parent / "out", snapshot(library)
     for bad, words in {library / "out": "inside the library", "out": "whole path"}.items():
-        assert words in page.post("share", 400, output=str(bad), keep_date=False)["error"]
+        assert words in page.start_share(bad, 400)["error"]
     page.mark([f"fine{number}.jpg" for number in range(4)], False)
     page.mark(["fine0.jpg"], True)
     summary = page.share(output)
     assert sorted(path.name for path in output.iterdir()) == ["fine1.jpg", "fine2.jpg", "fine3.jpg"]
     left_out = {name: group["cause"] for group in summary["left_out"] for name in group["names"]}
     assert left_out["fine0.jpg"] == "You marked it private" and len(left_out) == 8
+
     page.mark(["fine1.jpg"], True)
-    assert page.share(output)["no_longer_public"] == [str(output / "fine1.jpg")]
+    assert page.settle().state["stale"] == 1
+    assert page.get("stale")["groups"][0]["names"] == [str(output / "fine1.jpg")]
+    assert page.post("remove_stale")["stale"] == 0
+    assert sorted(path.name for path in output.iterdir()) == ["fine2.jpg", "fine3.jpg"]
     assert snapshot(library) == before
 
     go_on = threading.Event()
@@ -291,12 +349,43 @@ def test_sharing(page, library, monkeypatch):
         raise OSError("no space left")
 
     monkeypatch.setattr(copies, "clean_copy", fail_later)
-    page.post("share", output=str(output), keep_date=True)
+    page.start_share(output, keep_date=True)
     page.mark(["fine2.jpg"], True, status=409)
     go_on.set()
-    failed = page.settle().get("shared")
-    assert "no space left" in failed["error"]
-    assert f"NO LONGER PUBLIC: {output / 'fine1.jpg'}" in failed["warnings"][0]
+    assert "no space left" in page.settle().get("shared")["error"]
+
+
+def test_the_old_copy_of_a_photo_that_was_redacted_since_is_shown(page, library):
+    output = library.parent / "out"
+    page.share(output)
+    draw(library / "fine1.jpg", "public", 11)
+    assert "see those first" in page.share(output)["error"]
+    page.settle()
+    assert page.get("stale")["groups"][0]["names"] == [str(output / "fine1.jpg")]
+
+
+def test_boxes_are_stored_like_a_verdict(library, opened, magenta_faces):
+    with_faces().save(library / "class.png")
+    with opened() as page:
+        index = page.cards()["class.png"]["id"]
+        waiting = page.post("coverable", skipped=[], count=9)["photos"]
+        assert {card["why"] for card in waiting} == {"Seems to show children"} and len(waiting) == 3
+        assert len(page.get(f"boxes/{index}")["regions"]) == 1
+        assert page.get(f"boxes/{page.cards()['child.jpg']['id']}")["doubts"]
+        for bad in ([], [[]], [[[0, 0, 1]]], [[[2, 2, 3, 3]]], [[["a", 0, 1, 1]]], [None]):
+            page.post("cover", 400, ids=[index], regions=bad)
+        page.post("cover", ids=[index], regions=[[[0, 0, 0.25, 0.5]]])
+        page.travel("undo")
+        assert not page.cards(show="covered")
+        page.travel("redo")
+    with opened() as page:
+        card = page.cards(show="covered")["class.png"]
+        assert card["covered"] == page.get(f"boxes/{card['id']}")["regions"] == [[0, 0, 0.25, 0.5]]
+        assert "overruled" in page.mark(["class.png"], False, overrule=None)
+        page.share(library.parent / "out")
+        assert not is_magenta(Image.open(library.parent / "out/class.png")).any()
+        page.mark(["class.png"], True)
+        assert page.settle().state["stale"] == 1
 
 
 def test_a_scan_that_fails_says_so(library, opened):
@@ -312,7 +401,7 @@ def test_a_scan_that_fails_says_so(library, opened):
 def test_mistakes_on_the_command_line(page, library, model, capsys):
     work = f"--workdir={library.parent / 'work'}"
     mistakes = {
-        "give one folder": [str(library)],
+        "give one folder": [work],
         "no such folder": [str(library / "child.jpg"), work],
         "is not empty": [str(library), f"--workdir={library}"],
         "another job is running": [str(library), work],
@@ -322,15 +411,15 @@ def test_mistakes_on_the_command_line(page, library, model, capsys):
         assert words in capsys.readouterr().err
 
 
-def test_near_copies_are_alike_anywhere_and_a_burst_among_its_neighbours():
+def test_near_copies_are_similar_anywhere_and_a_burst_among_its_neighbours():
     rng = np.random.default_rng(0)
     photos = rng.normal(size=(1100, 768)) + 1
     photos[1099] = photos[3] + 0.25 * rng.normal(size=768)  # A cosine of 0.985.
     photos[5] = photos[500] = photos[3] + 0.6 * rng.normal(size=768)  # Of 0.92.
-    sketches = Sketches()
-    for place, features in enumerate(photos):
-        sketches.put(place, features)
-    assert sketches.alike([3, 500, 1099]) == [[5, 1099], [5], [3]]
-    assert sketches.counts([3, 500]) == [2, 1]
-    sketches.put(1099, None)
-    assert sketches.counts([3]) == [1]
+    similar = SimilarPhotos()
+    for index, features in enumerate(photos):
+        similar.put(index, features)
+    assert similar.similar_to([3, 500, 1099]) == [[5, 1099], [5], [3]]
+    assert similar.counts([3, 500]) == [2, 1]
+    similar.put(1099, None)
+    assert similar.counts([3]) == [1]

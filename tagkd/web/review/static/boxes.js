@@ -15,7 +15,13 @@ export function framed(photo, ...children) {
   return element("span", {className: "stage"}, frame);
 }
 
+// The photo as its covered copy will be.
+export function withSolidBoxes(photo, size, regions) {
+  return framed(photo, picture(photo, size), ...regions.map((region) => position(element("span", {className: "solid"}), region)));
+}
+
 export function withBoxes(photo, size) {
+  if (photo.covered.length) return withSolidBoxes(photo, size, photo.covered);
   const boxes = photo.boxes.map((box) => position(element("span", {className: "box"}), box.region));
   return framed(photo, picture(photo, size), ...boxes);
 }

@@ -2,7 +2,14 @@
 
 import {element, enlarge, number, once} from "../shared/shared.js";
 import {withBoxes, zoomable} from "./boxes.js";
-import {mark} from "./state.js";
+import {edit} from "./editor.js";
+import {ask, cover, mark} from "./state.js";
+
+// Lets the owner place the boxes under which a photo is fine.
+export function editBoxes(photo) {
+  document.querySelector(".enlarged")?.close();
+  edit(photo, ask(`boxes/${photo.id}`), (regions) => cover([photo.id], [regions]), "Fine if covered");
+}
 
 // What is said of a photo, and the buttons that overrule it.
 class Judgement {
@@ -13,12 +20,13 @@ class Judgement {
       element("button", {className, disabled: true, onclick: once(() => mark([id], isPrivate))}, name);
     this.private = button("Private", "private", true);
     this.fine = button("Fine", "public", false);
+    this.cover = element("button", {className: "review", title: "Fine if covered", disabled: true}, "Cover");
     this.clear = Object.assign(button("×", "clear", null), {title: "Remove my verdict", ariaLabel: "Remove my verdict"});
-    this.buttons = element("div", {className: "verdicts"}, this.private, this.fine, this.clear);
+    this.buttons = element("div", {className: "verdicts"}, this.private, this.fine, this.cover, this.clear);
   }
 
   show(photo) {
-    this.words.className = `words ${photo.decision}`;
+    this.words.className = `words ${photo.covered.length ? "public" : photo.decision}`;
     this.words.title = [photo.why, photo.exposes, photo.name].filter(Boolean).join("\n");
     this.words.replaceChildren(
       element("strong", {}, photo.heading),
@@ -28,7 +36,10 @@ class Judgement {
     );
     this.private.disabled = this.fine.disabled = !photo.url;
     this.clear.disabled = photo.verdict === null;
-    this.private.ariaPressed = photo.verdict === true;
+    this.cover.disabled = !photo.coverable;
+    this.cover.onclick = once(() => editBoxes(photo));
+    this.cover.ariaPressed = photo.covered.length > 0;
+    this.private.ariaPressed = photo.verdict === true && !photo.covered.length;
     this.fine.ariaPressed = photo.verdict === false;
   }
 }
@@ -50,7 +61,8 @@ export class Card {
   }
 
   show(photo, revision) {
-    if (!this.photo || this.photo.boxes.length !== photo.boxes.length) {
+    const marks = (one) => JSON.stringify([one.boxes, one.covered]);
+    if (!this.photo || marks(this.photo) !== marks(photo)) {
       const blank = element("span", {className: "picture missing"}, "No picture");
       this.frame.replaceChildren(photo.url ? withBoxes(photo, "small") : blank);
       this.box.ariaLabel = `Select ${photo.name}`;

@@ -59,7 +59,8 @@ export const share = {
   render() {
     const {counts, scan, learning, sharing} = state;
     const waiting = counts.review ? ` That leaves out ${number(counts.review)} on which you have yet to decide.` : "";
-    const ready = `It copies the ${counted(counts.public, "photo")} that you or the scan called fine.${waiting}`;
+    const covered = counts.covered ? `, and ${number(counts.covered)} under the boxes that you confirmed` : "";
+    const ready = `It copies the ${counted(counts.public, "photo")} that you or the scan called fine${covered}.${waiting}`;
     $("to-share").textContent = scan.running ? "Wait for the scan to end." : ready;
     $("share").disabled = scan.running || learning || sharing.running;
     $("output").defaultValue = sharing.output;

@@ -1,7 +1,7 @@
 // The grid: its filters, its selection and its keys.
 // Once the owner has touched it, its order changes only when they ask, and new photos go to the end.
 
-import {Card} from "./card.js";
+import {Card, editBoxes} from "./card.js";
 import {ask, change, mark, state, travel} from "./state.js";
 import {WindowedGrid} from "./grid.js";
 import {$, complain, counted, element, inTurn, notify, number, once} from "../shared/shared.js";
@@ -9,6 +9,7 @@ import {$, complain, counted, element, inTurn, notify, number, once} from "../sh
 const SHOWN = {
   review: "Need a decision", private: "Private", public: "Fine", unknown: "Not judged",
   mine: "Decided by me", changed: "Flagged by my answers", proposed: "Likely fine", allowed: "Fine by my rules",
+  covered: "Fine if covered",
 };
 
 const CALM = 2500;  // Milliseconds without a moving pointer or a sorting, before an untouched grid sorts itself.
@@ -174,7 +175,7 @@ function open(index) {
   dialog.addEventListener("close", () => {
     if (enlarged?.dialog !== dialog) return;
     enlarged = null;
-    $("scroller").focus();
+    if (!document.querySelector(".enlarged[open]")) $("scroller").focus();
   });
 }
 
@@ -207,6 +208,7 @@ export function takeKey(key, event) {
     if (key in steps) step(Math.sign(steps[key]));
     else if (key === "p" || key === "f") mark([enlarged.card.id], key === "p");
     else if (key === "u" && !event.shiftKey) undoEnlarged();
+    else if (key === "c" && enlarged.card.photo.coverable) editBoxes(enlarged.card.photo);
     else if (key === "x") mark([enlarged.card.id], null);
     else return false;
   } else if (key in steps) {
@@ -224,6 +226,8 @@ export function takeKey(key, event) {
     if (cardInSight()) select(cursor);
   } else if (key === "enter") {
     if (cardInSight()) open(cursor);
+  } else if (key === "c") {
+    if (cardInSight()?.photo.coverable) editBoxes(cardAt(cursor).photo);
   } else if (key === "a") {
     if (cardInSight()?.photo.similar) showSimilar(grid.items[cursor]);
   } else if (key === "u") {

@@ -2,6 +2,7 @@
 
 import {$, complain, counted, each, inTurn, notify, number, once, onKey, showHistory} from "../shared/shared.js";
 import * as confirm from "./confirm.js";
+import * as cover from "./cover.js";
 import {share, unjudged} from "./files.js";
 import * as photos from "./photos.js";
 import * as rules from "./rules.js";
@@ -9,7 +10,7 @@ import {ask, refresh, state, watch} from "./state.js";
 import * as teach from "./teach.js";
 
 // Each has `render`, and may have `enter`, `takeKey` and `goThroughHistory`.
-const VIEWS = {photos, rules, teach, confirm, unjudged, share};
+const VIEWS = {photos, rules, teach, confirm, cover, unjudged, share};
 const PAUSE = 600;  // Milliseconds between two requests for the state.
 
 const viewName = () => Object.keys(VIEWS).find((name) => location.hash === `#${name}`) ?? "photos";
@@ -18,7 +19,8 @@ function summary({scan, counts}) {
   if (scan.error) return `The scan stopped: ${scan.error}`;
   if (scan.running && !scan.total) return `Reading the folder: ${counted(scan.read, "file")}`;
   if (scan.running) return `Scanning: ${number(scan.done)} of ${number(scan.total)}`;
-  return `${number(counts.review)} to decide, ${number(counts.private)} private, ${number(counts.public)} fine`;
+  const covered = counts.covered ? `, ${number(counts.covered)} covered` : "";
+  return `${number(counts.review)} to decide, ${number(counts.private)} private, ${number(counts.public)} fine${covered}`;
 }
 
 let lastFailure = "";
@@ -34,6 +36,7 @@ function render() {
   lastFailure = failure;
   $("unjudged-link").textContent = state.unjudged ? `Not judged (${number(state.unjudged)})` : "Not judged";
   $("confirm-link").textContent = state.counts.proposed ? `Likely fine (${number(state.counts.proposed)})` : "Likely fine";
+  $("cover-link").textContent = state.counts.coverable ? `Cover (${number(state.counts.coverable)})` : "Cover";
   $("stale-link").hidden = !state.stale;
   $("stale-link").textContent = `${counted(state.stale, "shared file")} no longer fine`;
   showHistory(state);
@@ -63,7 +66,7 @@ async function keepUp() {
 function start() {
   watch(render);
   window.onhashchange = switchView;
-  onKey((key, event) => !$("restarted").open && !$("overrule").open && VIEWS[viewName()].takeKey?.(key, event));
+  onKey((key, event) => !document.querySelector("#restarted[open], #overrule[open], .editor") && VIEWS[viewName()].takeKey?.(key, event));
   inTurn(() => ask("visit", {}, {}));
   switchView();
   photos.sort();

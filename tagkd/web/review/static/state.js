@@ -68,6 +68,9 @@ export async function mark(ids, isPrivate, {selection = false} = {}) {
   return isSaved;
 }
 
+// Says that each photo is fine under its `regions`. Resolves to whether that was saved.
+export const cover = (ids, regions) => inTurn(() => change("cover", {ids, regions}));
+
 // `step` is "undo" or "redo". It calls `then` with the id of a photo that has changed, or with null.
 export function travel(step, then = () => {}) {
   return inTurn(async () => {

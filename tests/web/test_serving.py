@@ -7,7 +7,7 @@ import sys
 STARTS_WHILE_IMPORTING = """
 import importlib.util, shutil, socket, threading
 import flask, markupsafe._speedups as compiled
-from tagkd.labeling import serving
+from tagkd.web import serving
 
 def import_copies():
     for number in range(300):

@@ -1,0 +1,1 @@
+"""Reading the text in a photo, and telling secrets from harmless words."""

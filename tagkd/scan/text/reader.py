@@ -1,0 +1,189 @@
+"""Reads all the text of a photo: it finds text in a small copy, and reads it at full size."""
+
+import functools
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+from PIL import Image
+
+from tagkd.media.images import Picture
+from tagkd.media.regions import Region
+from tagkd.media.tiles import tiles_of
+from tagkd.models import ocr
+from tagkd.scan.text import layout
+
+OVERVIEW_PIXELS = 800 * 600  # Of the copy of a photo, or of a tile, in which text is first sought.
+
+_PERHAPS_TEXT = 0.2  # The least score of a place that gets a closer look.
+_TEXT = 0.5  # The least score of a line that is read.
+# Below this scale, the detector takes a whole note of up to so many pixels for one line.
+_NOTES_BLUR, _NOTE = 0.4, 130
+# These are heights of a line in pixels, with the margin that the detector gives it.
+_LEGIBLE = 8
+_WELL_FOUND = 13  # Lower lines run together, and lose their ends.
+_CLOSE_UP_PIXELS = 400 * 300  # More if the region is too large to be enlarged twice in so few.
+_LARGE = 0.1  # Of a photo's area.
+_MARGIN = 0.025  # Around a close-up, as a share of the photo's shorter side.
+_CONFIDENT = 0.75
+_LEAST_DENSITY = 0.6  # Characters for each height of a row. Latin has about two, and Chinese one.
+_SURE = 0.95  # A line that is read with less confidence may be upside down.
+# These bound the time for a tile. Beyond them, text counts as not read.
+_MOST_PIXELS = 4 * OVERVIEW_PIXELS  # Of all its close-ups.
+_MOST_LENGTH = 1500  # Of all its lines, in their heights. It is about 4,000 characters.
+_MOST_LENGTH_IN_A_PHOTO = 4 * _MOST_LENGTH
+_LONGEST_LINE = 80
+
+
+class Row(NamedTuple):
+    """One row of text. It lives only until its photo is judged, and is never stored."""
+
+    text: str
+    confidence: float  # It is 0 if the row was not read.
+    length: float  # In heights of the row.
+    region: Region
+
+    @property
+    def is_read(self) -> bool:
+        """Of a script that the reader lacks, it gives only a few signs, and is sure of those."""
+        characters = len(self.text.replace(" ", ""))
+        return self.confidence >= _CONFIDENT and characters >= _LEAST_DENSITY * self.length > 0
+
+
+Block = list[Row]
+
+
+class _Reading:
+    """The work on one photo."""
+
+    def __init__(self, picture: Picture):
+        self._picture = picture
+        self._size = picture.size
+        self._length_left = 0.0
+        self._length_read = 0.0
+        self._pixels_left = 0.0
+        self._known: dict[bytes, tuple[str, float]] = {}  # By a line's corners.
+
+    def blocks(self) -> Iterator[Block]:
+        for tile in tiles_of(self._size):
+            self._length_left = min(_MOST_LENGTH, _MOST_LENGTH_IN_A_PHOTO - self._length_read)
+            self._pixels_left = _MOST_PIXELS
+            for block in layout.blocks(self._lines_in(tile)):
+                yield self._read(block)
+
+    def _pixels(self, region: Region) -> float:
+        return region.area * math.prod(self._size)
+
+    def _source(self, scale: float) -> Image.Image:
+        """The photo at no less than that scale, in one of few sizes, as each is decoded anew."""
+        factor = next(x for x in (8, 4, 2, 1) if x * scale <= 1 or x == 1)
+        return self._picture.rgb(max(1, min(self._size) // factor))
+
+    def _find(self, region: Region, scale: float, least: float) -> tuple[np.ndarray, np.ndarray]:
+        """The lines in a region, which is seen at that scale, and their scores."""
+        corners = np.reshape(region, (2, 2))
+        start, extent = corners[0] * self._size, (corners[1] - corners[0]) * self._size
+        seen = np.maximum(1, np.rint(extent * scale / ocr.STRIDE)).astype(int) * ocr.STRIDE
+        source = self._source(scale)
+        box = tuple((corners * source.size).ravel().tolist())
+        view = source.resize(seen.tolist(), Image.Resampling.BILINEAR, box)
+        shapes, scores = ocr.find_lines(view, least)
+        has_area = np.minimum(layout.lengths(shapes), layout.heights(shapes)) > 0
+        return start + shapes[has_area] * extent / seen, scores[has_area]
+
+    def _lines_in(self, tile: Region) -> np.ndarray:
+        scale = min(1.0, math.sqrt(OVERVIEW_PIXELS / self._pixels(tile)))
+        shapes, scores = self._find(tile, scale, _PERHAPS_TEXT)
+        lines = layout.lengthwise(shapes)
+        is_clear = np.array(
+            [self._is_clear(*x, scale) for x in zip(lines, scores, strict=True)], bool
+        )
+        found = np.zeros((0, 4, 2))
+        for region in self._close_ups(lines[~is_clear]):
+            pixels = self._pixels(region)
+            closer = max(math.sqrt(_CLOSE_UP_PIXELS / pixels), 2 * scale)
+            closer = min(closer, 1.0, math.sqrt(self._pixels_left / pixels))
+            if closer > 1.3 * scale:
+                self._pixels_left = max(0, self._pixels_left - pixels * closer**2)
+                found = _joined(found, layout.lengthwise(self._find(region, closer, _TEXT)[0]))
+        return _joined(_joined(lines[is_clear], found), lines[scores >= _TEXT])
+
+    def _is_clear(self, line: np.ndarray, score: float, scale: float) -> bool:
+        """Whether it is surely one whole line. The detector may take a small note for one."""
+        may_be_a_note = scale < _NOTES_BLUR and scale * layout.lengths(line) < _NOTE
+        if score < _TEXT or scale * layout.heights(line) < _WELL_FOUND or may_be_a_note:
+            return False
+        text, confidence = self._read_line(line)
+        return confidence >= _SURE and len(text) >= layout.lengths(line) / layout.heights(line) / 2
+
+    def _close_ups(self, lines: np.ndarray) -> list[Region]:
+        """Regions around those lines, the smallest first. A large one takes in no small one."""
+        margin = _MARGIN * min(self._size)
+        regions = [layout.region_of(np.array([x - margin, x + margin]), self._size) for x in lines]
+        small = _united([region for region in regions if region.area < _LARGE])
+        large = _united([region for region in regions if region.area >= _LARGE])
+        return sorted(small + large, key=lambda region: region.area)
+
+    def _read(self, lines: np.ndarray) -> Block:
+        longest = int(layout.lengths(lines).argmax())
+        first = self._read_line(lines[longest])
+        if first[1] < _SURE:
+            turned = self._read_line(layout.upside_down(lines[longest]))
+            if turned[1] > first[1]:
+                lines, first = layout.upside_down(lines), turned
+        read = [first if i == longest else self._read_line(x) for i, x in enumerate(lines)]
+        lengths = layout.lengths(lines) / layout.heights(lines)
+        return [
+            Row(
+                " ".join(read[number][0] for number in row),
+                float(np.average([read[number][1] for number in row], weights=lengths[row])),
+                float(lengths[row].sum()) * bool(layout.heights(lines[row]).max() >= _LEGIBLE),
+                layout.region_of(lines[row], self._size),
+            )
+            for row in layout.rows(lines)
+        ]
+
+    def _read_line(self, line: np.ndarray) -> tuple[str, float]:
+        if line.tobytes() not in self._known:
+            self._known[line.tobytes()] = self._read_anew(line)
+        return self._known[line.tobytes()]
+
+    def _read_anew(self, line: np.ndarray) -> tuple[str, float]:
+        height = float(layout.heights(line))
+        length = min(_LONGEST_LINE, float(layout.lengths(line)) / height)
+        if height < _LEGIBLE or length > self._length_left:
+            return "", 0.0
+        self._length_left -= length
+        self._length_read += length
+        source = self._source(0.7 * ocr.LINE_HEIGHT / height)
+        corners = (line * source.size / self._size)[[0, 3, 2, 1]].ravel().tolist()
+        size = (max(ocr.LINE_HEIGHT, round(length * ocr.LINE_HEIGHT)), ocr.LINE_HEIGHT)
+        upright = source.transform(size, Image.Transform.QUAD, corners, Image.Resampling.BICUBIC)
+        return ocr.read_line(upright)
+
+
+def _united(regions: list[Region]) -> list[Region]:
+    """Regions that hold those, and do not overlap."""
+    found: list[Region] = []
+    for region in regions:
+        while touched := [other for other in found if other.overlap(region)]:
+            found = [other for other in found if other not in touched]
+            region = functools.reduce(Region.joined, touched, region)
+        found.append(region)
+    return found
+
+
+def _joined(lines: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """The lines, and those of the others that are not the same text again."""
+    ours, theirs = shapely.polygons(lines), shapely.polygons(others)
+    ours, theirs = shapely.convex_hull(ours), shapely.convex_hull(theirs)
+    shared = shapely.area(shapely.intersection(ours[:, None], theirs))
+    is_same = shared > 0.5 * np.minimum.outer(shapely.area(ours), shapely.area(theirs))
+    return np.concatenate([lines, others[~is_same.any(axis=0)]])
+
+
+def read(picture: Picture) -> list[Block]:
+    """Each block of text in a photo, at any angle."""
+    return list(_Reading(picture).blocks()) if min(picture.size) >= _LEGIBLE else []

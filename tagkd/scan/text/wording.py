@@ -1,0 +1,35 @@
+"""Tells by its words whether a text is about someone's health or money.
+
+Each kind has a compact model, which `kd` distils from a multilingual BERT. Its tags are the words.
+"""
+
+import functools
+import pathlib
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from tagkd.privacy.model import PrivacyModel
+
+KINDS = ("medical", "money")
+BUNDLED = pathlib.Path(__file__).with_name("bundled")
+
+_WORD = re.compile(r"[^\W\d_]{2,}")
+_NEEDS = {"medical": re.compile(r"[^\W\d_]{3}"), "money": re.compile(r"\d[\d.,k]")}
+
+
+def words_of(text: str) -> list[str]:
+    """The distinct words of a text, in lower case. Numbers and single letters are none."""
+    return list(dict.fromkeys(_WORD.findall(text.lower())))
+
+
+@functools.cache
+def _model(kind: str) -> PrivacyModel:
+    return PrivacyModel.load(BUNDLED / kind)
+
+
+def probabilities(kind: str, texts: Sequence[str]) -> np.ndarray:
+    """The probability that each text is of that kind. A money matter needs an amount."""
+    can_be = [bool(_NEEDS[kind].search(text)) for text in texts]
+    return can_be * np.nan_to_num(_model(kind).probabilities(map(words_of, texts)))
