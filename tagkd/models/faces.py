@@ -38,7 +38,7 @@ class NetworkWithProbe:
     network: ImageNetwork
 
     def __call__(self, params: Any, pixels: jax.Array) -> dict[str, jax.Array]:
-        if not params["probe"]:
+        if not params.get("probe"):
             return {"features": self.network(params["tower"], pixels)}
         features, tokens = features_and_tokens(self.network, params["tower"], pixels)
         return {"features": features, "faces": face_logits(params["probe"], tokens)}

@@ -1,6 +1,5 @@
 """An owner's verdicts, and the photos for which each holds."""
 
-import functools
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -56,16 +55,18 @@ class Verdicts:
         verdict = self.on(identity)
         return verdict.boxes if verdict else ()
 
-    @functools.cached_property
-    def _private(self) -> list[Verdict]:
-        return [verdict for verdict in self._verdicts if verdict.is_private]
-
     def are_versions_of_private(
-        self, identities: Sequence[Identity], features: np.ndarray, network: str
+        self, identities: Sequence[Identity], features: np.ndarray, network: str, covered: bool
     ) -> np.ndarray:
-        """Whether each photo is a smaller, re-saved or lightly edited copy of a private one."""
-        thumbnails = [x.identity.thumbnail for x in self._private if x.identity.thumbnail]
-        found: Any = are_near_copies([x.thumbnail for x in identities], thumbnails).any(axis=1)
-        if private := [x.features for x in self._private if x.network == network]:
-            found |= (unit(features) @ unit(np.array(private)).T).max(axis=1) >= _SAME_SCENE
+        """Whether each photo is a smaller, re-saved or lightly edited copy of a private one.
+
+        `covered` chooses the private photos that are fine under boxes, or else the others.
+        """
+        private = [x for x in self._verdicts if x.is_private and bool(x.boxes) == covered]
+        thumbnails = [x.identity.thumbnail for x in private if x.identity.thumbnail]
+        found: Any = np.zeros(len(identities), bool)
+        if thumbnails:
+            found |= are_near_copies([x.thumbnail for x in identities], thumbnails).any(axis=1)
+        if vectors := [x.features for x in private if x.network == network]:
+            found |= (unit(features) @ unit(np.array(vectors)).T).max(axis=1) >= _SAME_SCENE
         return found

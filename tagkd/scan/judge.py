@@ -19,6 +19,9 @@ SOURCE = "owner"
 AT_ONCE = 1024  # Photos for one call of `opinions`, which bounds its memory.
 
 _VERSION_OF_PRIVATE = Detection("copy", 1.0, SOURCE, ALWAYS_REVIEW)
+_VERSION_OF_COVERED = Detection(
+    "similar", 1.0, SOURCE, ALWAYS_REVIEW, phrase="is a version of a photo that you covered"
+)
 _ALLOWED_MARGIN = -1.0  # The prior margin of a photo that only a rule clears.
 
 
@@ -66,13 +69,16 @@ class Judge:
             return opinions
         features, priors = self._arrays(list(seen.values()))
         identities = [x.identity for x in seen.values() if x.identity]
-        are_versions = self.verdicts.are_versions_of_private(
-            identities, features, self.model.backbone
+        are_versions, are_versions_of_covered = (
+            self.verdicts.are_versions_of_private(identities, features, self.model.backbone, x)
+            for x in (False, True)
         )
         margins, resembles_private = self._personal_model.predict(features, priors)
         for row, (index, analysis) in enumerate(seen.items()):
             if are_versions[row] or opinions[index].detections:
                 opinions[index] = Opinion((_VERSION_OF_PRIVATE,))
+            elif are_versions_of_covered[row]:
+                opinions[index] = Opinion((_VERSION_OF_COVERED,))
             elif priors[row] < 0 <= margins[row] and resembles_private[row]:
                 opinions[index] = Opinion((self._resemblance(margins[row]),))
             elif margins[row] < 0 <= priors[row] and self._may_be_proposed(analysis):

@@ -23,7 +23,7 @@ from tagkd.scan.text import reader
 from tests.helpers import snapshot
 from tests.pixel_helpers import plain_photo
 
-SECRET = "Rent\nDE89 3704 0044\n0532 0130 00"
+SECRET = "Note\nDE89 3704 0044\n0532 0130 00"
 CORNER = (2100, 1500)
 
 
@@ -128,7 +128,7 @@ def test_the_work_on_a_picture_of_any_shape_is_bounded(model, monkeypatch, size)
     seen, find = [], ocr.find_lines
     monkeypatch.setattr(ocr, "find_lines", lambda x, *rest: seen.append(x.size) or find(x, *rest))
     assert tagkd.Scanner(model).scan_one(plain_photo("public", size)).decision == "public"
-    assert all(width * height < 2 * reader.OVERVIEW_PIXELS for width, height in seen)
+    assert all(width * height < 2.2 * reader.OVERVIEW_PIXELS for width, height in seen)
 
 
 def scene_of(features, facts=TextFacts(), face_logit=-9.0, allowed=()):

@@ -197,7 +197,9 @@ def test_share_sends_only_confirmed_boxes_and_they_follow_a_turned_photo(cover, 
     exif[ExifTags.Base.Orientation] = 6
     with_faces(0).save("album/Anna 0.png", exif=exif)
     assert share("--remove_stale") == 0 and not snapshot(pathlib.Path("second"))
-    assert Image.open(copy).size == (128, 192) and not is_magenta(Image.open(copy)).any()
+    assert share("--output=third") == 0
+    (turned,) = map(Image.open, pathlib.Path("third").iterdir())
+    assert turned.size == (128, 192) and not is_magenta(turned).any()
 
 
 def test_boxes_of_one_thing_become_one_and_a_neighbour_stays_apart():

@@ -101,10 +101,10 @@ class _Reading:
             [self._is_clear(*x, scale) for x in zip(lines, scores, strict=True)], bool
         )
         found = np.zeros((0, 4, 2))
-        for region in self._close_ups(lines[~is_clear]):
+        for region in self._close_ups(lines[~is_clear], scores[~is_clear]):
             pixels = self._pixels(region)
             closer = max(math.sqrt(_CLOSE_UP_PIXELS / pixels), 2 * scale)
-            closer = min(closer, 1.0, math.sqrt(self._pixels_left / pixels))
+            closer = min(closer, 1.0, math.sqrt(min(self._pixels_left, _MOST_PIXELS / 2) / pixels))
             if closer > 1.3 * scale:
                 self._pixels_left = max(0, self._pixels_left - pixels * closer**2)
                 found = _joined(found, layout.lengthwise(self._find(region, closer, _TEXT)[0]))
@@ -118,12 +118,13 @@ class _Reading:
         text, confidence = self._read_line(line)
         return confidence >= _SURE and len(text) >= layout.lengths(line) / layout.heights(line) / 2
 
-    def _close_ups(self, lines: np.ndarray) -> list[Region]:
+    def _close_ups(self, lines: np.ndarray, scores: np.ndarray) -> list[Region]:
         """Regions around those lines, the smallest first. A large one takes in no small one."""
         margin = _MARGIN * min(self._size)
         regions = [layout.region_of(np.array([x - margin, x + margin]), self._size) for x in lines]
         small = _united([region for region in regions if region.area < _LARGE])
-        large = _united([region for region in regions if region.area >= _LARGE])
+        likely = [region for region, score in zip(regions, scores, strict=True) if score >= _TEXT]
+        large = _united([region for region in likely if region.area >= _LARGE])
         return sorted(small + large, key=lambda region: region.area)
 
     def _read(self, lines: np.ndarray) -> Block:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from tagkd.scan.text import numbers, patterns, wording
 from tagkd.scan.text.matches import Match
 
-_LEAST_PROBABILITY = 0.5
 _BELONGING = 2  # Rows on either side that belong to a secret, such as the name above an address.
 
 
@@ -41,8 +40,8 @@ def _by_wording(rows: Sequence[str]) -> Iterator[Secret]:
     spans = [range(x, x + count) for count in (1, 2) for x in range(len(rows) - count + 1)]
     passages = [" ".join(rows[span.start : span.stop]) for span in spans]
     for kind in wording.KINDS:
-        for span, score in zip(spans, wording.probabilities(kind, passages).tolist(), strict=True):
-            if score >= _LEAST_PROBABILITY:
+        for span, score in zip(spans, wording.scores(kind, passages).tolist(), strict=True):
+            if score >= 0.5:
                 yield Secret(kind, score, span)
 
 

@@ -16,7 +16,8 @@ KINDS = ("medical", "money")
 BUNDLED = pathlib.Path(__file__).with_name("bundled")
 
 _WORD = re.compile(r"[^\W\d_]{2,}")
-_NEEDS = {"medical": re.compile(r"[^\W\d_]{3}"), "money": re.compile(r"\d[\d.,k]")}
+_NEEDS = {"medical": re.compile(r"[^\W\d_]{3}"), "money": re.compile(r"(?<![\d:])\d[\d.,k](?!:)")}
+_LEAST_PROBABILITY = {"medical": 0.35, "money": 0.55}
 
 
 def words_of(text: str) -> list[str]:
@@ -29,7 +30,8 @@ def _model(kind: str) -> PrivacyModel:
     return PrivacyModel.load(BUNDLED / kind)
 
 
-def probabilities(kind: str, texts: Sequence[str]) -> np.ndarray:
-    """The probability that each text is of that kind. A money matter needs an amount."""
+def scores(kind: str, texts: Sequence[str]) -> np.ndarray:
+    """How sure it is that each text is of that kind, from 0.5 up. Money needs an amount."""
     can_be = [bool(_NEEDS[kind].search(text)) for text in texts]
-    return can_be * np.nan_to_num(_model(kind).probabilities(map(words_of, texts)))
+    probabilities = can_be * np.nan_to_num(_model(kind).probabilities(map(words_of, texts)))
+    return np.interp(probabilities, [0, _LEAST_PROBABILITY[kind], 1], [0, 0.5, 1])

@@ -82,10 +82,11 @@ class Card:
     def awaits_boxes(self) -> bool:
         """Whether it has no verdict, and is flagged only for things that boxes can cover."""
         decision = self.decision
-        if decision.is_verdict or not decision.reasons or not self.can_be_covered:
+        if decision.is_verdict or not self.can_be_covered:
             return False
         is_read = all(issue.severity == Severity.EXTRA for issue in self.analysis.issues)
-        return is_read and all(x.is_runner_up or covering.can_cover(x) for x in decision.reasons)
+        seen = [x for x in decision.reasons if not x.is_runner_up and x.kind != "similar"]
+        return is_read and bool(seen) and all(map(covering.can_cover, seen))
 
     def confirmed_boxes(self) -> list[Region]:
         """Those of its verdict, in the upright photo."""

@@ -117,8 +117,8 @@ def boxes(review: Review, index: int) -> View:
         return {"regions": card.confirmed_boxes(), "doubts": []}
     require(card.can_be_covered, "that file cannot be copied")
     [[(analysis, _)]] = filter(None, review.box_finder.judged([card.analysis.photo]))
-    is_same = analysis.identity == card.analysis.identity
-    require(is_same, "it has changed since it was scanned; press “Scan again”")
+    digests = {x.identity and x.identity.file for x in (analysis, card.analysis)}
+    require(len(digests) == 1, "it has changed since it was scanned; press “Scan again”")
     found = covering.to_cover(analysis)
     return {"regions": [x.region for x in found], "doubts": covering.doubts(analysis, found)}
 
