@@ -1,4 +1,4 @@
-"""Owners whose tastes are rules over the labels of DIPA2 and flickr25."""
+"""Owners whose ideas of private are rules over the labels of DIPA2 and flickr25."""
 
 import enum
 from collections.abc import Mapping, Sequence, Set

@@ -43,7 +43,7 @@ def dead_references(text):
     return [reference for reference in REFERENCE.findall(text) if not exists(*reference)]
 
 
-@pytest.mark.parametrize(("page", "least"), [("methods.md", 40), ("architecture.md", 25)])
+@pytest.mark.parametrize(("page", "least"), [("researchers/methods.md", 40), ("reference/architecture.md", 25)])
 def test_the_code_that_a_page_names_is_there(page, least):
     text = (ROOT / "docs" / page).read_text()
     assert len(REFERENCE.findall(text)) >= least
@@ -85,7 +85,7 @@ def dead_links(page):
 
 
 @pytest.mark.parametrize(
-    "page", sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]), ids=lambda page: page.name
+    "page", sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*/*.md")]), ids=lambda page: page.name
 )
 def test_each_link_leads_to_a_file_and_its_heading(page):
     assert dead_links(page) == []

@@ -54,7 +54,7 @@ def _overview() -> page.EmbeddedImage:
 
 
 def main() -> None:
-    """Writes each plot as a PNG file in `docs/`."""
+    """Writes each plot as a PNG file in `docs/results/`."""
     pictures = {
         "overview": _overview(),
         "self_training": semi.budget_plot(_results("semi_picalert")),
@@ -62,7 +62,7 @@ def main() -> None:
     }
     for name, picture in pictures.items():
         content = base64.b64decode(picture.source.partition(",")[2])
-        (_ROOT / "docs" / f"{name}.png").write_bytes(content)
+        (_ROOT / "docs" / "results" / f"{name}.png").write_bytes(content)
 
 
 if __name__ == "__main__":

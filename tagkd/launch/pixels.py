@@ -2,7 +2,7 @@
 
 usage: tagkd pixels [--config=FILE] [--workdir=DIR] [--config.KEY=VALUE ...]
 
-It needs labelled tags, photos with people's votes, and harmless photos: see docs/pixel_model.md.
+It needs labelled tags, photos with people's votes, and harmless photos: see docs/results/scan.md.
 The model goes to WORKDIR/model. Without --workdir, the run goes under runs/.
 """
 

@@ -18,7 +18,7 @@ from tagkd.core.errors import UserError
 from tagkd.core.settings import from_config
 from tests.helpers import ROOT, snapshot
 
-MANUAL = (ROOT / "docs/api.md").read_text().partition("## Your own strategy")[2]
+MANUAL = (ROOT / "docs/reference/api.md").read_text().partition("## Your own strategy")[2]
 STRATEGY, EXPERIMENT = re.findall(r"```py(?:thon)?\n(.*?)```", MANUAL, re.DOTALL)[:2]
 
 

@@ -193,5 +193,5 @@ def test_real_deep_tags_join_and_can_be_gathered_again(real_data, tmp_path):
 
 
 def test_absent_deep_tags_say_where_to_read_on(published):
-    with pytest.raises(UserError, match=r"deep_tags.csv is missing; docs/data.md"):
+    with pytest.raises(UserError, match=r"deep_tags.csv is missing; docs/reference/data.md"):
         catalogue.load_dataset(DataSettings(name="picalert_deep"))

@@ -26,7 +26,7 @@ LISTS = [["never-seen", "Family", "unheard of", "sunset"], ["São Paulo", "sky",
 
 def follow_the_manual(encoder, tmp_path, monkeypatch):
     """Runs the manual's commands on few photos. Returns the trained model and its export."""
-    manual = (ROOT / "docs/configuration.md").read_text()
+    manual = (ROOT / "docs/researchers/experiments.md").read_text()
     commands = re.search(r"## Encoders\n+```sh\n(.*?)```", manual, re.DOTALL)[1]
     commands = re.sub(r"(?<=encoder=)\S+", encoder, commands.replace("\\\n", ""))
     train, *others = (shlex.split(line)[1:] for line in commands.splitlines())

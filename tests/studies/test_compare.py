@@ -107,7 +107,7 @@ def test_the_manuals_examples_run(tmp_path, monkeypatch, capsys):
     sample_head(tmp_path / "photos.csv", 200)
     small = f"config.encoder = {TINY_BERT!r}; config.compact.update({SMALL_COMPACT})"
     defined = {}
-    manual = (ROOT / "docs/studies.md").read_text()
+    manual = (ROOT / "docs/researchers/studies.md").read_text()
     for language, code in re.findall(r"```(\w+)\n(.*?)```", manual, re.DOTALL):
         if language == "python":
             exec(code.replace("\nresults =", f"\n{small}\nresults ="), defined)

@@ -60,7 +60,7 @@ def locate_deep_tags() -> pathlib.Path:
     """The table of ImageNet tags, which the user gathers: it is published as a file per photo."""
     folders = [folder / DEEP_TAGS for folder in dataset_folders("picalert")]
     path = next((folder for folder in folders if folder.is_file()), folders[0])
-    require(path.is_file(), f"{path} is missing; docs/data.md says how to gather it")
+    require(path.is_file(), f"{path} is missing; docs/reference/data.md says how to gather it")
     if not downloads.matches(path, DEEP_CHECKSUM):
         log.warning("%s differs from the table behind tagkd's own figures", path)
     return path

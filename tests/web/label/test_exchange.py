@@ -126,7 +126,7 @@ def test_datasets_loads_a_whole_export_by_the_manuals_call(tmp_path):
         page.post("save")
     shutil.copy(tmp_path / "work/export/metadata.jsonl", folder)
 
-    manual = (ROOT / "docs/labeling.md").read_text()
+    manual = (ROOT / "docs/owners/labelling.md").read_text()
     (call,) = re.findall(r"(?m)^datasets\.load_dataset.*", manual)
     # Its own process, because `datasets` reads its settings as it is imported.
     program = (
