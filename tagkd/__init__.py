@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.2.0"
 
 _PUBLIC = {
+    "BertClassifier": "models.bert:BertClassifier",
+    "BertEncoder": "models.bert:BertEncoder",
     "Classifier": "privacy.jobs:Classifier",
     "Family": "privacy.jobs:Family",
     "ImageClassifier": "active.classifier:ImageClassifier",
@@ -22,18 +24,23 @@ _PUBLIC = {
     "Predictor": "inference.predictor:Predictor",
     "Round": "active.methods.own:Round",
     "Scanner": "scan.scanner:Scanner",
+    "SemanticVae": "models.vae:SemanticVae",
     "TableOptions": "data.options:TableOptions",
+    "TagCNN": "models.tagcnn:TagCNN",
     "Trained": "privacy.jobs:Trained",
     "UserError": "core.errors:UserError",
     "compare_runs": "studies.compare:compare",
     "cover_photo": "share.covering:cover_photo",
+    "criteria": "active.methods.criteria",
     "evaluate": "studies.evaluation.evaluate:evaluate",
     "extract_features": "features.images:extract_features",
     "join_hosts": "training.distributed:initialize",
     "load_backbone": "models.backbones:load_backbone",
     "load_config": "launch.configs:load_config",
+    "load_encoder": "models.encoders:load_encoder",
     "load_text_vectors": "features.texts:load_text_vectors",
     "load_vectors": "features.tags:load_vectors",
+    "losses": "training.losses",
     "prepare": "training.runtime:prepare",
     "read_album": "data.albums:read_album",
     "read_records": "data.reader:read_records",
@@ -47,6 +54,7 @@ _PUBLIC = {
     "run_sweep": "studies.sweep:run",
     "show_notices": "core.console:show_notices",
     "show_report": "reports.notebook:show_report",
+    "updates": "active.methods.updates",
     "with_criterion": "active.methods.catalog:with_criterion",
 }
 __all__ = list(_PUBLIC)
@@ -54,6 +62,7 @@ __all__ = list(_PUBLIC)
 if TYPE_CHECKING:
     from tagkd.active.classifier import ImageClassifier
     from tagkd.active.learner import Learner
+    from tagkd.active.methods import criteria, updates
     from tagkd.active.methods.catalog import register_strategy, with_criterion
     from tagkd.active.methods.own import Round
     from tagkd.active.pool import Pool
@@ -71,6 +80,10 @@ if TYPE_CHECKING:
     from tagkd.inference.predictor import Predictor
     from tagkd.launch.configs import load_config
     from tagkd.models.backbones import load_backbone
+    from tagkd.models.bert import BertClassifier, BertEncoder
+    from tagkd.models.encoders import load_encoder
+    from tagkd.models.tagcnn import TagCNN
+    from tagkd.models.vae import SemanticVae
     from tagkd.privacy.analyses.analyze import run as run_analyze
     from tagkd.privacy.experiments.kd import run as run_kd
     from tagkd.privacy.experiments.semi import run as run_semi
@@ -83,6 +96,7 @@ if TYPE_CHECKING:
     from tagkd.studies.compare import compare as compare_runs
     from tagkd.studies.evaluation.evaluate import evaluate
     from tagkd.studies.sweep import run as run_sweep
+    from tagkd.training import losses
     from tagkd.training.distributed import initialize as join_hosts
     from tagkd.training.runtime import prepare
 else:

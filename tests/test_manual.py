@@ -43,7 +43,9 @@ def dead_references(text):
     return [reference for reference in REFERENCE.findall(text) if not exists(*reference)]
 
 
-@pytest.mark.parametrize(("page", "least"), [("researchers/methods.md", 40), ("reference/architecture.md", 25)])
+@pytest.mark.parametrize(
+    ("page", "least"), [("researchers/methods.md", 40), ("reference/architecture.md", 25)]
+)
 def test_the_code_that_a_page_names_is_there(page, least):
     text = (ROOT / "docs" / page).read_text()
     assert len(REFERENCE.findall(text)) >= least

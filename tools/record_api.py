@@ -32,6 +32,12 @@ from tagkd.scan import command, kinds
 RECORD = pathlib.Path(__file__).parents[1] / "tests" / "fixtures" / "api.txt"
 # The members that the manual shows. A class's other members may change.
 MEMBERS = {
+    "BertClassifier": "shape pooling dropout classes",
+    "BertEncoder": "shape pooling dropout",
+    "Encoder": "shape params tokenizer",
+    "SemanticVae": "hidden dimensions outputs dropout",
+    "TagCNN": "vocabulary_size vector_size widths filters dropout classes",
+    "updates.Update": "rule epsilon max_step step",
     "Classifier": "log_odds reads to_files",
     "Comparison": "csv latex markdown rows text",
     "CoveredCopy": "content suffix covered doubts",
@@ -57,6 +63,7 @@ _RETURNED = (  # Programs get these, and never make one.
     "tagkd.data.records:Photo",
     "tagkd.features.images:Extracted",
     "tagkd.inference.predictor:Prediction",
+    "tagkd.models.encoders:Encoder",
     "tagkd.reports.comparison:Comparison",
     "tagkd.scan.findings:Finding",
     "tagkd.share.covering:CoveredCopy",
@@ -77,11 +84,18 @@ def of_function(name: str, function: Any) -> Iterator[str]:
 
 def _of_object(name: str, value: Any) -> Iterator[str]:
     yield name
+    if inspect.ismodule(value):
+        for key, member in vars(value).items():
+            if not key.startswith("_") and getattr(member, "__module__", "") == value.__name__:
+                yield from _of_object(f"{name}.{key}", member)
+        return
     if not inspect.isclass(value):
         yield from of_function(name, value)
         return
     if name in ("Learner", "Predictor", "Scanner"):
         yield from of_function(f"{name}.__init__", value.__init__)
+    if "__call__" in vars(value):
+        yield from of_function(f"{name}.__call__", value.__call__)
     fields = [x.name for x in dataclasses.fields(value)] if dataclasses.is_dataclass(value) else []
     for key in MEMBERS.get(name, "").split():
         if key in fields or hasattr(value, key):

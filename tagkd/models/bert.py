@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from tagkd.data.packing import Packed
 from tagkd.models.dropout import RowDropout
 from tagkd.models.layers import Dense, LayerNorm, activation_type, attend, gelu
+from tagkd.models.sequences import as_packed
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,7 +62,7 @@ class Layer(nn.Module):
 
 
 class BertEncoder(nn.Module):
-    """One vector for each packed sequence: its `[CLS]` state, or the mean of its states."""
+    """One vector for each sequence: its `[CLS]` state, or the mean of its states."""
 
     shape: BertShape
     pooling: str = "mean"
@@ -69,8 +70,15 @@ class BertEncoder(nn.Module):
     dtype: Any = jnp.float32
 
     @nn.compact
-    def __call__(self, batch: Packed, keys: jax.Array | None = None) -> jax.Array:
-        """Returns [rows, slots, width]. `keys` [rows] turn dropout on."""
+    def __call__(
+        self,
+        tokens: Packed | jax.Array,
+        mask: jax.Array | None = None,
+        *,
+        keys: jax.Array | None = None,  # They turn dropout on.
+    ) -> jax.Array:
+        """Maps `tokens` and `mask` [..., length] to vectors [..., width]."""
+        batch, unpacked = as_packed(tokens, mask)
         shape = self.shape
         width = shape.hidden_size
         x = nn.Embed(shape.vocab_size, width, name="words")(batch.tokens)
@@ -81,32 +89,40 @@ class BertEncoder(nn.Module):
         x = RowDropout(self.dropout)(x.astype(activation_type(self.dtype)), keys)
 
         # Padding attends to padding, so no softmax is over an empty set.
-        mask = batch.segments[:, :, None] == batch.segments[:, None, :]
+        attention = batch.segments[:, :, None] == batch.segments[:, None, :]
         for depth in range(shape.num_hidden_layers):
             first_only = self.pooling == "cls" and depth == shape.num_hidden_layers - 1
             layer = Layer(shape, self.dropout, self.dtype, name=f"layer_{depth}")
-            x = layer(x, mask, keys, batch.starts if first_only else None)
+            x = layer(x, attention, keys, batch.starts if first_only else None)
         x = x.astype(jnp.float32)
         if self.pooling == "cls":
-            return x
+            return unpacked(x)
         members = jax.nn.one_hot(batch.segments, batch.starts.shape[1], axis=1)
-        return members @ x / jnp.maximum(members.sum(-1, keepdims=True), 1)
+        return unpacked(members @ x / jnp.maximum(members.sum(-1, keepdims=True), 1))
 
 
 class BertClassifier(nn.Module):
-    """Logits of (public, private). With `cls` pooling it is transformers' classifier."""
+    """Logits of classes. With `cls` pooling it is transformers' classifier."""
 
     shape: BertShape
     pooling: str = "cls"
     dropout: float = 0.1
     dtype: Any = jnp.float32
+    classes: int = 2  # For privacy, public and then private.
 
     @nn.compact
-    def __call__(self, batch: Packed, keys: jax.Array | None = None) -> jax.Array:
-        """Returns [rows, slots, 2]. `keys` [rows] turn dropout on."""
+    def __call__(
+        self,
+        tokens: Packed | jax.Array,
+        mask: jax.Array | None = None,
+        *,
+        keys: jax.Array | None = None,  # They turn dropout on.
+    ) -> jax.Array:
+        """Maps `tokens` and `mask` [..., length] to logits [..., classes]."""
+        batch, unpacked = as_packed(tokens, mask)
         encoder = BertEncoder(self.shape, self.pooling, self.dropout, self.dtype, name="encoder")
-        x = encoder(batch, keys)
+        x = encoder(batch, keys=keys)
         if self.pooling == "cls":
             activation = nn.relu if self.shape.model_type == "distilbert" else nn.tanh
             x = activation(Dense(self.shape.hidden_size, name="pooler")(x))
-        return Dense(2, name="classifier")(RowDropout(self.dropout)(x, keys))
+        return unpacked(Dense(self.classes, name="classifier")(RowDropout(self.dropout)(x, keys)))

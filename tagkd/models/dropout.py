@@ -20,8 +20,15 @@ def _mix(bits: jax.Array) -> jax.Array:
     return bits ^ (bits >> 16)
 
 
+def row_keys(keys: jax.Array, rows: int) -> jax.Array:
+    """A key for each row, from one key for all of them, or from one for each."""
+    if not jax.dtypes.issubdtype(keys.dtype, jax.dtypes.prng_key):
+        keys = jax.random.wrap_key_data(keys)
+    return keys.ravel() if keys.ndim else jax.random.split(keys, rows)
+
+
 class RowDropout(nn.Module):
-    """Inverted dropout of `x` [rows, ...] by `keys` [rows]; the identity without keys."""
+    """Inverted dropout of `x` [rows, ...] by `row_keys`; the identity without keys."""
 
     rate: float
 
@@ -29,7 +36,7 @@ class RowDropout(nn.Module):
         if keys is None or self.rate == 0:
             return x
         site = np.uint32(zlib.crc32("/".join(self.path).encode()))
-        seeds = _mix(jax.random.key_data(keys)[:, 0] ^ site)
+        seeds = _mix(jax.random.key_data(row_keys(keys, len(x)))[:, 0] ^ site)
         counts = jnp.arange(math.prod(x.shape[1:]), dtype=jnp.uint32).reshape(x.shape[1:])
         bits = _mix(counts * np.uint32(0x9E3779B1) + jnp.expand_dims(seeds, range(1, x.ndim)))
         return jnp.where(bits >= np.uint32(self.rate * 2**32), x * (1 / (1 - self.rate)), 0)

@@ -1,4 +1,4 @@
-"""TagCNN: Kim's (2014) sentence classifier over tag vectors, on packed rows."""
+"""TagCNN: Kim's (2014) sentence classifier over tag vectors."""
 
 import functools
 from typing import Any
@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from tagkd.data.packing import Packed
 from tagkd.models.dropout import RowDropout
 from tagkd.models.layers import Dense
+from tagkd.models.sequences import as_packed
 
 
 def _ahead(x: jax.Array, offset: int, fill: int) -> jax.Array:
@@ -19,7 +20,7 @@ def _ahead(x: jax.Array, offset: int, fill: int) -> jax.Array:
 
 
 class TagCNN(nn.Module):
-    """Logits of (public, private) from convolutions of several widths and max pooling.
+    """Logits from convolutions of several widths and max pooling.
 
     A window starts at each tag, and reads zeros past the end of that photo's tags.
     """
@@ -30,6 +31,7 @@ class TagCNN(nn.Module):
     filters: int = 100
     dropout: float = 0.5
     dtype: Any = jnp.float32
+    classes: int = 2  # For privacy, public and then private.
 
     @property
     def filter_names(self) -> list[str]:
@@ -37,8 +39,15 @@ class TagCNN(nn.Module):
         return [f"width_{width}" for width in self.widths]
 
     @nn.compact
-    def __call__(self, batch: Packed, keys: jax.Array | None = None) -> jax.Array:
-        """Returns [rows, slots, 2]. `keys` [rows] turn dropout on."""
+    def __call__(
+        self,
+        tokens: Packed | jax.Array,
+        mask: jax.Array | None = None,
+        *,
+        keys: jax.Array | None = None,  # They turn dropout on.
+    ) -> jax.Array:
+        """Maps `tokens` and `mask` [..., length] to logits [..., classes]."""
+        batch, unpacked = as_packed(tokens, mask)
         x = nn.Embed(self.vocabulary_size, self.vector_size, name="words")(batch.tokens)
         taps = []
         for offset in range(max(self.widths)):
@@ -52,4 +61,5 @@ class TagCNN(nn.Module):
         pool = functools.partial(jax.ops.segment_max, num_segments=batch.starts.shape[1])
         # It leaves out the padding, whose segment is -1, and gives an empty slot minus infinity.
         pooled = nn.relu(jax.vmap(pool)(features, batch.segments))
-        return Dense(2, name="classifier")(RowDropout(self.dropout)(pooled, keys))
+        dropped = RowDropout(self.dropout)(pooled, keys)
+        return unpacked(Dense(self.classes, name="classifier")(dropped))

@@ -4,7 +4,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from tagkd.models.dropout import RowDropout
+from tagkd.models.dropout import RowDropout, row_keys
 
 
 class SemanticVae(nn.Module):
@@ -16,14 +16,19 @@ class SemanticVae(nn.Module):
     dropout: float = 0.0  # Of the features.
 
     @nn.compact
-    def __call__(self, features: jax.Array, keys: jax.Array) -> tuple[jax.Array, ...]:
-        """From `features` [n, width] and `keys` [n]: the decoding, θ's mean and log-variance."""
-        x = RowDropout(self.dropout)(features, keys)
+    def __call__(self, features: jax.Array, keys: jax.Array | None = None) -> tuple[jax.Array, ...]:
+        """From `features` [..., width]: the decoding, θ's mean and θ's log-variance.
+
+        `keys` turn dropout and the draw on. Without them, θ's mean is decoded.
+        """
+        rows = features.reshape(-1, features.shape[-1])
+        x = RowDropout(self.dropout)(rows, keys).reshape(features.shape)
         x = nn.relu(nn.Dense(self.hidden, name="hidden")(x))
         mean = nn.Dense(self.dimensions, name="mean")(x)
-        log_variance = nn.Dense(self.dimensions, kernel_init=nn.initializers.zeros, name="spread")(
-            x
-        )
-        noise = jax.vmap(lambda key: jax.random.normal(key, (self.dimensions,)))(keys)
-        theta = mean + jnp.exp(log_variance / 2) * noise
+        spread = nn.Dense(self.dimensions, kernel_init=nn.initializers.zeros, name="spread")
+        log_variance = spread(x)
+        theta = mean
+        if keys is not None:
+            draw = jax.vmap(lambda key: jax.random.normal(key, (self.dimensions,)))
+            theta += jnp.exp(log_variance / 2) * draw(row_keys(keys, len(rows))).reshape(mean.shape)
         return nn.Dense(self.outputs, name="decoder")(theta), mean, log_variance

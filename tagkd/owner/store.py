@@ -19,7 +19,7 @@ from tagkd.owner.verdicts import Verdict, Verdicts
 # and one whose `is_private` is NULL takes the verdict away.
 _VERDICTS = (
     "(action INTEGER REFERENCES actions, digest TEXT REFERENCES photos, is_private INTEGER,"
-    " boxes TEXT NOT NULL, PRIMARY KEY (action, digest))"
+    " marks TEXT NOT NULL, boxes TEXT NOT NULL, PRIMARY KEY (action, digest))"
 )
 _SCHEMA = (
     # `digest` is the file's. The features stay, so that a photo teaches after it has been deleted.
@@ -36,7 +36,7 @@ _TO_FORMAT_2 = (
     "DROP TABLE photos",
     "ALTER TABLE new_photos RENAME TO photos",
     f"CREATE TABLE new_verdicts {_VERDICTS}",
-    "INSERT INTO new_verdicts SELECT action, digest, is_private, '[]' FROM verdicts",
+    "INSERT INTO new_verdicts SELECT action, digest, is_private, '', '[]' FROM verdicts",
     "DROP TABLE verdicts",
     "ALTER TABLE new_verdicts RENAME TO verdicts",
     "UPDATE facts SET name = 'preferences', value = '{\"also\": ' || value || '}'"
@@ -52,6 +52,7 @@ class SeenPhoto(NamedTuple):
     identity: Identity
     network: str
     features: np.ndarray
+    marks: tuple[str, ...] = ()
 
 
 class VerdictStore(Database):
@@ -81,14 +82,20 @@ class VerdictStore(Database):
     ) -> int:
         with self.action("verdict", about) as action:
             self.remember(photo for photo, _ in photos)
-            rows = [(action, x.identity.file, is_private, json.dumps(boxes)) for x, boxes in photos]
-            self._write_all("INSERT OR REPLACE INTO verdicts VALUES (?, ?, ?, ?)", rows)
+            marks: dict[str, set[str]] = {}  # Of all the files that have a picture.
+            for photo, _ in photos:
+                marks.setdefault(photo.identity.picture, set()).update(photo.marks)
+            rows = [
+                (action, file, is_private, " ".join(marks[picture]), json.dumps(boxes))
+                for ((file, picture, _), *_), boxes in photos
+            ]
+            self._write_all("INSERT OR REPLACE INTO verdicts VALUES (?, ?, ?, ?, ?)", rows)
         return action
 
     def remember(self, photos: Iterable[SeenPhoto]) -> None:
         """Stores what is known of photos now, in place of what was known when they were marked."""
         rows = []
-        for (file, picture, thumbnail), network, features in photos:
+        for (file, picture, thumbnail), network, features, _ in photos:
             self._photos.pop(file, None)
             rows.append((file, network, features.astype(_FEATURES).tobytes(), picture, thumbnail))
         self._write_all("INSERT OR REPLACE INTO photos VALUES (?, ?, ?, ?, ?)", rows)
@@ -107,12 +114,12 @@ class VerdictStore(Database):
             self._data_version = version
             self._photos.clear()
         query = (
-            "SELECT digest, is_private, boxes FROM verdicts JOIN actions ON action = actions.id"
-            " WHERE NOT undone ORDER BY action"
+            "SELECT digest, is_private, marks, boxes FROM verdicts"
+            " JOIN actions ON action = actions.id WHERE NOT undone ORDER BY action"
         )
         standing = {}
-        for file, is_private, stored in self._rows(query):
-            photo = self._photo(file)
+        for file, is_private, own_marks, stored in self._rows(query):
+            photo = self._photo(file)._replace(marks=tuple(own_marks.split()))
             boxes = () if stored == "[]" else tuple(Region(*x) for x in json.loads(stored))
             verdict = None if is_private is None else Verdict(bool(is_private), *photo, boxes)
             standing[photo.identity.picture or file] = verdict

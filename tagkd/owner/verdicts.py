@@ -1,6 +1,6 @@
 """An owner's verdicts, and the photos for which each holds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ class Verdict(NamedTuple):
     identity: Identity  # One from a store of format 1 has only `file`, until its photo is seen.
     network: str  # The image network that gave the features.
     features: np.ndarray
+    marks: tuple[str, ...] = ()  # Those that its file had then, such as "hidden".
     # With any, the picture is private, and a copy that covers them is fine. They are regions of
     # the picture as it is stored, so that they stay in place if it is turned.
     boxes: tuple[Region, ...] = ()
@@ -39,20 +40,27 @@ class Verdicts:
     def __len__(self) -> int:
         return len(self._verdicts)
 
-    def on(self, identity: Identity | None) -> Verdict | None:
-        """The verdict on a picture, under any name and with any metadata."""
+    def on(self, identity: Identity | None, marks: Collection[str] = ()) -> Verdict | None:
+        """The verdict on a picture, under any name and with any metadata.
+
+        One that lets it be shared does not hold for a file that has gained any of `marks` since:
+        to hide or delete the file is then its owner's last word.
+        """
         if identity is None:
             return None
-        return self._by_digest.get(identity.picture) or self._by_digest.get(identity.file)
+        verdict = self._by_digest.get(identity.picture) or self._by_digest.get(identity.file)
+        if verdict and marks and (verdict.boxes or not verdict.is_private):
+            return verdict if set(marks) <= set(verdict.marks) else None
+        return verdict
 
     def calls_private(self, identity: Identity | None) -> bool:
         """Whether the verdict on a picture is that it is private."""
         verdict = self.on(identity)
         return verdict is not None and verdict.is_private
 
-    def boxes_on(self, identity: Identity | None) -> tuple[Region, ...]:
+    def boxes_on(self, identity: Identity | None, marks: Collection[str]) -> tuple[Region, ...]:
         """The boxes under which its owner has called a picture fine, if they have."""
-        verdict = self.on(identity)
+        verdict = self.on(identity, marks)
         return verdict.boxes if verdict else ()
 
     def are_versions_of_private(

@@ -83,7 +83,7 @@ class DistillationObjective:
         progress: jax.Array,
     ) -> tuple[jax.Array, jax.Array]:
         variables = {"params": parameters.merge(constants.frozen, params)}
-        logits: Any = self.module.apply(variables, batch.inputs, keys)
+        logits: Any = self.module.apply(variables, batch.inputs, keys=keys)
         weights = constants.weights
         alpha, beta = weights.first + progress * (weights.last - weights.first)
         teacher = jnp.stack([-batch.teacher_log_odds, batch.teacher_log_odds], -1) / 2

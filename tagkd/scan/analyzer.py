@@ -100,7 +100,8 @@ def _with_related(one: ScanInput, own: Analysis, others: Sequence[Analysis]) -> 
             continue
         if own.identity is None and own.photo.kind == "raw":
             twin = ReadIssue(Severity.EXTRA, "it was judged by its JPEG twin, and is itself unread")
-            own.issues = [*other.issues, twin]
+            faults = [issue for issue in own.issues if issue.severity == Severity.PARTIAL]
+            own.issues = [*faults, *other.issues, twin]
             own.identity, own.size, own.features = other.identity, other.size, other.features
             own.orientation = other.orientation
             own.twin = source.data  # type: ignore[assignment]

@@ -30,7 +30,7 @@ class Detection(NamedTuple):
     thresholds: Thresholds  # Its detector's, for this score.
     region: Region | None = None  # Where it is in the upright photo, if that is known.
     phrase: str = ""  # Takes the place of its kind's phrase as a reason, as a tag does.
-    is_runner_up: bool = False  # It counts only if a rule allows what is likelier to be there.
+    is_runner_up: bool = False  # A second guess. It flags only if a rule allows another kind.
 
 
 class Detector(Protocol):

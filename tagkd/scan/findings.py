@@ -19,7 +19,7 @@ class Finding:
     because: list[str]  # What flags it, the gravest first; and what could not be read.
     exposes: list[str]  # Of "location", "people", "caption" and "owner".
     decided_by: str  # "model" or "person".
-    doubts: list[str]  # What else was not judged.
+    doubts: list[str]  # Parts of the file that were not checked.
     detections: list[dict[str, Any]]  # Each has a `kind`, a `score`, a `source` and a `box`.
 
     @property

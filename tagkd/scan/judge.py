@@ -18,8 +18,8 @@ from tagkd.scan.policy import Decision, decide
 SOURCE = "owner"
 AT_ONCE = 1024  # Photos for one call of `opinions`, which bounds its memory.
 
-_VERSION_OF_PRIVATE = Detection("copy", 1.0, SOURCE, ALWAYS_REVIEW)
-_VERSION_OF_COVERED = Detection(
+VERSION_OF_PRIVATE = Detection("copy", 1.0, SOURCE, ALWAYS_REVIEW)
+VERSION_OF_COVERED = Detection(
     "similar", 1.0, SOURCE, ALWAYS_REVIEW, phrase="is a version of a photo that you covered"
 )
 _ALLOWED_MARGIN = -1.0  # The prior margin of a photo that only a rule clears.
@@ -48,7 +48,7 @@ class Judge:
 
     def decision(self, analysis: Analysis, opinion: Opinion) -> Decision:
         """The decision on a photo of which `opinions` has given its opinion."""
-        verdict = self.verdicts.on(analysis.identity)
+        verdict = self.verdicts.on(analysis.identity, analysis.photo.marks)
         return decide(
             [*analysis.detections, *opinion.detections],
             analysis.issues,
@@ -63,7 +63,7 @@ class Judge:
             return opinions
         for index, analysis in enumerate(analyses):
             if any(map(self.verdicts.calls_private, analysis.related)):
-                opinions[index] = Opinion((_VERSION_OF_PRIVATE,))
+                opinions[index] = Opinion((VERSION_OF_PRIVATE,))
         seen = {index: x for index, x in enumerate(analyses) if x.identity}
         if not seen:
             return opinions
@@ -76,9 +76,9 @@ class Judge:
         margins, resembles_private = self._personal_model.predict(features, priors)
         for row, (index, analysis) in enumerate(seen.items()):
             if are_versions[row] or opinions[index].detections:
-                opinions[index] = Opinion((_VERSION_OF_PRIVATE,))
+                opinions[index] = Opinion((VERSION_OF_PRIVATE,))
             elif are_versions_of_covered[row]:
-                opinions[index] = Opinion((_VERSION_OF_COVERED,))
+                opinions[index] = Opinion((VERSION_OF_COVERED,))
             elif priors[row] < 0 <= margins[row] and resembles_private[row]:
                 opinions[index] = Opinion((self._resemblance(margins[row]),))
             elif margins[row] < 0 <= priors[row] and self._may_be_proposed(analysis):
@@ -103,7 +103,7 @@ class Judge:
         return Detection("similar", max(score, thresholds.review), SOURCE, thresholds)
 
     def _may_be_proposed(self, analysis: Analysis) -> bool:
-        """Resemblance speaks only against a guess at the scene, and not against what is known."""
+        """Whether the scene model alone flags it, and all of it was read."""
         reasons = decide(analysis.detections, analysis.issues, self.allowed_kinds).reasons
         is_guess = all(x.source == scene.SOURCE and x.kind != "also" for x in reasons)
         return is_guess and all(issue.severity == Severity.EXTRA for issue in analysis.issues)

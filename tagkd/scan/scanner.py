@@ -38,7 +38,7 @@ class Judged(NamedTuple):
 
     @property
     def finding(self) -> Finding:
-        """The same, as programs get it."""
+        """This result as a `Finding`."""
         return Finding.of(self.analysis, self.decision)
 
 
@@ -129,14 +129,15 @@ class Scanner:
             self._metadata.flush()
 
     def read_context(self, options: TableOptions | None = None) -> ReadContext:
-        """For a reading that goes on past faults, and opens no file that is as it was last time."""
+        """A context that continues after errors, and uses cached metadata for unchanged files."""
         lenient = ReadContext.lenient(options)
         return dataclasses.replace(lenient, required=("id",), inspect=self._metadata.inspect)
 
     def seen_photo(self, analysis: Analysis) -> SeenPhoto:
         """What a verdict keeps of a photo that was seen."""
         assert analysis.identity and analysis.features is not None
-        return SeenPhoto(analysis.identity, self.models.scene.backbone, analysis.features)
+        network = self.models.scene.backbone
+        return SeenPhoto(analysis.identity, network, analysis.features, analysis.photo.marks)
 
     def _update_verdicts(self, analyses: Sequence[Analysis]) -> None:
         """Gives a verdict its picture's digest and today's features, if it lacks either."""
@@ -147,7 +148,7 @@ class Scanner:
             if verdict and (
                 verdict.network != judge.model.backbone or not verdict.identity.picture
             ):
-                identity, network, features = self.seen_photo(analysis)
+                identity, network, features, _ = self.seen_photo(analysis)
                 identity = identity._replace(file=verdict.identity.file)
                 outdated.append(SeenPhoto(identity, network, features))
         if outdated and self._workdir:

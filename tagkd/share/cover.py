@@ -13,6 +13,7 @@ from tagkd.core.console import log, printable, report_count
 from tagkd.core.errors import require
 from tagkd.data import sources
 from tagkd.data.options import TableOptions
+from tagkd.data.records import Photo
 from tagkd.media import orientation, paths, walk
 from tagkd.media.image_files import BadImageError
 from tagkd.owner import workdirs
@@ -20,7 +21,6 @@ from tagkd.owner.preferences import PreferenceChanges
 from tagkd.owner.verdicts import Verdicts
 from tagkd.reports.contact_sheet import ContactSheet
 from tagkd.scan import judge
-from tagkd.scan.command import workdir_for
 from tagkd.scan.detections import ALWAYS_PRIVATE, Detection
 from tagkd.scan.detectors import marks
 from tagkd.scan.findings import as_fields, phrase_of
@@ -67,23 +67,23 @@ def cover(request: CoverRequest, results: IO[str]) -> CoverSummary:
     kinds = covering.checked_kinds(request.kinds)
     sources.check_paths(request.paths)
     output, report, manifest = _places(request)
-    workdir = workdir_for(request.paths, request.workdir)
-    scanner = Scanner.for_command(request.changes, workdir).with_boxes()
-    elsewhere = workdirs.verdicts_elsewhere(workdir or report)
+    workdir = _workdir(request)
+    without_boxes = Scanner.for_command(request.changes, workdir)
+    scanner = without_boxes.with_boxes()
     scan = LibraryScan(scanner, request.paths, request.options)
+    refused = _refused_pictures(without_boxes, scan.photos, workdir)
     report.mkdir(mode=0o700, parents=True, exist_ok=True)
     with record.opened(report) as made, _opened_privately(manifest) as lines:
         folder = OutputFolder(output, made)
         job = _Job(folder, made, _common_folder(request), lines, ContactSheet(report, output))
         originals = []
         for group in scan:
+            scanner.reload()  # The review page may be open all the while.
             for judged in group:
                 verdicts = scanner.judge.verdicts
                 covered = _boxes(judged, kinds, verdicts)
                 original = _original(judged, covered, request.keep_date)
-                originals.append(
-                    original._replace(objection=_objection(judged, verdicts, elsewhere))
-                )
+                originals.append(original._replace(objection=_objection(judged, verdicts, refused)))
                 job.add(originals[-1], judged, covered)
         summary = job.summary
         summary.left_out |= scan.left_out()
@@ -98,6 +98,30 @@ def cover(request: CoverRequest, results: IO[str]) -> CoverSummary:
     for line in _lines(summary, request, sheet, manifest):
         print(printable(line), file=results)
     return summary
+
+
+def _workdir(request: CoverRequest) -> pathlib.Path:
+    """The one that has verdicts on the photos, as for `share`."""
+    given = map(files.local, request.paths)
+    folders = dict.fromkeys(path if path.is_dir() else path.parent for path in given)
+    with_verdicts = [folder for folder in folders if workdirs.holders(folder)] or list(folders)[:1]
+    chosen = {workdirs.choose(request.workdir, folder) for folder in with_verdicts}
+    require(len(chosen) == 1, "these photos have verdicts in several workdirs; give --workdir")
+    return chosen.pop()
+
+
+def _refused_pictures(
+    scanner: Scanner, photos: Sequence[Photo], workdir: pathlib.Path
+) -> dict[str, str]:
+    """By a picture's digest, why it is not copied under any name."""
+    put_away = [photo for photo in photos if {"hidden", "locked"} & set(photo.marks)]
+    analyses = (analysis for group in scanner.judged(put_away) for analysis, _ in group)
+    why = "it is the same picture as one that you hid: {}"
+    refused = {x.identity.picture: why.format(x.photo.id) for x in analyses if x.identity}
+    for other, verdicts in workdirs.verdicts_elsewhere(workdir).items():
+        digests = [x.identity.picture or x.identity.file for x in verdicts if x.is_private]
+        refused |= dict.fromkeys(digests, f"{MARKED_PRIVATE} in another workdir: {other}")
+    return refused
 
 
 def _places(request: CoverRequest) -> tuple[pathlib.Path, pathlib.Path, pathlib.Path]:
@@ -139,27 +163,25 @@ def _common_folder(request: CoverRequest) -> pathlib.Path | None:
 def _boxes(judged: Judged, kinds: Collection[str], verdicts: Verdicts) -> list[Detection]:
     """The boxes that its owner has confirmed, or else those that were found."""
     analysis = judged.analysis
-    confirmed = verdicts.boxes_on(analysis.identity)
+    confirmed = verdicts.boxes_on(analysis.identity, analysis.photo.marks)
     upright = [orientation.upright_region(box, analysis.orientation) for box in confirmed]
     own = [Detection("also", 1.0, judge.SOURCE, ALWAYS_PRIVATE, region) for region in upright]
     return own or covering.to_cover(analysis, kinds)
 
 
-def _objection(
-    judged: Judged, verdicts: Verdicts, elsewhere: Mapping[pathlib.Path, Verdicts]
-) -> str:
-    """What the owner has said no to stays in, and so does what could not be seen."""
+def _objection(judged: Judged, verdicts: Verdicts, refused: Mapping[str, str]) -> str:
+    """Why a photo must not be copied, or an empty string."""
     analysis, decision = judged
     if analysis.twin:
         return "only its JPEG twin could be read"
     if analysis.identity is None:
         return objection_to(judged)
-    if verdict := verdicts.on(analysis.identity):
+    if verdict := verdicts.on(analysis.identity, analysis.photo.marks):
         return MARKED_PRIVATE if verdict.is_private and not verdict.boxes else ""
-    if any(others.calls_private(analysis.identity) for others in elsewhere.values()):
-        return f"{MARKED_PRIVATE} in another workdir"
-    refusals = [x for x in decision.reasons if x.source == marks.SOURCE or x.kind == "copy"]
-    return ", ".join(map(phrase_of, refusals))
+    versions = (judge.VERSION_OF_PRIVATE, judge.VERSION_OF_COVERED)
+    own = [phrase_of(x) for x in decision.reasons if x.source == marks.SOURCE or x in versions]
+    file, picture, _ = analysis.identity
+    return ", ".join(own) or refused.get(picture) or refused.get(file, "")
 
 
 def _original(judged: Judged, covered: Sequence[Detection], keep_date: bool) -> Original:

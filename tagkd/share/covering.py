@@ -27,8 +27,8 @@ KINDS = (
 # By source: the margin at each side, as a share of a box's shorter side.
 _MARGINS = {objects.SOURCE: 0.2, text.SOURCE: 0.08, codes.SOURCE: 0.08}
 _LEAST_MARGIN = 2  # Pixels.
-# By the kind of a guess at the scene: the kinds of box that answer it.
-_ANSWERED_BY = dict.fromkeys(("people", "face", "children"), ("face",)) | {"plate": ("plate",)}
+# For each kind that the scene model sees, the kinds of box that cover it.
+_COVERED_BY = dict.fromkeys(("people", "face", "children"), ("face",)) | {"plate": ("plate",)}
 
 
 class CoveredCopy(NamedTuple):
@@ -52,7 +52,7 @@ def checked_kinds(kinds: Sequence[str] | None) -> frozenset[str]:
 def can_cover(reason: Detection) -> bool:
     """Whether boxes can take away what flags a photo. They cannot hide a home, or a deletion."""
     is_a_guess = reason.source == scene.SOURCE
-    return reason.source in _MARGINS or (is_a_guess and reason.kind in (*_ANSWERED_BY, "also"))
+    return reason.source in _MARGINS or (is_a_guess and reason.kind in (*_COVERED_BY, "also"))
 
 
 def to_cover(analysis: Analysis, kinds: Collection[str] = KINDS) -> list[Detection]:
@@ -80,13 +80,17 @@ def stored_regions(analysis: Analysis, regions: Sequence[Region | None]) -> tupl
     return tuple(dict.fromkeys(found))
 
 
+def _what(detection: Detection) -> str:
+    return f"also {detection.phrase}" if detection.kind == "also" else detection.kind
+
+
 def doubts(analysis: Analysis, covered: Sequence[Detection]) -> list[str]:
-    """What a scan saw or could not read, and no box answers."""
-    boxed = {detection.kind for detection in covered}
+    """What a scan saw or could not read, and no box covers."""
+    boxed = set(map(_what, covered))
     found = [x.message for x in analysis.issues if x.severity > Severity.EXTRA]
     for detection in analysis.detections:
         is_seen = detection.score >= detection.thresholds.review and not detection.is_runner_up
-        if is_seen and boxed.isdisjoint(_ANSWERED_BY.get(detection.kind, [detection.kind])):
+        if is_seen and boxed.isdisjoint(_COVERED_BY.get(detection.kind, [_what(detection)])):
             seems = "it seems to show" if detection.source == scene.SOURCE else "no box covers:"
             is_sentence = detection.kind == "other"
             found.append(f"{'it' if is_sentence else seems} {phrase_of(detection)}")

@@ -23,7 +23,9 @@ from tagkd.runs.code_digests import code_digest
 from tagkd.training import losses
 from tests.helpers import ROOT, sample_head, snapshot, tiny_job
 
-EXAMPLES = re.findall(r"```python\n(.*?)```", (ROOT / "docs/researchers/extending.md").read_text(), re.DOTALL)
+EXAMPLES = re.findall(
+    r"```python\n(.*?)```", (ROOT / "docs/researchers/extending.md").read_text(), re.DOTALL
+)
 BAYES = "import tagkd\n" + EXAMPLES[1].partition("config = ")[0]
 SMALL = {"buckets": 512, "epochs": 1, "copies": 0, "encoder_words": False}
 

@@ -147,7 +147,7 @@ def test_a_guess_about_text_gives_way_to_what_was_read_but_not_to_what_was_not()
     sign = unit(0.9 * guess + prompts.signs[0])
     assert scene_of(sign).outcome == "private"
     assert "password" not in [x.kind for x in scene_of(sign, TextFacts(read_area=0.2)).reasons]
-    assert scene_of(sign, TextFacts(0.2, unread_length=99)).reasons == scene_of(sign).reasons
+    assert scene_of(sign, TextFacts(0.2, unread_length=6)).reasons == scene_of(sign).reasons
     letter = prompts.concepts["a letter or form"][0]
     assert scene_of(letter, TextFacts(read_area=0.2)).reasons[0].kind == "document"
 

@@ -18,6 +18,7 @@ from tagkd.media.regions import Region
 from tagkd.owner import workdirs
 from tagkd.scan import detectors
 from tagkd.scan.detectors import boxes, objects
+from tagkd.scan.library import LibraryScan
 from tagkd.share.copies import CopyOptions, clean_copy
 from tagkd.share.folder import OutputFolder
 from tests.helpers import FIXTURES, snapshot
@@ -124,13 +125,36 @@ def test_the_copies_the_manifest_and_the_sheet(cover):
 def test_what_the_owner_has_said_no_to_stays_in_and_its_earlier_copy_is_named(cover, model):
     pathlib.Path("album/Trash").mkdir()
     with_faces(7).save("album/Trash/a.png")
+    pathlib.Path("album/Private").mkdir()
+    for name in ("Private/b.png", "A duplicate.png"):
+        with_faces(8).save(f"album/{name}")
     status, rows, printed = cover()
-    assert (status, len(rows)) == (0, 3) and "you deleted it" in printed
+    assert (
+        (status, len(rows)) == (0, 3)
+        and "you deleted it" in printed
+        and "one that you hid" in printed
+    )
     mark(model, "work", ["album/Anna 1.png"], True)
     status, _, printed = cover("--workdir=work")
     assert status == 1 and "photo-000002.png: you marked it private" in printed
     assert cover("--workdir=work", "--remove_stale")[0] == 0
     assert not pathlib.Path("out/photo-000002.png").exists()
+
+
+def test_a_verdict_that_comes_during_the_run_counts(cover, model, monkeypatch):
+    judge_all = LibraryScan.__iter__
+
+    def and_then_a_verdict(scan):
+        for group in judge_all(scan):
+            mark(model, "work", ["album/Anna 2.png"], True)
+            yield group
+
+    mark(model, "work", ["album/Anna 2.png"], False)
+    monkeypatch.setattr(LibraryScan, "__iter__", and_then_a_verdict)
+    assert [row["id"] for row in cover("--workdir=work")[1]] == [
+        "album/Anna 0.png",
+        "album/Anna 1.png",
+    ]
 
 
 def test_after_a_kill_it_goes_on_and_a_deleted_copy_stays_deleted(cover, monkeypatch):

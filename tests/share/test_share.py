@@ -17,9 +17,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import tagkd
 from tagkd.__main__ import main
 from tagkd.core.errors import UserError
 from tagkd.media import images
+from tagkd.owner import workdirs
 from tagkd.owner.preferences import PreferenceChanges
 from tagkd.share import command, copier, record
 from tests.helpers import FIXTURES, ROOT, snapshot
@@ -326,6 +328,9 @@ def test_a_full_disk_leaves_whole_photos_and_the_next_run_goes_on(run, monkeypat
 # Kills a share just before each of its steps on the disk, each in a folder of its own.
 KILLS = """
 import os, pathlib, signal, sys
+import contextlib
+import tagkd
+from tagkd.owner import workdirs
 from tagkd.__main__ import main
 from tagkd.share.record import CopyRecord
 
@@ -454,3 +459,18 @@ def test_no_history_leaves_a_copy_of_a_private_picture_unreported(model, run, se
         assert private <= before and {str(path) for path in private} <= set(stale(summary))
         reported |= private
     assert reported
+
+
+def test_to_hide_a_photo_after_calling_it_fine_is_the_last_word_until_the_next(run, model):
+    mark(model, WORKDIR, [LIBRARY / "a.jpg"], False)
+    run()
+    (LIBRARY / "Private").mkdir()
+    hidden = (LIBRARY / "a.jpg").rename(LIBRARY / "Private/a.jpg")
+    assert stale(run()) == [f"out/{FIRST}"] and run("other").copied == 1
+    scanner = tagkd.Scanner(model)
+    [[(analysis, _)]] = scanner.judged(
+        [next(x for x in tagkd.read_records(LIBRARY) if x.path == hidden)]
+    )
+    with contextlib.closing(workdirs.open_store(WORKDIR.absolute())) as store:
+        store.mark([scanner.seen_photo(analysis)], False, "fine although it is hidden")
+    assert stale(run()) == []

@@ -123,9 +123,7 @@ class Default:
     def _need(self, logits: jax.Array, votes: jax.Array, sources: Evidence) -> jax.Array:
         """The classifier's doubt about each photo, and how far the sources disagree with it."""
         settings = self.settings
-        doubt = 1 + jax.vmap(criteria.margin)(
-            settings.query_sharpness / settings.sharpness * logits
-        )
+        doubt = 1 + criteria.margin(settings.query_sharpness / settings.sharpness * logits)
         agreement = (jax.nn.softmax(logits) * jax.nn.softmax(votes)).sum(axis=1)
         has_votes = votes.max(axis=1) > votes.min(axis=1, where=sources.present, initial=jnp.inf)
         return doubt + settings.disagreement_weight * jnp.where(has_votes, 1 - agreement, 0)

@@ -48,7 +48,7 @@ def matched_prior(prior: jax.Array, affinity: jax.Array) -> jax.Array:
 class PassiveAggressive:
     """The strategy. Without criteria, it asks by the exact expected entropy of Eq. 2."""
 
-    criteria: tuple[Criterion, ...]  # `Fixed.criterion` picks one, so all share a compilation.
+    criteria: tuple[Criterion, ...]  # The constants pick one, so all share a compilation.
     update: updates.Update
 
     def _scores(self, state: RoundState, data: PoolData) -> jax.Array:
@@ -82,8 +82,8 @@ class PassiveAggressive:
 
         def step(weights: jax.Array, photo: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, None]:
             theta, label = photo
-            updated = self.update(weights, theta, label)
-            return jnp.where(label == NO_LABEL, weights, updated), None
+            # An empty slot's theta may be zero, by whose length the update divides.
+            return jnp.where(label == NO_LABEL, weights, self.update(weights, theta, label)), None
 
         photos = (shards.take(data.rows, indices), labels)
         weights, _ = jax.lax.scan(step, prior + state.model.moved, photos)

@@ -35,17 +35,20 @@ def from_arrays(arrays: Arrays) -> Iterator[ScoredBox]:
                 yield ScoredBox(name.removeprefix("boxes/"), score, Region(*edges))
 
 
-def merged(boxes: Iterable[ScoredBox], share: float) -> list[ScoredBox]:
+def merged(boxes: Iterable[ScoredBox], least_overlap: float) -> list[ScoredBox]:
     """One box for each thing. It grows to hold every box of its kind that is the same thing.
 
-    Two boxes are if that share of the smaller lies in both, and they are of a similar size.
+    Two boxes show the same thing if their sizes are similar, and they overlap by `least_overlap`
+    of the smaller one.
     """
     kept: list[ScoredBox] = []
     firsts: list[Region] = []  # So that a box cannot grow from one face to the next.
     for box in sorted(boxes, key=lambda box: -box.score):
         for index, (other, first) in enumerate(zip(kept, firsts, strict=True)):
             small, large = sorted([box.region.area, first.area])
-            is_same = first.overlap(box.region) >= share * small and large <= _SIMILAR * small
+            is_same = (
+                first.overlap(box.region) >= least_overlap * small and large <= _SIMILAR * small
+            )
             if other.kind == box.kind and is_same:
                 kept[index] = other._replace(region=other.region.joined(box.region))
                 break

@@ -15,7 +15,7 @@ from tagkd.scan.detectors.boxes import ScoredBox
 BUNDLED = pathlib.Path(__file__).with_name("face_probe")
 KIND = "face_probe"
 
-LEAST_LOGIT = 1.5  # It flags one more in 200 of the harmless photos that set the thresholds.
+LEAST_LOGIT = 1.5  # It adds 0.5% of false alarms on the photos that set the thresholds.
 
 
 def probe_for(model: SceneModel) -> Arrays:

@@ -29,7 +29,7 @@ NETWORK = "google/owlvit-base-patch32"
 class Query(NamedTuple):
     """A text that the network looks for."""
 
-    kind: str
+    kind: str  # For a thing that the owner names, "also" and that name.
     text: str
     least_score: float  # Of a small box. It rises with the area, since a wrong box then hides more.
     sure_score: float  # It is enough for a box of any size.
@@ -51,7 +51,7 @@ _OWN_SCORES = (0.05, 0.1)
 _SMALL_FACE = 0.04  # Of the width. A photo with such a face may have smaller ones.
 _MORE_TO_SEE = 1.4  # A photo's quarters show more if it is so much larger than the network's input.
 _QUARTERS = [Region(x, y, x + 0.6, y + 0.6) for y in (0, 0.4) for x in (0, 0.4)]
-_REPEAT = 0.6
+_MERGE_OVERLAP = 0.6
 
 
 class ObjectExtractor:
@@ -110,7 +110,7 @@ class ObjectExtractor:
             for image, own in zip(prepared, found, strict=True)
         ]
         every = map(list.__add__, found, self._find(prepared, closer))
-        return [boxes.to_arrays(boxes.merged(own, _REPEAT)) for own in every]
+        return [boxes.to_arrays(boxes.merged(own, _MERGE_OVERLAP)) for own in every]
 
     def _find(
         self, images: Sequence[Image.Image], tiles: Sequence[Sequence[Region]]
@@ -142,15 +142,14 @@ class ObjectDetector:
     """Gives every box that the network proposes for a kind."""
 
     def __init__(self, models: ScanModels):
-        own = [Query("also", name, *_OWN_SCORES) for name in models.scene.own_concepts]
+        own = [Query(f"also {name}", name, *_OWN_SCORES) for name in models.scene.own_concepts]
         self.extractor = ObjectExtractor(NETWORK, (*QUERIES, *own))
 
     def detect(self, photos: Sequence[Photo], outputs: Sequence[Outputs]) -> list[list[Detection]]:
         """What each photo holds, and where."""
-        return [
-            [
-                Detection(kind, score, SOURCE, ALWAYS_REVIEW, region)
-                for kind, score, region in boxes.from_arrays(x.get(SOURCE, {}))
-            ]
-            for x in outputs
-        ]
+        return [[_detection(box) for box in boxes.from_arrays(x.get(SOURCE, {}))] for x in outputs]
+
+
+def _detection(box: boxes.ScoredBox) -> Detection:
+    kind, _, name = box.kind.partition(" ")
+    return Detection(kind, box.score, SOURCE, ALWAYS_REVIEW, box.region, name)

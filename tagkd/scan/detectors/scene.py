@@ -125,9 +125,9 @@ class SceneDetector:
 
 
 def _given_text(model: SceneModel, features: np.ndarray, text: TextFacts) -> Assessment:
-    """The model knows text only by its look, so its guesses give way to what was read.
+    """Assesses a photo whose text has been read, without the model's guesses about that text.
 
-    A paper stays one, since a letter is private without any secret. So does a screen.
+    Documents and screens stay flagged, even without a secret.
     """
     names = list(model.prompts.concepts)
     margins = dict(zip(names, model.prompts.margins(unit(features[None]))[0], strict=True))

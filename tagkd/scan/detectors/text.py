@@ -36,6 +36,7 @@ class TextFacts(NamedTuple):
 
     read_area: float = 0.0  # As a share of the photo.
     unread_length: float = 0.0
+    tiny_length: float = 0.0  # Of rows that are too small for anyone to read.
     is_like_a_plate: float = 0.0  # 1 if any row is.
 
     @classmethod
@@ -45,8 +46,8 @@ class TextFacts(NamedTuple):
 
     @property
     def is_known(self) -> bool:
-        """Whether the photo has prominent text, and that has been read."""
-        return self.read_area >= _PROMINENT and self.unread_length < _DENSE
+        """Whether the photo has prominent text, and all of it has been read."""
+        return self.read_area >= _PROMINENT and not self.unread_length and self.tiny_length < _DENSE
 
 
 @functools.cache
@@ -86,9 +87,11 @@ class TextExtractor:
                 region = functools.reduce(Region.joined, (block[index].region for index in rows))
                 found.append(boxes.ScoredBox(kind, score, region))
         every = [row for block in blocks for row in block]
+        unread = [row for row in every if not row.is_read and row.length >= _SHORT_ROW]
         facts = TextFacts(
             sum(row.region.area for row in every if row.is_read),
-            sum(row.length for row in every if not row.is_read and row.length >= _SHORT_ROW),
+            sum(row.length for row in unread if row.is_legible),
+            sum(row.length for row in unread if not row.is_legible),
             any(_is_like_a_plate(row.text, row.region) for row in every),
         )
         return boxes.to_arrays(boxes.merged(found, 0.8)) | {"facts": np.array(facts)}

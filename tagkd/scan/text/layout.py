@@ -12,6 +12,7 @@ from tagkd.media.regions import Region
 _NEXT_ROW = 3.0  # From the middle of a row to that of the next.
 _SAME_ROW = 0.55
 _GAP_IN_A_ROW = 15.0  # A form has its labels at the left, and their values at the right.
+_TALLER = 3.0  # The greatest ratio between the heights of two neighbours in a block.
 _PARALLEL = 0.94  # The least cosine between two lines of a block.
 
 
@@ -23,6 +24,11 @@ def lengths(lines: np.ndarray) -> np.ndarray:
 def heights(lines: np.ndarray) -> np.ndarray:
     """The height of each line."""
     return np.linalg.norm(lines[..., 3, :] - lines[..., 0, :], axis=-1)
+
+
+def aspects(lines: np.ndarray) -> np.ndarray:
+    """The length of each line in its own heights. The greatest is the surest to be text."""
+    return lengths(lines) / heights(lines)
 
 
 def _directions(lines: np.ndarray) -> np.ndarray:
@@ -47,7 +53,7 @@ def region_of(lines: np.ndarray, size: tuple[int, int]) -> Region:
 
 
 def blocks(lines: np.ndarray) -> list[np.ndarray]:
-    """The lines of each note, sign or paragraph, all running the way of its longest."""
+    """The lines of each note, sign or paragraph, all running the same way."""
     if not len(lines):
         return []
     along = _directions(lines)
@@ -58,19 +64,20 @@ def blocks(lines: np.ndarray) -> list[np.ndarray]:
     across = np.abs(np.einsum("ijd,id->ij", offsets, along[:, ::-1] * [-1, 1])) / height
     is_near = ((across < _NEXT_ROW) & (gap < 1)) | ((across < _SAME_ROW) & (gap < _GAP_IN_A_ROW))
     is_parallel = np.abs(along @ along.T) > _PARALLEL
-    count, numbers = scipy.sparse.csgraph.connected_components(is_near & is_parallel)
+    is_alike = height < _TALLER * np.minimum.outer(heights(lines), heights(lines))
+    count, numbers = scipy.sparse.csgraph.connected_components(is_near & is_parallel & is_alike)
     return [_one_way(lines[numbers == number]) for number in range(count)]
 
 
 def _one_way(lines: np.ndarray) -> np.ndarray:
     along = _directions(lines)
-    is_reversed = along @ along[lengths(lines).argmax()] < 0
+    is_reversed = along @ along[aspects(lines).argmax()] < 0
     return np.where(is_reversed[:, None, None], upside_down(lines), lines)
 
 
 def rows(block: np.ndarray) -> list[list[int]]:
     """The numbers of a block's lines in the order of reading, row by row."""
-    x, y = _directions(block)[lengths(block).argmax()]
+    x, y = _directions(block)[aspects(block).argmax()]
     along, down = block.mean(axis=1) @ [x, y], block.mean(axis=1) @ [-y, x]
     found: list[list[int]] = []
     for number in down.argsort().tolist():

@@ -17,19 +17,20 @@ from tagkd.scan.text import layout
 
 OVERVIEW_PIXELS = 800 * 600  # Of the copy of a photo, or of a tile, in which text is first sought.
 
-_PERHAPS_TEXT = 0.2  # The least score of a place that gets a closer look.
-_TEXT = 0.5  # The least score of a line that is read.
-# Below this scale, the detector takes a whole note of up to so many pixels for one line.
-_NOTES_BLUR, _NOTE = 0.4, 130
+_LEAST_OVERVIEW_SCORE = 0.2  # The least score of a place that gets a closer look.
+_LEAST_LINE_SCORE = 0.5  # The least score of a line that is read.
+_LEAST_CLOSE_UP_SCORE = 0.35  # Lower, since a slanted line fills less of its box.
+_BLURRY_SCALE = 0.4  # Below it, the detector may take a whole note for one line.
+_MOST_NOTE_PIXELS = 130  # The length of such a note in the overview.
 # These are heights of a line in pixels, with the margin that the detector gives it.
 _LEGIBLE = 8
 _WELL_FOUND = 13  # Lower lines run together, and lose their ends.
-_CLOSE_UP_PIXELS = 400 * 300  # More if the region is too large to be enlarged twice in so few.
+_CLOSE_UP_PIXELS = 512 * 384  # More if the region is too large to be enlarged twice in so few.
 _LARGE = 0.1  # Of a photo's area.
 _MARGIN = 0.025  # Around a close-up, as a share of the photo's shorter side.
-_CONFIDENT = 0.75
+_LEAST_CONFIDENCE = 0.75
 _LEAST_DENSITY = 0.6  # Characters for each height of a row. Latin has about two, and Chinese one.
-_SURE = 0.95  # A line that is read with less confidence may be upside down.
+_HIGH_CONFIDENCE = 0.95  # A line that is read with less confidence may be upside down.
 # These bound the time for a tile. Beyond them, text counts as not read.
 _MOST_PIXELS = 4 * OVERVIEW_PIXELS  # Of all its close-ups.
 _MOST_LENGTH = 1500  # Of all its lines, in their heights. It is about 4,000 characters.
@@ -43,13 +44,14 @@ class Row(NamedTuple):
     text: str
     confidence: float  # It is 0 if the row was not read.
     length: float  # In heights of the row.
+    is_legible: bool  # Whether it is large enough for a person to read.
     region: Region
 
     @property
     def is_read(self) -> bool:
-        """Of a script that the reader lacks, it gives only a few signs, and is sure of those."""
+        """Whether it was read. In an unknown alphabet, OCR is sure of only a few characters."""
         characters = len(self.text.replace(" ", ""))
-        return self.confidence >= _CONFIDENT and characters >= _LEAST_DENSITY * self.length > 0
+        return self.confidence >= _LEAST_CONFIDENCE and characters >= _LEAST_DENSITY * self.length
 
 
 Block = list[Row]
@@ -71,7 +73,7 @@ class _Reading:
             self._length_left = min(_MOST_LENGTH, _MOST_LENGTH_IN_A_PHOTO - self._length_read)
             self._pixels_left = _MOST_PIXELS
             for block in layout.blocks(self._lines_in(tile)):
-                yield self._read(block)
+                yield self._read(self._upright(block))
 
     def _pixels(self, region: Region) -> float:
         return region.area * math.prod(self._size)
@@ -95,7 +97,7 @@ class _Reading:
 
     def _lines_in(self, tile: Region) -> np.ndarray:
         scale = min(1.0, math.sqrt(OVERVIEW_PIXELS / self._pixels(tile)))
-        shapes, scores = self._find(tile, scale, _PERHAPS_TEXT)
+        shapes, scores = self._find(tile, scale, _LEAST_OVERVIEW_SCORE)
         lines = layout.lengthwise(shapes)
         is_clear = np.array(
             [self._is_clear(*x, scale) for x in zip(lines, scores, strict=True)], bool
@@ -107,40 +109,52 @@ class _Reading:
             closer = min(closer, 1.0, math.sqrt(min(self._pixels_left, _MOST_PIXELS / 2) / pixels))
             if closer > 1.3 * scale:
                 self._pixels_left = max(0, self._pixels_left - pixels * closer**2)
-                found = _joined(found, layout.lengthwise(self._find(region, closer, _TEXT)[0]))
-        return _joined(_joined(lines[is_clear], found), lines[scores >= _TEXT])
+                found = _add_new_lines(
+                    found, layout.lengthwise(self._find(region, closer, _LEAST_CLOSE_UP_SCORE)[0])
+                )
+        return _add_new_lines(
+            _add_new_lines(lines[is_clear], found), lines[scores >= _LEAST_LINE_SCORE]
+        )
 
     def _is_clear(self, line: np.ndarray, score: float, scale: float) -> bool:
         """Whether it is surely one whole line. The detector may take a small note for one."""
-        may_be_a_note = scale < _NOTES_BLUR and scale * layout.lengths(line) < _NOTE
-        if score < _TEXT or scale * layout.heights(line) < _WELL_FOUND or may_be_a_note:
+        may_be_a_note = scale < _BLURRY_SCALE and scale * layout.lengths(line) < _MOST_NOTE_PIXELS
+        if score < _LEAST_LINE_SCORE or scale * layout.heights(line) < _WELL_FOUND or may_be_a_note:
             return False
         text, confidence = self._read_line(line)
-        return confidence >= _SURE and len(text) >= layout.lengths(line) / layout.heights(line) / 2
+        return confidence >= _HIGH_CONFIDENCE and len(text) >= layout.aspects(line) / 2
 
     def _close_ups(self, lines: np.ndarray, scores: np.ndarray) -> list[Region]:
-        """Regions around those lines, the smallest first. A large one takes in no small one."""
+        """Regions around those lines, the smallest first. Small ones stay apart from large ones."""
         margin = _MARGIN * min(self._size)
         regions = [layout.region_of(np.array([x - margin, x + margin]), self._size) for x in lines]
-        small = _united([region for region in regions if region.area < _LARGE])
-        likely = [region for region, score in zip(regions, scores, strict=True) if score >= _TEXT]
-        large = _united([region for region in likely if region.area >= _LARGE])
+        small = _merge_overlapping([region for region in regions if region.area < _LARGE])
+        likely = [
+            region
+            for region, score in zip(regions, scores, strict=True)
+            if score >= _LEAST_LINE_SCORE
+        ]
+        large = _merge_overlapping([region for region in likely if region.area >= _LARGE])
         return sorted(small + large, key=lambda region: region.area)
 
+    def _upright(self, lines: np.ndarray) -> np.ndarray:
+        """A block's lines, turned over if its longest ones then read better."""
+        longest = lines[layout.aspects(lines).argsort()[-2:]]
+        confidence = np.mean([self._read_line(line)[1] for line in longest])
+        if confidence >= _HIGH_CONFIDENCE:
+            return lines
+        turned = np.mean([self._read_line(line)[1] for line in layout.upside_down(longest)])
+        return layout.upside_down(lines) if turned > confidence else lines
+
     def _read(self, lines: np.ndarray) -> Block:
-        longest = int(layout.lengths(lines).argmax())
-        first = self._read_line(lines[longest])
-        if first[1] < _SURE:
-            turned = self._read_line(layout.upside_down(lines[longest]))
-            if turned[1] > first[1]:
-                lines, first = layout.upside_down(lines), turned
-        read = [first if i == longest else self._read_line(x) for i, x in enumerate(lines)]
-        lengths = layout.lengths(lines) / layout.heights(lines)
+        read = [self._read_line(line) for line in lines]
+        lengths = layout.aspects(lines)
         return [
             Row(
                 " ".join(read[number][0] for number in row),
                 float(np.average([read[number][1] for number in row], weights=lengths[row])),
-                float(lengths[row].sum()) * bool(layout.heights(lines[row]).max() >= _LEGIBLE),
+                float(lengths[row].sum()),
+                bool(layout.heights(lines[row]).max() >= _LEGIBLE),
                 layout.region_of(lines[row], self._size),
             )
             for row in layout.rows(lines)
@@ -165,7 +179,7 @@ class _Reading:
         return ocr.read_line(upright)
 
 
-def _united(regions: list[Region]) -> list[Region]:
+def _merge_overlapping(regions: list[Region]) -> list[Region]:
     """Regions that hold those, and do not overlap."""
     found: list[Region] = []
     for region in regions:
@@ -176,7 +190,7 @@ def _united(regions: list[Region]) -> list[Region]:
     return found
 
 
-def _joined(lines: np.ndarray, others: np.ndarray) -> np.ndarray:
+def _add_new_lines(lines: np.ndarray, others: np.ndarray) -> np.ndarray:
     """The lines, and those of the others that are not the same text again."""
     ours, theirs = shapely.polygons(lines), shapely.polygons(others)
     ours, theirs = shapely.convex_hull(ours), shapely.convex_hull(theirs)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tagkd.scan.text import numbers, patterns, wording
 from tagkd.scan.text.matches import Match
 
-_BELONGING = 2  # Rows on either side that belong to a secret, such as the name above an address.
+_CONTEXT_ROWS = 2  # Rows on either side that belong to a secret, such as the name above an address.
 
 
 class Secret(NamedTuple):
@@ -50,7 +50,7 @@ def find(rows: Sequence[str]) -> list[Secret]:
     found: list[Secret] = []
     every = [*_by_rules(rows), *_by_wording(rows)]
     for kind, score, own in sorted(every, key=lambda x: (x.kind, x.rows.start)):
-        reach = 0 if kind == "plate" else _BELONGING
+        reach = 0 if kind == "plate" else _CONTEXT_ROWS
         start, stop = max(0, own.start - reach), min(len(rows), own.stop + reach)
         if found and found[-1].kind == kind and found[-1].rows.stop >= start:
             earlier = found.pop()

@@ -71,7 +71,9 @@ class Collection:
 
     def _decide_again(self, card: Card) -> None:
         card.decision = self.judge.decision(card.analysis, card.opinion)
-        card.confirmed = self.judge.verdicts.boxes_on(card.analysis.identity)
+        card.confirmed = self.judge.verdicts.boxes_on(
+            card.analysis.identity, card.analysis.photo.marks
+        )
         self._counts.subtract(card.facets)
         card.facets = card.current_facets()
         self._counts.update(card.facets)

@@ -18,7 +18,9 @@ from tagkd.web.label import server
 from tests.helpers import ROOT, TINY_BERT
 from tests.web.label.conftest import COLOURS, Page, colour_of, colour_photo, opened
 
-MANUAL = (ROOT / "docs/owners/labelling.md").read_text().partition("## Features from another network")[2]
+MANUAL = (
+    (ROOT / "docs/owners/labelling.md").read_text().partition("## Features from another network")[2]
+)
 SAVING, COMMANDS = re.findall(r"```\w+\n(.*?)```", MANUAL, re.DOTALL)[:2]
 
 
