@@ -48,18 +48,16 @@ def photos(folder: str, part: str) -> list[pathlib.Path]:
     return [path for path in every if path.name in names]
 
 
+def _box_in(row: dict[str, str]) -> TrueBox:
+    x, y, width, height = (round(float(row[key])) for key in ("x", "y", "width", "height"))
+    return TrueBox(_root() / row["file_name"], x, y, width, height, row["text"])
+
+
 def true_boxes(folder: str, part: str) -> list[TrueBox]:
     """The boxes in those photos."""
     chosen = set(photos(folder, part))
     with (_root() / "boxes.csv").open(encoding="utf-8", newline="") as file:
-        boxes = [
-            TrueBox(
-                _root() / row["file_name"],
-                *(round(float(row[key])) for key in ("x", "y", "width", "height")),  # type: ignore[call-arg]
-                row["text"],
-            )
-            for row in csv.DictReader(file)
-        ]
+        boxes = list(map(_box_in, csv.DictReader(file)))
     return [box for box in boxes if box.path in chosen]
 
 

@@ -68,7 +68,7 @@ def _by_its_text(findings: Sequence[Finding]) -> np.ndarray:
 
 
 def _list_errors(findings: Sequence[Finding], is_wrong: np.ndarray, about: Sequence[str]) -> None:
-    for index in np.flatnonzero(is_wrong):
+    for index in np.flatnonzero(is_wrong).tolist():
         print(f"wrong: {pathlib.Path(findings[index].id).name} {about[index]!r:.150}", end=" ")
         print(findings[index].because)
 

@@ -101,3 +101,8 @@ def test_a_label_store_keeps_every_label(copy):
     assert main(["label", "--export", f"--workdir={work}", *flags]) == 0
     assert (work / "export/labels.csv").read_bytes().decode() == ANSWERS["labels.csv"]
     assert "zwei, größer" in tagkd.ImageClassifier.load(work / "classifier").classes
+
+    (work / "export/predictions.csv").write_text("my edits")
+    assert main(["label", "--export", f"--workdir={work}", *flags]) == 0
+    (kept,) = (work / "export").glob("*-edited-*")
+    assert (kept.name, kept.read_text()) == ("predictions-edited-1.csv", "my edits")

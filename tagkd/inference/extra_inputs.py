@@ -39,7 +39,7 @@ class ExtraInputs:
             photos = _with_scores(photos, self._read_scores(sources, context), context)
         if self.features:
             photos = list(photos)
-            rows = read_features(self.features, [photo.id for photo in photos])
+            rows = read_features(self.features, [photo.id for photo in photos], needs_ids=True)
             pairs = zip(photos, rows, strict=True)
             photos = (dataclasses.replace(photo, features=row) for photo, row in pairs)
         return iter(photos)

@@ -51,6 +51,22 @@ def _editing_list() -> Iterator[dict[str, list[str]]]:
         files.write(epath.Path(folder / "workdirs.json"), text, is_private=True)
 
 
+def cover_reports() -> list[pathlib.Path]:
+    """The folders in which `tagkd cover` has kept a record of its copies."""
+    path = epath.Path(_data_folder() / "cover_reports.json")
+    names = files.read_json(path, FORMAT)["reports"] if files.exists(path) else []
+    return list(map(pathlib.Path, names))
+
+
+def register_cover_report(report: pathlib.Path) -> None:
+    """Notes such a folder, so that a later verdict can be held against its copies."""
+    with _editing_list():
+        reports = list(map(str, dict.fromkeys([*cover_reports(), report])))
+        text = files.json_text({"format": FORMAT, "reports": reports})
+        path = epath.Path(_data_folder() / "cover_reports.json")
+        files.write(path, text.encode(errors="backslashreplace"), is_private=True)
+
+
 def _overlap(one: files.PathLike, other: files.PathLike) -> bool:
     first, second = files.real(one), files.real(other)
     return first.is_relative_to(second) or second.is_relative_to(first)

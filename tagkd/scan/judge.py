@@ -50,7 +50,7 @@ class Judge:
         """The decision on a photo of which `opinions` has given its opinion."""
         verdict = self.verdicts.on(analysis.identity, analysis.photo.marks)
         return decide(
-            [*analysis.detections, *opinion.detections],
+            [*analysis.detections, *(() if verdict else opinion.detections)],
             analysis.issues,
             self.allowed_kinds,
             None if verdict is None else verdict.is_private,

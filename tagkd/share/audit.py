@@ -6,11 +6,12 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from tagkd.media import walk
+from tagkd.owner import workdirs
 from tagkd.owner.verdicts import Verdict, Verdicts
 from tagkd.scan.scanner import Judged, Scanner
 from tagkd.share.folder import is_unchanged
 from tagkd.share.originals import MARKED_PRIVATE, Original
-from tagkd.share.record import CopyRecord, RecordedCopy
+from tagkd.share.record import CopyRecord, RecordedCopy, read_copies
 
 CHANGED = "its original has been edited or replaced since"
 UNCOVERED = "it shows something that you have since covered"
@@ -78,6 +79,17 @@ def stale_copies(
     index = OriginalIndex(originals)
     objections = ((copy, objection_to_copy(copy, index, verdicts)) for copy in copies)
     return [StaleFile(x.path, why, x) for x, why in objections if why and os.path.lexists(x.path)]
+
+
+def stale_covered_copies(verdicts: Verdicts) -> list[StaleFile]:
+    """The copies from `tagkd cover`, in any folder, that show more than a verdict allows."""
+    copies = (copy for report in workdirs.cover_reports() for copy in read_copies(report))
+    judged = ((copy, verdicts.on(copy.identity)) for copy in copies)
+    return [
+        StaleFile(copy.path, UNCOVERED if verdict.boxes else MARKED_PRIVATE, copy)
+        for copy, verdict in judged
+        if verdict and not allows(verdict, copy) and os.path.lexists(copy.path)
+    ]
 
 
 def judge_files(

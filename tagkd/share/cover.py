@@ -73,6 +73,7 @@ def cover(request: CoverRequest, results: IO[str]) -> CoverSummary:
     scan = LibraryScan(scanner, request.paths, request.options)
     refused = _refused_pictures(without_boxes, scan.photos, workdir)
     report.mkdir(mode=0o700, parents=True, exist_ok=True)
+    workdirs.register_cover_report(report)
     with record.opened(report) as made, _opened_privately(manifest) as lines:
         folder = OutputFolder(output, made)
         job = _Job(folder, made, _common_folder(request), lines, ContactSheet(report, output))

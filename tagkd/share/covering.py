@@ -98,7 +98,7 @@ def doubts(analysis: Analysis, covered: Sequence[Detection]) -> list[str]:
 
 
 @functools.lru_cache(maxsize=1)
-def _scanner(model: files.PathLike | None, also: tuple[str, ...]) -> Scanner:
+def _scanner(model: str | None, also: tuple[str, ...]) -> Scanner:
     return Scanner(model, also).with_boxes()
 
 
@@ -124,7 +124,8 @@ def cover_photo(
         photo = _as_file(photo)
     if isinstance(photo, str | os.PathLike):
         require(not files.local(photo).is_dir(), f"{photo!s} is a folder; see `tagkd cover`")
-    [[(analysis, _)]] = filter(None, _scanner(model, tuple(also)).judged([photo]))
+    scanner = _scanner(None if model is None else os.fspath(model), tuple(also))
+    [[(analysis, _)]] = filter(None, scanner.judged([photo]))
     if analysis.identity is None or analysis.twin:
         raise UserError(
             f"cannot cover the photo: {analysis.issues[-1 if analysis.twin else 0].message}"

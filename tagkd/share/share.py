@@ -70,7 +70,8 @@ def share(
             summary.flagged = _fill(job, scanner, originals, made, summary)
         finally:  # A full disk must not silence this.
             stale = audit.stale_copies(made.copies(), originals, scanner.judge.verdicts)
-            summary.stale = list({file.path: file for file in (*summary.flagged, *stale)}.values())
+            every = (*audit.stale_covered_copies(scanner.judge.verdicts), *summary.flagged, *stale)
+            summary.stale = list({file.path: file for file in every}.values())
             for file in summary.stale:
                 log.warning("NOT FINE TO SHARE: %s: %s", paths.as_text(file.path), file.why)
         _note_objections(made, stale)

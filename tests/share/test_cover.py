@@ -135,6 +135,8 @@ def test_what_the_owner_has_said_no_to_stays_in_and_its_earlier_copy_is_named(co
         and "one that you hid" in printed
     )
     mark(model, "work", ["album/Anna 1.png"], True)
+    status, _, printed = cover("--workdir=work", "--output=other", command="share")
+    assert status == 1 and "out/photo-000002.png: you marked it private" in printed
     status, _, printed = cover("--workdir=work")
     assert status == 1 and "photo-000002.png: you marked it private" in printed
     assert cover("--workdir=work", "--remove_stale")[0] == 0

@@ -1,8 +1,11 @@
 """What leaves a project: its tables, and the classifier."""
 
 import dataclasses
+import hashlib
 import io
+import itertools
 import json
+import pathlib
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -114,6 +117,23 @@ def export(project: Project, name: str) -> bytes:
     return _FORMATS[suffix](_TABLES[table](project))
 
 
+def _save_tables(project: Project, folder: pathlib.Path) -> None:
+    """A table that is not as it was last saved has been edited, and is kept under another name."""
+    record = files.absolute(folder / "saved_tables.json")
+    digests = files.read_json(record, 1)["digests"] if files.exists(record) else {}
+    for name in SAVED:
+        path, content = folder / "export" / name, export(project, name)
+        digest = hashlib.sha256(content).hexdigest()
+        found = hashlib.sha256(path.read_bytes()).hexdigest() if path.exists() else digest
+        if found not in (digest, digests.get(name)):
+            names = (path.with_stem(f"{path.stem}-edited-{x}") for x in itertools.count(1))
+            kept = path.rename(next(x for x in names if not x.exists()))
+            log.warning("%s may have your edits, so it is kept as %s", name, kept)
+        files.write(files.absolute(path), content, is_private=True)
+        digests[name] = digest
+    files.write(record, files.json_text({"format": 1, "digests": digests}).encode())
+
+
 def save(project: Project) -> str:
     """Writes the classifier and the tables beside the store, and says what they are good for."""
     advisor, decisions, library = project.final_advisor(), project.decisions, project.library
@@ -121,10 +141,7 @@ def save(project: Project) -> str:
     classifier = advisor.classifier(library.backbone, library.image_size)
     names = tuple(map(decisions.name_of, advisor.classes))
     dataclasses.replace(classifier, classes=names).save(folder / "classifier")
-    for name in SAVED:
-        files.write(
-            files.absolute(folder / "export" / name), export(project, name), is_private=True
-        )
+    _save_tables(project, folder)
     given = set(advisor.predictions().tolist())
     if len(given) == 1:
         log.warning(

@@ -62,10 +62,18 @@ def read_feature_file(path: str) -> FeatureFile:
     return FeatureFile(check_features(features, len(ids), path), ids)
 
 
-def read_features(path: str, ids: Sequence[str]) -> np.ndarray:
-    """A row for each of `ids`: by the names in an `.npz` that has them, or else in order."""
+def read_features(path: str, ids: Sequence[str], needs_ids: bool = False) -> np.ndarray:
+    """A row for each of `ids`: by the names in an `.npz` that has them, or else in order.
+
+    Whatever decides on privacy `needs_ids`, since nothing would reveal a table that was sorted.
+    """
     features, stored = read_feature_file(path)
     if stored is None:
+        require(
+            not needs_ids,
+            f"{path} does not say which row is which photo; "
+            "save it with numpy.savez(FILE, features=FEATURES, ids=IDS)",
+        )
         require(
             len(features) == len(ids),
             f"{path} has {len(features)} rows for {len(ids)} photos; to match them by id, "

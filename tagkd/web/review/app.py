@@ -7,6 +7,7 @@ from typing import Any
 import flask
 
 from tagkd.core import files
+from tagkd.core.database import ConflictError
 from tagkd.core.errors import require
 from tagkd.web import guards, routes
 from tagkd.web.review import views
@@ -36,6 +37,14 @@ def create_app(review: Review, access: guards.Access) -> flask.Flask:
         count = len(collection.cards)
         require(all(type(x) is int and 0 <= x < count for x in ids), "there is no such photo")
         return list(dict.fromkeys(ids))
+
+    def require_undecided(ids: Sequence[int]) -> None:
+        """A screenful of proposals may be older than a verdict from another tab."""
+        if field("proposed", bool, type(None)):
+            cards = (collection.cards[index] for index in ids)
+            if decided := [x for x in cards if x.decision.is_verdict or x.is_version_of_private]:
+                why = "you have decided on it meanwhile, or on a version of it"
+                raise ConflictError(f"nothing was saved, because of {name_of(decided)}: {why}")
 
     def confirmed(note: str) -> View:
         return {"note": note, **views.state(review)}
@@ -91,17 +100,27 @@ def create_app(review: Review, access: guards.Access) -> flask.Flask:
 
     @app.post("/api/mark")
     def mark() -> View:
-        """Several photos become fine over a `private` only once `overrule` has been answered."""
+        """What is private becomes fine only once `overrule` has been answered.
+
+        A press on one photo that is `in_sight` needs no answer, unless it would drop its boxes.
+        """
         ids = checked(field("ids", list))
         is_private = field("private", bool, type(None))
         overrule = field("overrule", bool, type(None))
-        private = {x for x in ids if collection.cards[x].decision.outcome == "private"}
+        chosen = {index: collection.cards[index] for index in ids}
+        if field("in_sight", bool, type(None)):
+            private = {x for x, card in chosen.items() if card.confirmed and is_private is False}
+        else:
+            private = {x for x, card in chosen.items() if card.is_or_copies_private}
         if private and not is_private and overrule is None:
-            own = sum(collection.cards[x].decision.is_verdict for x in private)
-            return {"overruled": {"photos": len(ids), "private": len(private), "by_owner": own}}
+            covered = sum(bool(chosen[x].confirmed) for x in private)
+            own = sum(chosen[x].decision.is_verdict for x in private) - covered
+            counts = {"private": len(private), "by_owner": own, "covered": covered}
+            return {"overruled": {"photos": len(ids), **counts}}
         if not is_private and not overrule:
             ids = [index for index in ids if index not in private]
         with review.between_shares():
+            require_undecided(ids)
             marked = collection.mark(ids, is_private)
         review.note_verdict()
         what = {True: "saved as private", False: "saved as fine", None: "removed your verdict on"}
@@ -127,6 +146,7 @@ def create_app(review: Review, access: guards.Access) -> flask.Flask:
         require(is_whole, "each photo needs a list of boxes")
         boxes = {x: list(map(routes.region_of, own)) for x, own in zip(ids, regions, strict=True)}
         with review.between_shares():
+            require_undecided(ids)
             covered = collection.cover(boxes)
         review.note_verdict()
         return confirmed(f"saved as fine if covered: {name_of(covered)}")

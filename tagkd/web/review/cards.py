@@ -11,7 +11,7 @@ from tagkd.media.issues import Severity
 from tagkd.media.regions import Region
 from tagkd.scan.detections import Analysis, Detection
 from tagkd.scan.findings import phrase_of
-from tagkd.scan.judge import Opinion
+from tagkd.scan.judge import VERSION_OF_COVERED, VERSION_OF_PRIVATE, Opinion
 from tagkd.scan.policy import Decision
 from tagkd.scan.scanner import Judged
 from tagkd.share import covering
@@ -72,6 +72,18 @@ class Card:
         return (
             self.opinion.proposal is not None and bool(decision.reasons) and not decision.is_verdict
         )
+
+    @property
+    def is_version_of_private(self) -> bool:
+        """Whether it has no verdict, and is a version of a photo that was called private."""
+        return VERSION_OF_PRIVATE in self.decision.reasons
+
+    @property
+    def is_or_copies_private(self) -> bool:
+        """Whether it is private, or a version of a photo that was called private or covered."""
+        decision = self.decision
+        is_version = self.is_version_of_private or VERSION_OF_COVERED in decision.reasons
+        return decision.outcome == "private" or is_version
 
     @property
     def can_be_covered(self) -> bool:

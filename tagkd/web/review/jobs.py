@@ -151,11 +151,11 @@ class Review:
 
     def _find_stale(self) -> None:
         revision = self.collection.revision
-        stale = []
+        verdicts = self.collection.judge.verdicts
+        stale = audit.stale_covered_copies(verdicts)
         if copies := record.read_copies(self._workdir):
-            verdicts = self.collection.judge.verdicts
             originals = originals_of(self._photos(), self.library, verdicts)
-            stale = audit.stale_copies(copies, originals, verdicts)
+            stale += audit.stale_copies(copies, originals, verdicts)
         flagged = [file for file in self._flagged_in_output if os.path.lexists(file.path)]
         self.stale = list({file.path: file for file in (*flagged, *stale)}.values())
         self._checked_revision = revision

@@ -186,10 +186,29 @@ def test_many_photos_become_fine_over_a_private_one_only_after_a_question(page):
     page.mark(["fine0.jpg"], True)
     names = ["fine0.jpg", "child.jpg", *SCREENS]
     question = page.mark(names, False, overrule=None)
-    assert question == {"overruled": {"photos": 5, "private": 2, "by_owner": 1}}
+    assert question == {"overruled": {"photos": 5, "private": 2, "by_owner": 1, "covered": 0}}
     assert page.state["answers"] == 1
     page.mark(names, False, overrule=False)
     assert [page.decisions()[name] for name in names] == 2 * ["private"] + 3 * ["public"]
+
+
+def test_fine_for_many_spares_the_versions_of_a_private_photo(opened, library):
+    Image.open(library / "fine0.jpg").save(library / "again.jpg", quality=80)
+    with opened() as page:
+        page.mark(["fine0.jpg"], True)
+        assert "version" not in page.settle().cards()["fine0.jpg"]["why"]
+        names = ["fine0.jpg", "again.jpg", SCREENS[0]]
+        assert page.mark(names, False, overrule=None)["overruled"]["private"] == 2
+        page.mark(names, False, overrule=False)
+        assert [page.decisions()[name] for name in names] == ["private", "review", "public"]
+
+
+def test_a_screenful_of_proposals_never_overrules_a_verdict_from_another_tab(page):
+    page.mark(["child.jpg"], True)
+    ids = [page.cards()["child.jpg"]["id"]]
+    page.post("cover", 409, ids=ids, regions=[[[0, 0, 0.5, 0.5]]], proposed=True)
+    page.post("mark", 409, ids=ids, private=False, in_sight=True, proposed=True)
+    assert page.cards()["child.jpg"]["heading"] == "Private, you said"
 
 
 def test_a_rule_clears_its_kind_and_is_kept(opened, library):
@@ -381,7 +400,8 @@ def test_boxes_are_stored_like_a_verdict(library, opened, magenta_faces):
     with opened() as page:
         card = page.cards(show="covered")["class.png"]
         assert card["covered"] == page.get(f"boxes/{card['id']}")["regions"] == [[0, 0, 0.25, 0.5]]
-        assert "overruled" in page.mark(["class.png"], False, overrule=None)
+        asked = page.mark(["class.png"], False, overrule=None, in_sight=True)["overruled"]
+        assert (asked["covered"], asked["by_owner"]) == (1, 0)
         page.share(library.parent / "out")
         assert not is_magenta(Image.open(library.parent / "out/class.png")).any()
         page.mark(["class.png"], True)

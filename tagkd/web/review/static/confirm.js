@@ -54,7 +54,7 @@ async function confirm() {
   render();
   const ids = (isPrivate) => tiles.filter((tile) => tile.isSeen && tile.isPrivate === isPrivate).map((tile) => tile.photo.id);
   const isSaved = !ids(true).length || await mark(ids(true), true);
-  if (isSaved && ids(false).length) await mark(ids(false), false);
+  if (isSaved && ids(false).length) await mark(ids(false), false, {proposed: true});
   enter();
 }
 

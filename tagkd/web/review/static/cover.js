@@ -55,7 +55,10 @@ async function showNext() {
     const [columns, rows] = [clientWidth, clientHeight].map((room) => Math.max(1, Math.min(4, Math.floor(room / TILE))));
     const {photos} = await ask("coverable", {}, {count: columns * rows, skipped});
     tiles = photos.map(createTile);
-    $("previews").style.gridTemplate = `repeat(${rows}, minmax(0, 1fr)) / repeat(${columns}, minmax(0, 1fr))`;
+    // If the window shrinks, or a phone is turned, the previews keep their size and scroll.
+    const least = `min(${TILE}px, 100%)`;
+    $("previews").style.gridTemplateColumns = `repeat(auto-fit, minmax(max(${least}, 100% / ${columns} - .5rem), 1fr))`;
+    $("previews").style.gridAutoRows = `max(${least}, 100% / ${rows} - .5rem)`;
     $("previews").replaceChildren(...tiles.map((tile) => tile.node));
     findBoxes(tiles);
   } finally {
@@ -76,7 +79,7 @@ async function confirm() {
   isLoading = true;
   render();
   const chosen = tiles.filter((tile) => tile.isChosen);
-  const isSaved = !chosen.length || await cover(chosen.map((tile) => tile.photo.id), chosen.map((tile) => tile.regions));
+  const isSaved = !chosen.length || await cover(chosen.map((tile) => tile.photo.id), chosen.map((tile) => tile.regions), {proposed: true});
   isLoading = false;
   if (!isSaved) return render();
   skipped.push(...tiles.filter((tile) => !tile.isChosen).map((tile) => tile.photo.id));
@@ -85,7 +88,7 @@ async function confirm() {
 
 export function render() {
   const chosen = tiles.filter((tile) => tile.isChosen).length;
-  $("confirm-covered").textContent = chosen || !tiles.length ? `Save ${counted(chosen, "photo")} as fine if covered` : "Skip these";
+  $("confirm-covered").textContent = chosen ? `Save ${counted(chosen, "photo")} as fine if covered` : "Skip these";
   $("confirm-covered").disabled = isLoading || !tiles.length || !tiles.every((tile) => tile.isReady);
   $("cover-note").textContent = tiles.length
     ? "The copies will look like this. It can miss some. Click a photo to change its boxes, or untick it."

@@ -247,7 +247,7 @@ export function takeKey(key, event) {
 // Drawing
 
 function createCard(id, index) {
-  return new Card(id, {
+  const card = new Card(id, {
     open: () => open(index),
     showSimilar: () => showSimilar(id),
     select: (event) => {
@@ -255,6 +255,11 @@ function createCard(id, index) {
       select(index, event.shiftKey);
     },
   });
+  card.node.querySelector(".verdicts").addEventListener("click", () => {
+    cursor = index;  // The next key is for the card that was last used.
+    highlight();
+  });
+  return card;
 }
 
 function highlight() {

@@ -42,10 +42,11 @@ export async function change(path, body) {
 }
 
 // Resolves to "all", to "others" or to nothing.
-function askWhetherToOverrule({photos, private: count, by_owner}) {
+function askWhetherToOverrule({photos, private: count, by_owner, covered}) {
   const who = by_owner ? ` You called ${number(by_owner)} of them private yourself.` : "";
+  const boxes = covered ? ` “Fine” would drop the boxes that you put on ${counted(covered, "photo")}.` : "";
   const among = photos > 1 ? `${number(count)} of these ${counted(photos, "photo")}` : "This photo";
-  $("overrule-text").textContent = `${among} ${count === 1 ? "is" : "are"} private.${who}`;
+  $("overrule-text").textContent = `${among} ${count === 1 ? "is private, or a version of a private photo" : "are private, or versions of private photos"}.${who}${boxes}`;
   $("overrule-others").hidden = count === photos;
   $("overrule-others").textContent = `Mark only the other ${number(photos - count)} as fine`;
   $("overrule-all").textContent = photos > 1 ? `Mark all ${number(photos)} as fine` : "Mark it as fine";
@@ -56,11 +57,12 @@ function askWhetherToOverrule({photos, private: count, by_owner}) {
 
 // `isPrivate` is true or false, or null to remove the verdict. Resolves to whether it was saved.
 // A `selection` may hold photos that are out of sight, so it overrules "private" only after a question.
-export async function mark(ids, isPrivate, {selection = false} = {}) {
+// What was `proposed` overrules no verdict at all.
+export async function mark(ids, isPrivate, {selection = false, proposed = false} = {}) {
   let isSaved = false;
   await inTurn(async () => {
-    const body = {ids, private: isPrivate};
-    const {overruled} = await change("mark", {...body, overrule: selection ? null : true});
+    const body = {ids, private: isPrivate, in_sight: !selection, proposed};
+    const {overruled} = await change("mark", body);
     const answer = overruled ? await askWhetherToOverrule(overruled) : "none";
     if (overruled && answer) await change("mark", {...body, overrule: answer === "all"});
     isSaved = Boolean(answer);
@@ -69,7 +71,7 @@ export async function mark(ids, isPrivate, {selection = false} = {}) {
 }
 
 // Says that each photo is fine under its `regions`. Resolves to whether that was saved.
-export const cover = (ids, regions) => inTurn(() => change("cover", {ids, regions}));
+export const cover = (ids, regions, {proposed = false} = {}) => inTurn(() => change("cover", {ids, regions, proposed}));
 
 // `step` is "undo" or "redo". It calls `then` with the id of a photo that has changed, or with null.
 export function travel(step, then = () => {}) {
