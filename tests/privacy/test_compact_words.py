@@ -86,7 +86,7 @@ def test_real_word_lists_are_cleaned_and_an_unknown_language_is_refused():
     assert [languages.spellings[x] for x in ("strasse", "семья")] == ["Strasse", "семья"]
     assert languages.is_english("house") and not languages.is_english("haus")
     with pytest.raises(UserError, match="language 'german'"):
-        compact_languages._frequencies("german", 10)
+        compact_languages.frequencies("german", 10)
 
 
 @pytest.mark.parametrize(

@@ -164,6 +164,10 @@ def test_predict_takes_a_column_or_a_file(scored, featured, tmp_path, capsys):
     np.savez(tmp_path / "f.npz", ids=list("dcba"), features=[[9, 1, 5, 5]] + [[1, 9, 5, 5]] * 3)
     by_features = [f"--model={featured}/split1/fusion", f"--features={tmp_path}/f.npz"]
     assert decisions_of(capsys, *by_features, table) == ["public"] * 3 + ["private"]
+    np.save(tmp_path / "f.npy", [[9, 1, 5, 5]] * 4)
+    assert (
+        decisions_of(capsys, by_features[0], f"--features={tmp_path}/f.npy", table, status=2) == []
+    )
 
 
 def test_evaluate_takes_the_scores_and_agrees_with_the_run(folder, scored):

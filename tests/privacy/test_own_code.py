@@ -157,7 +157,7 @@ def test_each_change_to_a_family_changes_its_digest(helpers):
 def test_the_same_code_has_the_same_digest_in_another_cell_and_process(helpers):
     program = (
         "from tagkd import register_loss\n"
-        "from tagkd.core import code_digests\nfrom tagkd.privacy import own_losses\n"
+        "from tagkd.runs import code_digests\nfrom tagkd.privacy import own_losses\n"
         f"{LOSS}\nprint(own_losses.own_loss(register_loss('own', value)).digest)\n"
         f"{FAMILY}\nprint(code_digests.code_digest(value))"
     )

@@ -89,7 +89,7 @@ def test_the_gate_fails_on_whatever_is_exposed_or_unread(photos, scan, spoiler):
     assert (status, rows["fine.jpg"]["decision"]) == (1, decision)
     assert rows["fine.jpg"]["exposes"] == (["location"] if spoiler == "a position" else [])
     if name in rows:
-        assert rows[name]["decision"] == ("public" if "twin" in spoiler else "unknown")
+        assert rows[name]["decision"] == ("review" if "twin" in spoiler else "unknown")
 
 
 def test_further_pictures_and_a_motion_photos_video_are_not_passed(photos, model):

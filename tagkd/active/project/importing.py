@@ -23,7 +23,7 @@ _OUR_COLUMNS = ("labelledby", "infolder", "probability")
 _SAME_TABLE = 0.9  # The share of its probabilities by which an export is recognised.
 
 
-class Row(NamedTuple):
+class ImportedRow(NamedTuple):
     """Cells as text. Those of a column that the table lacks are empty."""
 
     origin: str
@@ -34,7 +34,7 @@ class Row(NamedTuple):
     probability: str
 
 
-def _rows(file: IO[bytes], name: str) -> Iterator[Row]:
+def _rows(file: IO[bytes], name: str) -> Iterator[ImportedRow]:
     advice = "a plain UTF-8 table, with the header file_name,label"
     context = dataclasses.replace(ReadContext.of(None), advice=lambda option: advice)
     with formats.open_table(file, name, context) as table:
@@ -48,10 +48,10 @@ def _rows(file: IO[bytes], name: str) -> Iterator[Row]:
             require(len(row) <= len(header), f"{table.origin(number)}: more cells than columns")
             wanted = (ids[0], labels[0], *ours)
             texts = (cells.text(row[at] if at < len(row) else None) for at in wanted)
-            yield Row(table.origin(number), *map(spreadsheets.plain_cell, texts))
+            yield ImportedRow(table.origin(number), *map(spreadsheets.plain_cell, texts))
 
 
-def _photo_finder(project: Project) -> Callable[[Row], int | None]:
+def _photo_finder(project: Project) -> Callable[[ImportedRow], int | None]:
     """Finds a row's photo, though Windows wrote its slashes or macOS its accents."""
     root = project.library.root
     files = Finder(root)
@@ -59,7 +59,7 @@ def _photo_finder(project: Project) -> Callable[[Row], int | None]:
     exact = {x.id: photo for x, photo in zip(project.library.photos, project.indices, strict=True)}
     alike = {composed(path): photo for path, photo in exact.items()}
 
-    def find(row: Row) -> int | None:
+    def find(row: ImportedRow) -> int | None:
         if row.in_folder.casefold() == "false":  # Another photo may have its name now.
             return None
         if row.path in exact:
@@ -79,7 +79,7 @@ def _probability(text: str) -> float | None:
         return None
 
 
-def _source_of(project: Project, rows: Sequence[tuple[int, Row]]) -> Mapping[int, Exported]:
+def _source_of(project: Project, rows: Sequence[tuple[int, ImportedRow]]) -> Mapping[int, Exported]:
     """The export that a table was before it was edited, or nothing if it is none of ours."""
     given = {photo: _probability(row.probability) for photo, row in rows if row.probability}
     if not given:
@@ -93,7 +93,7 @@ def _source_of(project: Project, rows: Sequence[tuple[int, Row]]) -> Mapping[int
 
 
 def _labels_of(
-    rows: Sequence[tuple[int, Row]],
+    rows: Sequence[tuple[int, ImportedRow]],
     source: Mapping[int, Exported],
     counts: collections.Counter[str],
 ) -> dict[int, str]:

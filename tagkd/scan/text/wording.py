@@ -15,13 +15,13 @@ from tagkd.privacy.model import PrivacyModel
 KINDS = ("medical", "money")
 BUNDLED = pathlib.Path(__file__).with_name("bundled")
 
-_WORD = re.compile(r"[^\W\d_]{2,}")
+_WORD = re.compile(r"[^\W\d_]{2,}+(?!\d)")
 _NEEDS = {"medical": re.compile(r"[^\W\d_]{3}"), "money": re.compile(r"(?<![\d:])\d[\d.,k](?!:)")}
 _LEAST_PROBABILITY = {"medical": 0.35, "money": 0.55}
 
 
 def words_of(text: str) -> list[str]:
-    """The distinct words of a text, in lower case. Numbers and single letters are none."""
+    """The distinct words of a text, in lower case. Single letters and "DE89" are none."""
     return list(dict.fromkeys(_WORD.findall(text.lower())))
 
 
