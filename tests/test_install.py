@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 from tests.helpers import FIXTURES, ROOT, TINY_BERT, photo_with, sample_head
+from tests.scan.test_text import SECRET, paper, with_paper
 
 pytestmark = pytest.mark.install
 from_a_wheel = pytest.mark.parametrize("program", ["wheel"], indirect=True)
@@ -109,16 +110,30 @@ def test_the_commands_work_with_what_is_packaged(program, tmp_path):
 
     for name in "abc":
         photo_with(tmp_path / f"photos/{name}.jpg", [name])
-    flags = ["--data=photos", "--classes=a,b", "--workdir=labels", "--port=0"]
+    flags = ["--data=photos", "--classes=a,b", "--workdir=labels", "--port=0", "--nobrowser"]
     flags += [f"--backbone={FIXTURES}/dinov2", f"--encoder={TINY_BERT}"]
     with subprocess.Popen([program, "label", *flags], stdout=subprocess.PIPE, text=True) as server:
         try:
-            address = re.search(r"http://127\.0\.0\.1:\d+", server.stdout.readline())[0]
-            get = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
-            assert b"label.js" in get(address).read() and get(f"{address}/static/label.js").read()
+            line = server.stdout.readline()
+            start, address = re.search(r"(http://127\.0\.0\.1:\d+)\S+", line).group(0, 1)
+            handlers = urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor()
+            get = urllib.request.build_opener(*handlers).open
+            assert b"label.js" in get(start).read() and get(f"{address}/static/label.js").read()
             assert json.load(get(f"{address}/api/state"))["classes"]
         finally:
             server.terminate()
+
+
+@from_a_wheel
+def test_after_one_fetch_a_secret_is_read_and_covered_offline(program, tmp_path):
+    call(program, "fetch")
+    (tmp_path / "photos").mkdir()
+    with_paper(paper(SECRET)).save(tmp_path / "photos/note.jpg")
+    offline = {"env": os.environ | {"HF_HUB_OFFLINE": "1", "TAGKD_CACHE_DIR": str(tmp_path / "c")}}
+    scanned = call(program, "scan", "--format=jsonl", "--also=a tattoo", "photos", **offline)
+    assert "an account number" in json.loads(scanned)["because"]
+    call(program, "cover", "photos", "--output=out", **offline)
+    assert '"kind": "account"' in (tmp_path / "out-report/manifest.jsonl").read_text()
 
 
 @from_a_wheel
