@@ -44,7 +44,7 @@ bench: .venv/.installed-bench $(COMPACT)/results.json  ## Every ratio of docs/re
 	$(call measure,bert,minilm) --model=$(COMPACT)/split1/bert
 	$(call measure,bert,bert_base) --encoder=google-bert/bert-base-uncased --batches=4 --rounds=3
 	$(call measure,time_to_f1,time_to_f1)
-	$(call measure,scan_speed,scan)
+	$(call measure,scan_speed,scan) --photos=12 --library=2000
 	$(call measure,image_features,dinov2)
 	$(call measure,active_speed,active)
 	$(call measure,predict,predict) --run=$(COMPACT)
