@@ -35,6 +35,11 @@ def are_near_copies(thumbnails: Sequence[bytes], others: Sequence[bytes]) -> np.
     return found
 
 
+def mean_colours(thumbnails: Sequence[bytes]) -> np.ndarray:
+    """[thumbnails, 3], on a scale on which those of near copies are at most 1 apart."""
+    return _pixels(thumbnails).mean(axis=(1, 2)) / (_NEAR * 3**0.5)
+
+
 def _pixels(thumbnails: Sequence[bytes]) -> np.ndarray:
     values = np.frombuffer(b"".join(thumbnails), np.uint8).reshape(-1, _SIDE, _SIDE, 3)
     return values.astype(np.float32) - 128

@@ -117,11 +117,12 @@ class VerdictStore(Database):
             "SELECT digest, is_private, marks, boxes FROM verdicts"
             " JOIN actions ON action = actions.id WHERE NOT undone ORDER BY action"
         )
-        standing = {}
+        standing: dict[str, Verdict | None] = {}
         for file, is_private, own_marks, stored in self._rows(query):
             photo = self._photo(file)._replace(marks=tuple(own_marks.split()))
             boxes = () if stored == "[]" else tuple(Region(*x) for x in json.loads(stored))
             verdict = None if is_private is None else Verdict(bool(is_private), *photo, boxes)
+            standing.pop(photo.identity.picture or file, None)  # The newest comes last.
             standing[photo.identity.picture or file] = verdict
         return Verdicts([verdict for verdict in standing.values() if verdict])
 

@@ -1,11 +1,12 @@
 """An owner's verdicts, and the photos for which each holds."""
 
+import functools
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tagkd.media.identity import Identity, are_near_copies
+from tagkd.media.identity import Identity, are_near_copies, mean_colours
 from tagkd.media.regions import Region
 from tagkd.privacy.pixels.model import unit
 
@@ -26,12 +27,12 @@ class Verdict(NamedTuple):
 
 
 class Verdicts:
-    """The verdicts that stand at one moment."""
+    """The verdicts that stand at one moment, from the oldest to the newest."""
 
     def __init__(self, verdicts: Sequence[Verdict] = ()):
         self._verdicts = verdicts
-        self._by_digest = {x.identity.picture or x.identity.file: x for x in verdicts}
-        self._by_digest |= {x.identity.file: x for x in verdicts}
+        self._by_digest = {x.identity.picture or x.identity.file: n for n, x in enumerate(verdicts)}
+        self._by_digest |= {x.identity.file: n for n, x in enumerate(verdicts)}
         self._by_digest.pop("", None)
 
     def __iter__(self) -> Iterator[Verdict]:
@@ -43,15 +44,37 @@ class Verdicts:
     def on(self, identity: Identity | None, marks: Collection[str] = ()) -> Verdict | None:
         """The verdict on a picture, under any name and with any metadata.
 
-        One that lets it be shared does not hold for a file that has gained any of `marks` since:
-        to hide or delete the file is then its owner's last word.
+        One that lets it be shared gives way to its owner's later word: if the file has gained any
+        of `marks` since, or a version of the picture has got a stricter verdict.
         """
         if identity is None:
             return None
-        verdict = self._by_digest.get(identity.picture) or self._by_digest.get(identity.file)
-        if verdict and marks and (verdict.boxes or not verdict.is_private):
-            return verdict if set(marks) <= set(verdict.marks) else None
-        return verdict
+        index = self._by_digest.get(identity.picture, self._by_digest.get(identity.file))
+        if index is None:
+            return None
+        verdict = self._verdicts[index]
+        if verdict.is_private and not verdict.boxes:
+            return verdict
+        holds = set(marks) <= set(verdict.marks) and not self._has_stricter_version(index)
+        return verdict if holds else None
+
+    @functools.cached_property
+    def _private(self) -> tuple[np.ndarray, np.ndarray]:
+        """The indices of the private and the covered pictures, and their mean colours."""
+        indices = [n for n, x in enumerate(self._verdicts) if x.is_private and x.identity.thumbnail]
+        thumbnails = [self._verdicts[index].identity.thumbnail for index in indices]
+        return np.array(indices, int), mean_colours(thumbnails)
+
+    def _has_stricter_version(self, index: int) -> bool:
+        verdict = self._verdicts[index]
+        own = [verdict.identity.thumbnail]
+        if not verdict.identity.thumbnail:
+            return False
+        indices, colours = self._private
+        may_be_near = np.linalg.norm(colours - mean_colours(own), axis=1) <= 1
+        later = [self._verdicts[x] for x in indices[may_be_near & (indices > index)].tolist()]
+        stricter = [x.identity.thumbnail for x in later if not (x.boxes and verdict.boxes)]
+        return bool(stricter) and bool(are_near_copies(own, stricter).any())
 
     def calls_private(self, identity: Identity | None) -> bool:
         """Whether the verdict on a picture is that it is private."""

@@ -11,13 +11,18 @@ from tagkd.core.database import ConflictError
 from tagkd.core.errors import require
 from tagkd.web import guards, routes
 from tagkd.web.review import views
-from tagkd.web.review.cards import Facet
+from tagkd.web.review.cards import Card, Facet
 from tagkd.web.review.collection import name_of
 from tagkd.web.review.jobs import Review
 from tagkd.web.routes import View, field
 
 _FILTERS = ("show", "reason", "kind", "exposes", "age")
 _MOST_CARDS = 1000
+
+
+def _would_reveal(card: Card) -> bool:
+    """Whether "fine" would share what its owner has covered, or has called private elsewhere."""
+    return bool(card.confirmed) or card.is_version_of_private or card.is_version_of_covered
 
 
 def create_app(review: Review, access: guards.Access) -> flask.Flask:
@@ -102,16 +107,19 @@ def create_app(review: Review, access: guards.Access) -> flask.Flask:
     def mark() -> View:
         """What is private becomes fine only once `overrule` has been answered.
 
-        A press on one photo that is `in_sight` needs no answer, unless it would drop its boxes.
+        A press on one photo that is `in_sight` needs none, unless it is covered or a version.
         """
         ids = checked(field("ids", list))
         is_private = field("private", bool, type(None))
         overrule = field("overrule", bool, type(None))
         chosen = {index: collection.cards[index] for index in ids}
-        if field("in_sight", bool, type(None)):
-            private = {x for x, card in chosen.items() if card.confirmed and is_private is False}
-        else:
-            private = {x for x, card in chosen.items() if card.is_or_copies_private}
+        is_in_sight = field("in_sight", bool, type(None))
+        private = {
+            index
+            for index, card in chosen.items()
+            if (card.decision.outcome == "private" and not is_in_sight)
+            or (is_private is False and _would_reveal(card))
+        }
         if private and not is_private and overrule is None:
             covered = sum(bool(chosen[x].confirmed) for x in private)
             own = sum(chosen[x].decision.is_verdict for x in private) - covered

@@ -79,11 +79,9 @@ class Card:
         return VERSION_OF_PRIVATE in self.decision.reasons
 
     @property
-    def is_or_copies_private(self) -> bool:
-        """Whether it is private, or a version of a photo that was called private or covered."""
-        decision = self.decision
-        is_version = self.is_version_of_private or VERSION_OF_COVERED in decision.reasons
-        return decision.outcome == "private" or is_version
+    def is_version_of_covered(self) -> bool:
+        """Whether it has no verdict, and is a version of a photo that is fine only if covered."""
+        return VERSION_OF_COVERED in self.decision.reasons
 
     @property
     def can_be_covered(self) -> bool:

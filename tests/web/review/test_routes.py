@@ -203,6 +203,20 @@ def test_fine_for_many_spares_the_versions_of_a_private_photo(opened, library):
         assert [page.decisions()[name] for name in names] == ["private", "review", "public"]
 
 
+def test_a_later_private_beats_an_earlier_fine_on_a_version(opened, library):
+    Image.open(library / "fine0.jpg").save(library / "again.jpg", quality=80)
+    with opened() as page:
+        page.mark(["again.jpg"], False)
+        page.share(library.parent / "out")
+        page.mark(["fine0.jpg"], True)
+        assert page.decisions()["again.jpg"] == "review"
+        stale = [name for group in page.get("stale")["groups"] for name in group["names"]]
+        assert str(library.parent / "out/again.jpg") in stale
+        assert "overruled" in page.mark(["again.jpg"], False, overrule=None, in_sight=True)
+        page.mark(["again.jpg"], False)
+        assert page.decisions()["again.jpg"] == "public"
+
+
 def test_a_screenful_of_proposals_never_overrules_a_verdict_from_another_tab(page):
     page.mark(["child.jpg"], True)
     ids = [page.cards()["child.jpg"]["id"]]
