@@ -55,7 +55,7 @@ def test_the_bundled_model_answers_with_numpy_alone_and_offline():
     done = subprocess.run([sys.executable, "-c", program], cwd=ROOT, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
     assert done.stdout.splitlines()[1].split()[2] == "private"
-    assert done.stdout in (ROOT / "README.md").read_text()
+    assert done.stdout in (ROOT / "docs/reference/predict.md").read_text()
     assert sum(path.stat().st_size for path in BUNDLED.iterdir()) < 10_000_000
 
 

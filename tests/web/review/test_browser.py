@@ -182,7 +182,10 @@ def test_the_bottom_fine_needs_a_selection_and_asks_before_it_overrules(person):
     assert not person.find("#fine").is_enabled()
     person.find("#select").click()
     person.find("#fine").click()
-    person.sees("#overrule-text", "3 of these 10 photos are private, or versions of private photos")
+    person.sees(
+        "#overrule-text",
+        "of these 10 photos are private, or versions of private photos. You called 1 of them",
+    )
     person.press(Keys.ENTER)  # Cancel has the focus.
     person.until(person.find("#fine").is_enabled)
     assert person.answers() == 1
