@@ -92,6 +92,13 @@ def test_the_gate_fails_on_whatever_is_exposed_or_unread(photos, scan, spoiler):
         assert rows[name]["decision"] == ("review" if "twin" in spoiler else "unknown")
 
 
+def test_a_damaged_sidecar_of_the_original_counts_against_its_edit(photos, scan):
+    (photos / "fine-edited.jpg").write_bytes((photos / "fine.jpg").read_bytes())
+    assert scan(photos)[1]["fine-edited.jpg"]["decision"] == "public"
+    (photos / "fine.jpg.xmp").write_bytes(b"<x:xmpmeta><rdf:RDF")
+    assert scan(photos)[1]["fine-edited.jpg"]["decision"] == "review"
+
+
 def test_further_pictures_and_a_motion_photos_video_are_not_passed(photos, model):
     for name in ("pages.tif", "moving.gif", "moving.png", "moving.webp"):
         animation(photos / name)

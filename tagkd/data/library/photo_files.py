@@ -124,6 +124,8 @@ def _add_version(photo: Photo, other: Photo) -> None:
         versions.version_of(other.path.name).edits > versions.version_of(photo.path.name).edits
     )
     photo.marks = _distinct(photo.marks + shared + (("edited",) if is_edit else ()))
+    if other.kind == "image" and other.faults and not photo.faults:
+        photo.faults = ("a part of its original, or of an edit of it, could not be read",)
     if other.kind in ("image", "raw"):
         photo.related += (other.path,)
 
