@@ -102,7 +102,7 @@ def features_of_files(path: str, files: Sequence[pathlib.Path], root: pathlib.Pa
     readings = []
     for start in (root, pathlib.Path.cwd()):
         readings.append({_spelling(start / name): row for row, name in enumerate(stored)})
-    rows = max(readings, key=lambda context: len(context.keys() & wanted))
+    rows = max(readings, key=lambda reading: len(reading.keys() & wanted))
     require(len(rows) == len(stored), f"{path} has two ids that name one photo")
     absent = [os.path.relpath(file, root) for file in files if _spelling(file) not in rows]
     require(
