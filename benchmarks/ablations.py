@@ -66,7 +66,7 @@ def _run(name: str) -> dict[str, np.ndarray]:
     config.update_from_flattened_dict({"splits": (1,), "distill.temperatures": (1.0,), **changes})
     kd.run(config, f"{_WORKDIR.value}/{name}")
     run = finished_run(f"{_WORKDIR.value}/{name}", "kd")
-    labels, columns = predictions.read(run, 1).of_part("validation")
+    labels, columns = predictions.read(run, "split1").of_part("validation")
     return {"label": labels, **columns}
 
 

@@ -15,7 +15,7 @@ from absl import app, flags
 from sklearn.model_selection import StratifiedKFold
 
 from benchmarks import harness
-from tagkd.core import metrics
+from tagkd.core import metrics, paired
 from tagkd.core.errors import UserError, require, require_choice, some
 from tagkd.data.context import ReadContext
 from tagkd.data.datasets import picalert
@@ -76,7 +76,7 @@ def read_tested(run: Run, scores_path: str) -> dict[int, Tested]:
     tested = {}
     for number in run.description()["config"]["splits"]:
         scores = score_files.by_id((row for row in rows if row.split == str(number)), context)
-        table = predictions.read(run, number)
+        table = predictions.read(run, f"split{number}")
         ids = [name for name, part in zip(table.ids, table.parts, strict=True) if part == "test"]
         absent = [name for name in ids if name not in scores]
         require(not absent, f"{scores_path} has no score in split {number} for {some(absent)}")
@@ -102,14 +102,15 @@ def _scores(labels: np.ndarray, judged: Judged) -> Row:
 
 def _gain(tested: Sequence[Tested], ours: Sequence[Judged], theirs: Sequence[Judged]) -> Row:
     """In tuned F1, with a 95% interval over photos."""
-    repeats = [split for split in tested for _ in range(REPEATS)]
-    interval = metrics.paired_f1_interval(
-        np.concatenate([split.ids for split in repeats]),
-        np.arange(len(repeats)).repeat([len(split.ids) for split in repeats]),
-        np.concatenate([split.labels for split in repeats]),
-        np.concatenate([judged.is_private.ravel() for judged in ours]),
-        np.concatenate([judged.is_private.ravel() for judged in theirs]),
-    )
+
+    def repeats(side: Sequence[Judged]) -> list[paired.Tested]:
+        return [
+            paired.Tested(number, split.ids, paired.privacy_scorer(split.labels, *repeat), seed)
+            for number, (split, judged) in enumerate(zip(tested, side, strict=True))
+            for seed, repeat in enumerate(zip(judged.log_odds, judged.is_private, strict=True))
+        ]
+
+    interval = paired.difference("f1_private_tuned", repeats(ours), repeats(theirs)).over_photos
     return dataclasses.asdict(interval)
 
 

@@ -17,10 +17,16 @@ python -m tagkd.launch.active --config=configs/active.py:flickr25_sweep
 python -m tagkd.launch.active --config=configs/active.py:cifar10
 python -m tagkd.launch.active --config=configs/active.py:caltech101
     The paper's Table 2. About ten minutes each on two cores, most of it for the image features.
+python -m tagkd.launch.active --config=configs/active.py:breeds5
+python -m tagkd.launch.active --config=configs/active.py:breeds9
+    Its Table 1 and Figure 2, on a small ResNet-18, from $TAGKD_DATA_DIR/dogs without the Dalmatian.
 python -m tagkd.launch.active --config=configs/active.py:dogs --config.data.path=IMAGENET
 python -m tagkd.launch.active --config=configs/active.py:tank --config.data.path=PHOTOS \\
         --config.data.yfcc_metadata=FILE
     The paper's other experiments, on your own copies of their data.
+
+Those variants learn with our step. With `_printed` after its name, as in `flickr25_printed`, each
+learns with Eq. 4 as it is printed, one label at a time.
 """
 
 import dataclasses
@@ -29,6 +35,7 @@ from ml_collections import ConfigDict
 
 from tagkd.active.settings import ActiveSettings
 from tagkd.core.errors import look_up
+from tagkd.reports.published import CRITERIA
 
 _FLICKR25 = (
     "bear", "birds", "boats", "cars", "cat", "computer", "coral", "dog", "fish", "flags", "flowers",
@@ -135,6 +142,26 @@ def _dogs(config: ConfigDict, breeds: int = 10) -> None:
     config.sweep_dimensions = (60, 120, 1000)
 
 
+def _breeds(config: ConfigDict, count: int) -> None:
+    _dogs(config)
+    breeds = {number: name for number, name in _BREEDS.items() if name != "Dalmatian"}
+    config.data.classes = tuple(breeds)[:count]
+    config.data.class_names = tuple(breeds.values())[:count]
+    config.backbone = "microsoft/resnet-18"
+    config.image_size = 96
+    config.semantic.epochs = 120  # As many steps as 12 epochs of ImageNet's 1,300 photos a breed.
+
+
+def _printed(config: ConfigDict) -> None:
+    """Algorithm 1. The paper leaves ε open, and asks that the photo's `p_y` end close to 1."""
+    config.paper.update = "linearised"
+    config.paper.epsilon = 0.05
+    config.paper.max_step = 0.0
+    config.batch_size = 1
+    config.methods = (*CRITERIA, "full")
+    config.sweep_dimensions = ()
+
+
 def _tank(config: ConfigDict) -> None:
     config.data.name = "tank"
     config.data.keyword = "tank"
@@ -158,6 +185,8 @@ VARIANTS = {
     "caltech101": _caltech101,
     "dogs": _dogs,
     "dogs5": lambda config: _dogs(config, breeds=5),
+    "breeds5": lambda config: _breeds(config, 5),
+    "breeds9": lambda config: _breeds(config, 9),
     "tank": _tank,
 }
 
@@ -165,8 +194,12 @@ VARIANTS = {
 def get_config(variant: str = "digits") -> ConfigDict:
     """The defaults of `ActiveSettings`, changed by a variant."""
     config = ConfigDict(dataclasses.asdict(ActiveSettings()))
-    del config.data["private_value"]  # Labels are classes here.
-    if variant != "digits":
+    for key in ("private_value", "public_value", "group_column", "as_text"):  # Those of `kd`.
+        del config.data[key]
+    name = variant.removesuffix("_printed")
+    if name != "digits":
         config.seeds = (0, 1, 2, 3, 4)
-    look_up("config variant", variant, VARIANTS)(config)
+    look_up("config variant", name, VARIANTS)(config)
+    if name != variant:
+        _printed(config)
     return config

@@ -3,7 +3,7 @@
 python -m tagkd.launch.kd --config=configs/kd.py
     MiniLM-L6 on the bundled sample. About three minutes on two CPU cores.
 python -m tagkd.launch.kd --config=configs/kd.py:picalert
-    The paper's method on PicAlert's five splits, sized for a CPU. About 100 minutes on two cores.
+    The paper's five models with our loss and MiniLM, on PicAlert. About 100 minutes on two cores.
 python -m tagkd.launch.kd --config=configs/kd.py:quick
     A small TagCNN and `ngram` as one model, on the same splits. About a minute a split.
 python -m tagkd.launch.kd --config=configs/kd.py:ensemble
@@ -17,7 +17,9 @@ python -m tagkd.launch.kd --config=configs/kd.py:compact
 python -m tagkd.launch.kd --config=configs/kd.py:wording --config.data.path=FILE
     A model of the words that `scan` reads, from a table of tools/write_lessons.py.
 python -m tagkd.launch.kd --config=configs/kd.py:paper
-    The paper's settings, with BERT-base. Meant for a GPU or a TPU.
+    The recipe as it is printed, with BERT-base. Meant for a GPU or a TPU.
+python -m tagkd.launch.kd --config=configs/kd.py:paper_deep
+    Its five models and its loss with MiniLM, on user and ImageNet tags.
 """
 
 import dataclasses
@@ -106,16 +108,45 @@ def _deep(config: ConfigDict) -> None:
 
 
 def _paper(config: ConfigDict) -> None:
+    """The recipe as it is printed.
+
+    The paper gives BERT, a learning rate of 2e-6, batches of 8, the weights 0.7 and 0.3, one
+    unknown token for tags seen once, and Eq. 1 to 4: the teacher trains through z/T, and the
+    student has no temperature. It leaves these open, and we chose:
+
+    - the checkpoint: BERT-base, uncased, with every weight trained and transformers' `[CLS]` head;
+    - T = 2, fixed beforehand;
+    - four epochs, of which validation keeps the best by average precision;
+    - AdamW with a decay of 0.01, gradients clipped at 1, dropout of 0.1, and a learning rate that
+      rises for a tenth of training and then falls to zero;
+    - packed rows that hold 99% of the lists uncut, so that a batch has about 8 photos;
+    - a student that starts from the pretrained weights, and not from its teacher's;
+    - TagCNN: widths 3, 4 and 5 with 100 filters each, over the encoder's fixed word vectors;
+    - the SVM: its C and its kernel are chosen on validation.
+    """
     config.data.name = "picalert"
     config.splits = (1, 2, 3, 4, 5)
+    config.models = ("bot", "tagcnn", "bert", "tagcnn_kd", "bert_kd")
     config.encoder = "google-bert/bert-base-uncased"
     config.bert.learning_rate = 2e-6
     config.bert.batch_size = 8
     config.bert.min_count = 2
     config.bert.train_embeddings = True
-    # The paper gives no number. Validation picks the best epoch.
     config.bert.epochs = 4
     config.tagcnn.epochs = 4
+    config.distill.literal = True
+    config.distill.temperatures = (2.0,)
+
+
+def _paper_deep(config: ConfigDict) -> None:
+    """The printed loss on uncut lists. MiniLM trains as in `picalert`, so that a CPU can."""
+    _picalert(config)
+    config.data.name = "picalert_deep"
+    config.models = ("bot", "tagcnn", "bert", "tagcnn_kd", "bert_kd")
+    config.bert.min_count = 2
+    config.bert.coverage = config.tagcnn.coverage = 1.0
+    config.distill.literal = True
+    config.distill.temperatures = (2.0,)
 
 
 VARIANTS = {
@@ -128,6 +159,7 @@ VARIANTS = {
     "compact": _compact,
     "wording": _wording,
     "paper": _paper,
+    "paper_deep": _paper_deep,
 }
 
 

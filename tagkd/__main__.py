@@ -25,6 +25,7 @@ from tagkd.launch import (
     semi,
     share,
     sweep,
+    tag,
 )
 
 
@@ -44,6 +45,7 @@ COMMANDS = {
     "predict": Command(
         predict.main, "judge photos by their tags alone, or apply an image classifier"
     ),
+    "tag": Command(tag.main, "make deep tags for photos, with an ImageNet classifier"),
     "kd": Command(kd.main, "train privacy classifiers on tags, with knowledge distillation"),
     "semi": Command(semi.main, "train them from few labels, by self-training"),
     "pixels": Command(pixels.main, "train the model that judges photos by their pixels"),

@@ -61,3 +61,9 @@ def test_the_copies(cases):
     pixels = np.asarray(copy_of(cases / "hdr-png"), float)
     sky, grass = pixels[:20].mean(axis=(0, 1)), pixels[-20:].mean(axis=(0, 1))
     assert sky[2] > 1.4 * sky[0] and grass[1] > 1.4 * grass[2]
+
+
+def test_albums_with_random_labels_give_no_result(cases, tmp_path):
+    config = {"models": ("ngram",), "data": {"path": str(cases / "repeated-rows/photos.csv")}}
+    results = tagkd.run_kd(config | {"splits": (1, 2, 3, 4, 5)}, tmp_path)
+    assert np.mean([row["f1_macro"] for row in results["rows"]]) < 0.6 and results["doubts"]

@@ -6,9 +6,11 @@ import shutil
 
 import numpy as np
 import pytest
+from etils import epath
 
 import tagkd
 from tagkd.__main__ import main
+from tagkd.runs.folder import Run
 from tests.helpers import FIXTURES, ROOT, snapshot
 
 ENCODER, BACKBONE = "tests/fixtures/bert", "tests/fixtures/dinov2"
@@ -42,7 +44,9 @@ def test_a_finished_run_is_recognised_and_nothing_is_trained_again(copy, name, c
     folder = copy(name)
     before = snapshot(folder)
     results = getattr(tagkd, f"run_{name}")(stored(folder, "config")["config"], folder)
-    assert results["rows"] == [pytest.approx(x) for x in stored(RELEASE / name, "results")["rows"]]
+    assert results["rows"] == [
+        pytest.approx(x) for x in Run(epath.Path(RELEASE / name)).results()["rows"]
+    ]
     for path, content in before.items():
         if path.name in ("model.json", "weights.safetensors", "metrics.jsonl"):
             assert path.read_bytes() == content

@@ -70,12 +70,12 @@ class SemanticSettings(TrainSettings):
 
 @dataclasses.dataclass(frozen=True)
 class PaperSettings:
-    """The paper's concepts, prior and update."""
+    """The paper's concepts and prior, and the step. The default step is ours."""
 
     concepts: int = 0  # The paper's m; 0 means one for each class.
     prior_penalty: float = 1e-3  # L2, on the softmax that learns the concepts.
     update: str = "exact"  # Or "linearised", which is Eq. 4.
-    # These scored best on validation. The usual step, with 0.05 and no cap, is harsher.
+    # These scored best on validation. The `_printed` variants have 0.05 and no cap.
     epsilon: float = 0.5
     max_step: float = 3.0  # The most that an update adds to its photo's logit; 0 is no cap.
 

@@ -12,12 +12,17 @@ _LOG_TEMPERATURE_DEVIATION = 0.5
 
 
 def f1_scores(labels: np.ndarray, decisions: np.ndarray) -> dict[str, float]:
-    """The F1 of each class, and their mean weighted by support."""
+    """The F1 of each class, and their means: weighted by support, and plain."""
     public, private = sklearn.metrics.f1_score(
         labels, decisions.astype(int), labels=[0, 1], average=None, zero_division=0
     )
     overall = np.average([public, private], weights=np.bincount(labels, minlength=2))
-    return {"f1_private": float(private), "f1_public": float(public), "f1_overall": float(overall)}
+    return {
+        "f1_private": float(private),
+        "f1_public": float(public),
+        "f1_overall": float(overall),
+        "f1_macro": float(private + public) / 2,
+    }
 
 
 def average_precision(labels: np.ndarray, log_odds: np.ndarray) -> float:
@@ -78,29 +83,3 @@ def t_interval(values: Sequence[float]) -> Interval:
     mean = float(np.mean(values))
     half = float(scipy.stats.t.ppf(0.975, len(values) - 1) * scipy.stats.sem(values))
     return Interval(mean, mean - half, mean + half)
-
-
-def paired_f1_interval(
-    ids: np.ndarray, splits: np.ndarray, labels: np.ndarray, ours: np.ndarray, theirs: np.ndarray
-) -> Interval:
-    """The mean over splits of F1(ours) - F1(theirs), with a bootstrap interval over photos.
-
-    The arrays hold one entry for each test photo of each split. A photo that several splits share
-    is drawn once for all of them.
-    """
-    _, photos = np.unique(ids, return_inverse=True)
-    _, groups = np.unique(splits, return_inverse=True)
-    count = photos.max() + 1
-    rng = np.random.default_rng(0)
-
-    def mean_f1(decisions: np.ndarray, weights: np.ndarray) -> float:
-        hits = np.bincount(groups, weights * labels * decisions)
-        return (2 * hits / np.bincount(groups, weights * (labels + decisions)).clip(1)).mean()
-
-    def difference(draws: np.ndarray) -> float:
-        weights = np.bincount(draws, minlength=count)[photos]
-        return float(mean_f1(ours, weights) - mean_f1(theirs, weights))
-
-    samples = [difference(rng.integers(count, size=count)) for _ in range(2000)]
-    low, high = np.quantile(samples, [0.025, 0.975])
-    return Interval(difference(np.arange(count)), float(low), float(high))

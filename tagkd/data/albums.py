@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from tagkd.core.console import log, report_count
 from tagkd.core.errors import require, some
 from tagkd.core.files import PathLike
-from tagkd.data import labels, reader, tfds_source
+from tagkd.data import labels, reader, sources, tfds_source
 from tagkd.data.cleaning import clean_tags
 from tagkd.data.context import ReadContext
 from tagkd.data.library import listings
@@ -76,6 +76,17 @@ def _read(source: pathlib.Path, context: ReadContext) -> list[Photo]:
 def photos_with_pixels(source: pathlib.Path, context: ReadContext) -> list[Photo]:
     """The photo files of a source by their paths, whether or not a table names them."""
     return _unlabelled(_read(source, context.needing("id")), source)
+
+
+def photos_among(inputs: Sequence[str], context: ReadContext) -> list[Photo]:
+    """Those of a command's inputs, each of which is a photo or a folder."""
+    sources.check_paths(inputs)
+    photos = []
+    for path in map(tfds_source.local_path, inputs):
+        require(reader.kind_of(str(path)) != "table", f"{path} is not a photo or a folder")
+        photos += photos_with_pixels(path, context)
+    require(photos, f"{inputs[0]} has no photos")
+    return photos
 
 
 def _in_folder_order(photos: Iterable[Photo], root: pathlib.Path) -> list[Photo]:

@@ -1,9 +1,8 @@
 """The privacy data sets, by name or by path."""
 
-import dataclasses
 import functools
 import pathlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -12,14 +11,13 @@ from tagkd.data.context import ReadContext
 from tagkd.data.datasets import picalert
 from tagkd.data.datasets.dataset import Dataset, DataSettings
 from tagkd.data.datasets.examples import Examples
+from tagkd.data.datasets.further_inputs import examples_of
 from tagkd.data.datasets.joining import DataFiles, join
 from tagkd.data.datasets.splits import PARTS
 from tagkd.data.labels import LABEL_NAMES, UNLABELLED
 from tagkd.data.options import TableOptions
 from tagkd.data.reader import read_records
 from tagkd.data.records import Photo
-from tagkd.data.resources.feature_files import read_features
-from tagkd.data.resources.score_files import read_scores
 from tagkd.data.streams import display_name
 
 SAMPLE = pathlib.Path(__file__).with_name("datasets") / "sample.csv"
@@ -31,15 +29,17 @@ def _read(path: str, context: ReadContext) -> Iterator[Photo]:
 
 def read_examples(sources: DataFiles) -> Examples:
     """The labelled photos of any sources."""
-    return join(sources, _read)
+    return Examples.of(join(sources, _read))
 
 
 def _sample(settings: DataSettings) -> Dataset:
-    return Dataset("sample", read_examples(settings.sources(str(SAMPLE), TableOptions())), {})
+    photos = join(settings.sources(str(SAMPLE), TableOptions()), _read)
+    return Dataset("sample", examples_of(photos, settings), {})
 
 
 def _own(settings: DataSettings) -> Dataset:
-    photos = read_examples(settings.sources(settings.path, settings, settings.labels_path))
+    sources = settings.sources(settings.path, settings, settings.labels_path)
+    photos = examples_of(join(sources, _read), settings)
     parts = np.array(photos.parts)
     labelled = photos.labels != UNLABELLED
     given = {}
@@ -61,26 +61,6 @@ DATASETS: dict[str, Callable[[DataSettings], Dataset]] = {
 }
 
 
-def _scores(ids: Sequence[str], settings: DataSettings) -> np.ndarray:
-    path = settings.scores_path or settings.path
-    context = ReadContext.of(settings)
-    scores = read_scores(path, settings.scores_column, context, is_main=path == settings.path)
-    absent = [name for name in ids if name not in scores]
-    require(not absent, f"{path} has no score for {len(absent):,} photos: {some(absent)}")
-    return np.array([scores[name] for name in ids])
-
-
-def _with_scores_and_features(photos: Examples, settings: DataSettings) -> Examples:
-    """Every photo must have those that the settings name."""
-    inputs = photos.inputs
-    if settings.scores_path or settings.scores_column:
-        inputs = dataclasses.replace(inputs, scores=_scores(photos.ids, settings))
-    if settings.features_path:
-        features = read_features(settings.features_path, photos.ids)
-        inputs = dataclasses.replace(inputs, features=features)
-    return dataclasses.replace(photos, inputs=inputs)
-
-
 def load_dataset(settings: DataSettings) -> Dataset:
     """The data that `settings` name. It has both classes."""
     load = _own if settings.path else look_up("data set", settings.name, DATASETS)
@@ -92,7 +72,4 @@ def load_dataset(settings: DataSettings) -> Dataset:
         counts.all(),
         f"{dataset.name} has one class only: every label is {LABEL_NAMES[counts.argmax()]}",
     )
-    photos = _with_scores_and_features(dataset.photos, settings)
-    if settings.fresh_splits:
-        return Dataset(dataset.name, photos, {})
-    return dataclasses.replace(dataset, photos=photos)
+    return Dataset(dataset.name, dataset.photos, {}) if settings.fresh_splits else dataset

@@ -5,14 +5,17 @@ import functools
 import numbers
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from tagkd.core.errors import UserError
 
-VERSION = 1  # Saved with each model. A change to `clean_tag` needs a new version beside this one.
+# One of these is saved with each model. A change to `clean_tag` needs a new version beside them.
+VERSION = 1
+TEXT_VERSION = 2  # `words_of`.
 UNKNOWN = "[UNK]"  # No cleaned tag can equal it.
 
 Tags = tuple[str, ...]
+Cleaner = Callable[[Iterable[str]], Tags]
 
 _LOST_CHARACTERS = re.compile(r"\ufffd|\?\?|\w\?\w")
 
@@ -53,9 +56,20 @@ def clean_tags(tags: Iterable[str]) -> Tags:
         raise UserError(f"a photo's tags must be a list of texts: {error}") from error
 
 
+def words_of(texts: str | Iterable[str]) -> Tags:
+    """Every word of a short text, or of several, as it is written. They stand in for tags."""
+    return tuple((texts if isinstance(texts, str) else " ".join(map(str, texts))).split())
+
+
+def cleaner(as_text: bool) -> Cleaner:
+    """What turns a photo's tags, or else its text, into the input of a model."""
+    return words_of if as_text else clean_tags
+
+
 def vocabulary(tag_lists: Sequence[Tags], min_count: int) -> list[str]:
     """`UNKNOWN`, then the tags of at least `min_count` photos, sorted."""
-    counts = collections.Counter(tag for tags in tag_lists for tag in tags)
+    counts = collections.Counter(tag for tags in tag_lists for tag in set(tags))
+    del counts[UNKNOWN]  # A text may spell it.
     return [UNKNOWN, *sorted(tag for tag, count in counts.items() if count >= min_count)]
 
 

@@ -8,7 +8,7 @@ from tagkd.data.options import TableOptions
 from tagkd.media.metadata.fields import Metadata
 from tagkd.media.skip_log import SkipLog
 
-ROLES = ("id", "tags", "label", "split")
+ROLES = ("id", "tags", "label", "split", "group")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,6 +22,7 @@ class ReadContext:
     required: Collection[str] = ("tags",)  # Those that a table must have.
     ids_are_files: bool = False  # Prefer a column of file names to one named `id`.
     finds_flickr_ids: bool = False  # Search a table's folder for the files that Flickr ids name.
+    row_prefix: str = ""  # Stands before a row's number, which is its id if it has no other.
     enters: Callable[[pathlib.Path], bool] = lambda folder: True
     inspect: Callable[[pathlib.Path], Metadata] | None = (
         None  # One with a memory, for a file's facts.

@@ -1,7 +1,9 @@
 """Reads privacy labels and the names of a split's parts."""
 
+import itertools
+import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from tagkd.core.errors import UserError, require, some
 from tagkd.data.context import ReadContext
@@ -23,11 +25,23 @@ _PRIVATE_BY_COLUMN = {
     "public": "false",
 }
 NO_LABEL = ("-1", "-1.0")  # As Hugging Face and NumPy write it.
+_LIST = re.compile(r"^\[.*\]$|\S\s*[,;|]\s*\S")
 
 
 def _canonical(label: str) -> str:
     folded = unicodedata.normalize("NFKC", label).casefold()
     return _TRUTH.get(folded, folded)
+
+
+def refusal_of_list(label: str) -> str:
+    """Why a cell of several labels cannot be read."""
+    return f"the label {label[:40]!r} is a list; lists of labels are not supported, so give one"
+
+
+def _named(setting: str, spellings: Collection[str]) -> set[str]:
+    """The labels that a setting names: itself, or else those that commas part in it."""
+    parts = [setting] if setting in spellings else setting.strip("()[]").split(",")
+    return {_canonical(part.strip(" '\"")) for part in parts} - {""}
 
 
 def label_meanings(photos: Iterable[Photo], context: ReadContext) -> dict[str, int]:
@@ -36,40 +50,51 @@ def label_meanings(photos: Iterable[Photo], context: ReadContext) -> dict[str, i
     for photo in photos:
         if photo.label:
             spellings.setdefault(photo.label, photo)
+    private = _named(context.options.private_value, spellings)
+    public = _named(context.options.public_value, spellings)
+    require(not private & public, f"the label {some(private & public)} cannot mean both classes")
+    others = set(map(_canonical, spellings)) - private - public
+    if len(others) > 1:  # Alone, -1 is the other class, as it is for an SVM.
+        others -= set(NO_LABEL)
+    if private and not public and len(others) == 1:
+        public = set(itertools.filterfalse(_LIST.search, others))
+
     meanings = {"": UNLABELLED}
-    private_value = context.options.private_value
-    flag = context.advice("private_value")
-    given = _canonical(private_value)
-    others = set(map(_canonical, spellings)) - {given}
-    # Beside `private_value` alone, -1 is the other class, as it is for an SVM.
-    missing = () if given and len(others) == 1 else NO_LABEL
-    others -= set(missing)
     for spelling, photo in spellings.items():
         value = _canonical(spelling)
         if value in LABEL_NAMES:
             meanings[spelling] = LABEL_NAMES.index(value)
-        elif value in missing and value != given:
+        elif value in private or value in public:
+            meanings[spelling] = int(value in private)
+        elif value in NO_LABEL:
             meanings[spelling] = UNLABELLED
-        elif given:
-            require(
-                value == given or len(others) == 1,
-                f"{photo.origin}: the labels are {some(spellings, 6)}, but must be two, "
-                f"of which {private_value!r} ({flag}) is one",
-            )
-            meanings[spelling] = int(value == given)
-        elif value in ("true", "false") and photo.label_column in _PRIVATE_BY_COLUMN:
+        elif (
+            not private and value in ("true", "false") and photo.label_column in _PRIVATE_BY_COLUMN
+        ):
             meanings[spelling] = int(value == _PRIVATE_BY_COLUMN[photo.label_column])
-        elif others & set(LABEL_NAMES):
-            raise UserError(
-                f"{photo.origin}: the label {spelling!r} is neither private nor public; "
-                "correct it, or leave it empty"
-            )
         else:
-            raise UserError(
-                f"{photo.origin}: the labels {some(spellings, 6)} are ambiguous; "
-                f"say which one means private with {flag}"
-            )
+            raise UserError(f"{photo.origin}: {_why_unclear(spelling, spellings, context)}")
     return meanings
+
+
+def _why_unclear(label: str, spellings: Collection[str], context: ReadContext) -> str:
+    private_flag = context.advice("private_value")
+    if lists := list(filter(_LIST.search, spellings)):
+        return refusal_of_list(lists[0])
+    if context.options.private_value:
+        return (
+            f"the labels are {some(spellings, 6)}, and {label!r} is not among {private_flag}; "
+            "add it there after a comma, or name all public ones in "
+            f"{context.advice('public_value')}"
+        )
+    if not set(LABEL_NAMES).isdisjoint(map(_canonical, spellings)):
+        return (
+            f"the label {label!r} is neither private nor public; correct it, or leave it empty, "
+            f"or name all that mean private in {private_flag}"
+        )
+    return (
+        f"the labels {some(spellings, 6)} are ambiguous; say which mean private with {private_flag}"
+    )
 
 
 def checked_part(photo: Photo) -> str:

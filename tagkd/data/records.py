@@ -38,6 +38,8 @@ class Photo:
     related: tuple[pathlib.Path, ...] = ()  # Other files of the same photo, such as its edits.
     crop: Region | None = None  # What an editor shows of the stored picture, if not all of it.
     is_encoding_guessed: bool = False  # Whether its tags may be in another code page than was read.
+    group: str = ""  # Such as its album.
+    id_prefix: str = ""  # The folder that a command has put before its path within that folder.
     score: float | None = None  # Another model's probability that it is private.
     features: np.ndarray | None = dataclasses.field(default=None, compare=False)  # [width]
 

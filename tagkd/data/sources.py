@@ -72,7 +72,9 @@ def _spelt(photos: Iterable[Photo], source: str) -> Iterable[Photo]:
 
     def spelt(photo: Photo) -> Photo:
         is_flickr_id = photo.id.isdigit() and photo.listed_in
-        return photo if is_flickr_id else dataclasses.replace(photo, id=start + photo.id)
+        if is_flickr_id:
+            return photo
+        return dataclasses.replace(photo, id=start + photo.id, id_prefix=start)
 
     return map(spelt, photos)
 

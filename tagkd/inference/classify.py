@@ -8,7 +8,7 @@ import numpy as np
 from tagkd.active.classifier import ImageClassifier
 from tagkd.core.console import log
 from tagkd.core.errors import look_up, require
-from tagkd.data import albums, reader, sources, tfds_source
+from tagkd.data import albums
 from tagkd.data.context import ReadContext
 from tagkd.data.resources.feature_files import read_feature_file
 from tagkd.inference.predict import PredictRequest
@@ -45,13 +45,8 @@ def classify_images(request: PredictRequest, output: IO[str]) -> None:
     """Writes the likeliest class of each photo file. This needs JAX, and the image network."""
     write = look_up("format", request.format, row_formats.FORMATS)
     require(request.paths, "an image classifier takes photos and folders of photos, not --tags")
-    sources.check_paths(request.paths)
     context = ReadContext.lenient(request.options)
-    photos = []
-    for path in map(tfds_source.local_path, request.paths):
-        require(reader.kind_of(str(path)) != "table", f"{path} is not a photo or a folder")
-        photos += albums.photos_with_pixels(path, context)
-    require(photos, f"{request.paths[0]} has no photos")
+    photos = albums.photos_among(request.paths, context)
     files = [photo.path for photo in photos if photo.path]
     classifier = ImageClassifier.load(request.model or "")
     require(

@@ -22,7 +22,8 @@ _README = """\
 It reads a photo's tags as one text, which `tagkd.inference.export.join_tags` makes like this:
 
 1. Normalise each tag (NFKC) and fold its case. Turn hyphens, underscores and slashes into spaces,
-   and delete all else that is not a letter or a digit. Keep each tag once.
+   and delete all else that is not a letter or a digit. Keep each tag once. If `as_text` is true,
+   the tags are instead all the words of a text, as they are written.
 2. If `sort_tags` is true, sort them.
 3. If there is a list of `known_tags`, replace every other tag by `unknown_token`.
 4. Join them with spaces, and tokenise with `truncation=True`.
@@ -35,7 +36,7 @@ and `z >= threshold` had the best F1 on validation. A photo with no tags should 
 
 def join_tags(tags: Iterable[str], rules: Mapping[str, Any]) -> str:
     """The text that an exported model reads. `rules` is its `config.tagkd`."""
-    words = list(cleaning.clean_tags(tags))
+    words = list(cleaning.cleaner(rules.get("as_text", False))(tags))
     if rules["sort_tags"]:
         words.sort()
     if (known := rules["known_tags"]) is not None:
@@ -83,6 +84,7 @@ def export_bert(model: files.PathLike, output: files.PathLike) -> None:
         "label2id": {name: index for index, name in enumerate(LABEL_NAMES)},
         "tagkd": {
             "format": FORMAT,
+            "as_text": saved.as_text,
             "sort_tags": network.sort_tags,
             "known_tags": network.tokens.vocabulary,
             "unknown_token": specials["unk_token"],

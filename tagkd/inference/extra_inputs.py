@@ -5,16 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from tagkd.core.errors import require
 from tagkd.data.context import ReadContext
+from tagkd.data.matching import ByPhoto
 from tagkd.data.records import Photo
 from tagkd.data.resources.feature_files import read_features
 from tagkd.data.resources.score_files import read_scores
 from tagkd.inference.predictor import Predictor
-
-
-def names_of(photo: Photo) -> list[str]:
-    """How a table may name it: by id, or by its path from any folder above, the longest first."""
-    parts = photo.path.parts if photo.path else ()
-    return [photo.id, *("/".join(parts[start:]) for start in range(len(parts)))]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,7 +34,7 @@ class ExtraInputs:
             photos = _with_scores(photos, self._read_scores(sources, context), context)
         if self.features:
             photos = list(photos)
-            rows = read_features(self.features, [photo.id for photo in photos], needs_ids=True)
+            rows = read_features(self.features, photos, needs_ids=True)
             pairs = zip(photos, rows, strict=True)
             photos = (dataclasses.replace(photo, features=row) for photo, row in pairs)
         return iter(photos)
@@ -57,8 +52,9 @@ class ExtraInputs:
 def _with_scores(
     photos: Iterable[Photo], scores: dict[str, float], context: ReadContext
 ) -> Iterator[Photo]:
+    table = ByPhoto(scores)
     for photo in photos:
-        score = next((scores[name] for name in names_of(photo) if name in scores), None)
+        score = table.get(photo)
         if score is None:
             context.skipped.doubt(f"{photo.id} has no score, so it is not judged")
         yield dataclasses.replace(photo, score=score)

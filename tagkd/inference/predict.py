@@ -10,11 +10,12 @@ from tagkd.core.console import log
 from tagkd.core.errors import look_up, require, some
 from tagkd.data import reader, sources
 from tagkd.data.context import ReadContext
+from tagkd.data.matching import ByPhoto
 from tagkd.data.options import TableOptions
 from tagkd.data.records import Photo
 from tagkd.data.tables import cells
 from tagkd.inference.decisions import DECISIONS, GateCounts
-from tagkd.inference.extra_inputs import ExtraInputs, names_of
+from tagkd.inference.extra_inputs import ExtraInputs
 from tagkd.inference.predictor import DEFAULT_RECALL, Prediction, Predictor
 from tagkd.reports import row_formats
 from tagkd.reports.gallery import Gallery, GalleryEntry
@@ -43,9 +44,9 @@ def is_image_classifier(model: str | None) -> bool:
     return model is not None and model_files.describe(model)["kind"] == model_files.IMAGE_CLASSIFIER
 
 
-def _typed_photos(texts: Sequence[str]) -> Iterator[Photo]:
+def _typed_photos(texts: Sequence[str], as_text: bool) -> Iterator[Photo]:
     for number, text in enumerate(texts, 1):
-        yield Photo(str(number), tags=tuple(cells.split_anywhere(text)))
+        yield Photo(str(number), tags=(text,) if as_text else tuple(cells.split_anywhere(text)))
 
 
 def with_more_tags(photos: Iterable[Photo], path: str, context: ReadContext) -> Iterator[Photo]:
@@ -54,8 +55,9 @@ def with_more_tags(photos: Iterable[Photo], path: str, context: ReadContext) -> 
     more: dict[str, tuple[str, ...]] = {}
     for row in reader.read_records(path, own, required=("id", "tags")):
         more[row.id] = more.get(row.id, ()) + row.tags
+    table = ByPhoto(more)
     for photo in photos:
-        extra = next((more[name] for name in names_of(photo) if name in more), None)
+        extra = table.get(photo)
         if extra is None:
             context.skipped.doubt(f"{path} has no further tags for {photo.id}")
             yield dataclasses.replace(photo, faults=(*photo.faults, "its further tags are missing"))
@@ -116,11 +118,11 @@ def score_tags(request: PredictRequest, output: IO[str]) -> GateCounts:
     sources.check_paths([*request.paths, *request.more_tags])
     gallery = None if request.report is None else Gallery(request.report)
     predictor = Predictor(request.model, request.recall, request.explain, bool(request.more_tags))
-    context = dataclasses.replace(
-        ReadContext.lenient(request.options), finds_flickr_ids=bool(gallery)
-    )
+    as_text = predictor.model.as_text
+    context = ReadContext.lenient(request.options).with_options(as_text=as_text)
+    context = dataclasses.replace(context, finds_flickr_ids=bool(gallery))
     read = sources.read_sources(request.paths, context, reader.read_records)
-    photos: Iterator[Photo] = itertools.chain(_typed_photos(request.tags), read)
+    photos: Iterator[Photo] = itertools.chain(_typed_photos(request.tags, as_text), read)
     for path in request.more_tags:
         photos = with_more_tags(photos, path, context)
     photos = request.extra.added_to(photos, predictor, request.paths, context)

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from tagkd.core import files
 from tagkd.core.console import log
 from tagkd.core.errors import require
-from tagkd.data.cleaning import Tags, clean_tags, damaged_tags
+from tagkd.data.cleaning import Cleaner, Tags, cleaner, damaged_tags
 from tagkd.data.inputs import Inputs
 from tagkd.data.records import Photo
 from tagkd.data.resources.feature_files import check_features
@@ -124,7 +124,7 @@ class Predictor:
         self.require_given(scores=scores is not None, features=features is not None)
         if not self._needs:
             return list(self.stream(zip(map(str, itertools.count(1)), tag_lists, strict=False)))
-        photos = [Photo(str(at), tags=clean_tags(tags)) for at, tags in enumerate(tag_lists, 1)]
+        photos = [Photo(str(at), tags=self.model.clean(x)) for at, x in enumerate(tag_lists, 1)]
         if scores is not None:
             require(len(scores) == len(photos), f"{len(scores)} scores for {len(photos)} photos")
             for photo, score in zip(photos, scores, strict=True):
@@ -143,8 +143,9 @@ class Predictor:
         """
         waiting: list[_Question] = []
         size = 0
+        clean = cleaner(self.model.as_text)
         for photo in photos:
-            waiting.append(_question(photo))
+            waiting.append(_question(photo, clean))
             size += 1 + len(waiting[-1].tags)
             if size >= _TAGS_AT_ONCE:
                 yield from self._predictions(waiting)
@@ -251,12 +252,12 @@ def _has(question: _Question, needs: Collection[str]) -> bool:
     return "features" not in needs or question.features is not None
 
 
-def _question(photo: Photo | tuple[str, Iterable[str]]) -> _Question:
+def _question(photo: Photo | tuple[str, Iterable[str]], clean: Cleaner) -> _Question:
     if isinstance(photo, Photo):
-        groups = tuple(map(clean_tags, photo.tag_groups))
-        cleaned = clean_tags(photo.tags)
+        groups = tuple(map(clean, photo.tag_groups))
+        cleaned = clean(photo.tags)
         is_whole = not photo.faults and not damaged_tags(photo.tags)
         return _Question(photo.id, cleaned, groups, is_whole, photo.score, photo.features)
     identifier, tags = photo
     tags = tags if isinstance(tags, str) else tuple(tags)
-    return _Question(identifier, clean_tags(tags), is_whole=not damaged_tags(tags))
+    return _Question(identifier, clean(tags), is_whole=not damaged_tags(tags))

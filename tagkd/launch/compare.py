@@ -28,7 +28,10 @@ def main(arguments: Sequence[str]) -> None:
         flag_values=values,
     )
     flags.DEFINE_list(
-        "scores", [], "Which to show, such as f1_overall,average_precision.", flag_values=values
+        "scores",
+        [],
+        "Which to show, such as f1_macro,average_precision. Differences are in the first.",
+        flag_values=values,
     )
     runs = parsing.parse(values, __doc__, arguments)
     require_choice("format", values.format, _FORMATS)

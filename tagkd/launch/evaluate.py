@@ -26,7 +26,8 @@ _TEXTS = {
 _LABEL_OPTIONS = {
     "label_column": "The column that holds labels.",
     "split_column": "The column that says train, validation or test.",
-    "private_value": "The label that means private, such as 1 or yes.",
+    "private_value": "The labels that mean private, such as yes or 2,3.",
+    "public_value": "Those that mean public, if several are left.",
 }
 
 

@@ -1,5 +1,6 @@
 """From cleaned tags to the token ids that a network reads."""
 
+import string
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -78,7 +79,7 @@ class WordPieces:
         """Whether `tag` has a word that is more than unknown tokens, or than scraps of letters."""
         if not self._knows(tag):
             return False
-        for word in tag.split():
+        for word in tag.strip(string.punctuation).split():  # A text's words keep theirs.
             ids = self.tokenizer.encode(f" {word}", add_special_tokens=False).ids
             is_in_scraps = word.isascii() and len(ids) > max(1, len(word) / _PIECE_LETTERS)
             if not is_in_scraps and self.tokenizer.decode(ids, skip_special_tokens=True).strip():

@@ -53,6 +53,11 @@ class PrivacyModel:
     classifier: Classifier
     calibration: Calibration
     has_more_tags: bool = False  # Whether its photos had further tags, from other tables.
+    as_text: bool = False  # Whether it learnt from short texts as they were written.
+
+    def clean(self, tags: Iterable[str]) -> cleaning.Tags:
+        """One photo's tags, or its text, as the model was given them in training."""
+        return cleaning.cleaner(self.as_text)(tags)
 
     @property
     def needs(self) -> set[str]:
@@ -66,7 +71,7 @@ class PrivacyModel:
 
     def probabilities(self, tag_lists: Iterable[Iterable[str]]) -> np.ndarray:
         """The calibrated probability that each photo is private; NaN if it has no usable tag."""
-        cleaned = [cleaning.clean_tags(tags) for tags in tag_lists]
+        cleaned = [self.clean(tags) for tags in tag_lists]
         probabilities = self.calibration.probabilities(self.log_odds(Inputs(cleaned)))
         return np.where([bool(tags) for tags in cleaned], probabilities, np.nan)
 
@@ -76,6 +81,8 @@ class PrivacyModel:
         more = {"cleaning": cleaning.VERSION, "calibration": dataclasses.asdict(self.calibration)}
         if self.has_more_tags:
             more["more_tags"] = True
+        if self.as_text:
+            more["cleaning"] = cleaning.TEXT_VERSION
         return dataclasses.replace(stored, kind=self.kind, settings=stored.settings | more)
 
     @classmethod
@@ -89,12 +96,17 @@ class PrivacyModel:
         family = family_of(stored.kind)
         try:
             require(
-                stored.settings["cleaning"] <= cleaning.VERSION,
+                stored.settings["cleaning"] <= cleaning.TEXT_VERSION,
                 f"the model in {folder} cleans tags in a newer way: upgrade tagkd",
             )
             classifier = family.from_files(stored)
             calibration = Calibration(**stored.settings["calibration"])
         except (KeyError, TypeError, ValueError) as error:
             raise UserError(f"the model in {folder} is damaged: {first_line(error)}") from error
-        has_more_tags = bool(stored.settings.get("more_tags"))
-        return cls(stored.kind, classifier.in_precision(precision), calibration, has_more_tags)
+        return cls(
+            stored.kind,
+            classifier.in_precision(precision),
+            calibration,
+            has_more_tags=bool(stored.settings.get("more_tags")),
+            as_text=stored.settings["cleaning"] == cleaning.TEXT_VERSION,
+        )

@@ -181,7 +181,8 @@ class StudentSettings:
 class KdSettings:
     """The whole config of `tagkd.launch.kd`."""
 
-    seed: int = 0
+    seed: int = 0  # It draws the splits, and without `seeds` it starts training too.
+    seeds: tuple[int, ...] = ()  # Every model is trained on every split once with each of these.
     encoder: str = "sentence-transformers/all-MiniLM-L6-v2"  # A hub name or a folder.
     precision: str = "auto"  # Or "float32" or "bfloat16".
     wordnet_path: str = ""  # For `swap_tags`, if WordNet is not where Debian and NLTK put it.
@@ -199,7 +200,9 @@ class KdSettings:
     def __post_init__(self) -> None:
         check_distinct(self, "splits", "models")
         check_range(self, "splits", least=1)
-        check_range(self, "seed")
+        check_range(self, "seed", "seeds")
+        if self.seeds:
+            check_distinct(self, "seeds")
         require_choice("precision", self.precision, ("auto", "float32", "bfloat16"))
 
     def for_students(self) -> Self:

@@ -47,9 +47,21 @@ def notes(config: Row) -> list[str]:
         facts.append(f"{oracle['error_rate']:.0%} of the oracle's answers are wrong.")
     if oracle["kind"] == "imagenet":
         facts.append("Accuracy is agreement with an ImageNet classifier, which is also the oracle.")
+    if set(config["methods"]) & {*published.CRITERIA, "expected_entropy"}:
+        facts.append(_step_note(config["paper"], config["batch_size"]))
     if config["evaluate_on"] != "test":
         facts.append("Accuracy is on validation photos, not on test photos.")
     return facts
+
+
+def _step_note(step: Row, batch_size: int) -> str:
+    is_printed = step["update"] == "linearised" and not step["max_step"]
+    whose = "Eq. 4 as printed" if is_printed else "our step in the place of Eq. 4"
+    cap = f"a cap of {step['max_step']:g}" if step["max_step"] else "no cap"
+    return (
+        f"The paper's criteria learn with {whose}: ε = {step['epsilon']:g}, {cap}, "
+        f"and queries of {batch_size} at a time."
+    )
 
 
 def _percent(fractions: Iterable[float]) -> str:

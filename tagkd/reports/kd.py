@@ -8,15 +8,22 @@ from matplotlib.axes import Axes
 
 from tagkd.reports import page, published
 from tagkd.reports.tables import Table, group_by, mean_and_spread, summary_text
-from tagkd.runs import predictions
+from tagkd.runs import predictions, trainings
 from tagkd.runs.folder import Row, Run
 
 SCORES = {
     "f1_private": "F1 private",
     "f1_public": "F1 public",
     "f1_overall": "F1 overall",
+    "f1_macro": "F1 macro",
     "f1_private_tuned": "F1 private, tuned",
     "average_precision": "avg. precision",
+}
+# By the ends of their keys in `differences`. Those with the noise of training come first.
+_INTERVALS = {
+    "_over_splits": "over splits",
+    "_over_seeds": "over seeds and photos",
+    "": "over test photos",
 }
 SAMPLE_NOTE = (
     "The sample is generated and model-labelled. Its scores show that the code runs, and are not "
@@ -40,34 +47,27 @@ def _scores_table(results: Row) -> Table:
         rates = [rate for row in group if (rate := row["train_examples_per_second"])]
         scores = [mean_and_spread([row[score] for row in group]) for score in SCORES]
         lines.append([model, *scores, f"{np.median(rates):,.0f}" if rates else "-"])
-    splits = [row["split"] for row in next(iter(groups.values()))]
-    over = f"split {splits[0]}" if len(splits) == 1 else f"mean ± deviation of {len(splits)} splits"
     return Table(
-        f"Test scores on {results['dataset']}, {over}",
+        f"Test scores on {results['dataset']}, {trainings.spread_over(results['rows'])}",
         ["model", *SCORES.values(), "photos/s"],
         lines,
         "F1 is at a probability of 0.5; tuned, at the threshold that was best on validation.",
     )
 
 
-def _interval(low: float | None, high: float | None) -> str:
-    return "-" if low is None else f"{low:+.3f} to {high:+.3f}"
-
-
 def _differences_table(results: Row) -> Table:
-    lines = [
-        [
-            f"{row['model']} - {row['minus']}",
-            f"{row['mean']:+.3f}",
-            _interval(row.get("low"), row.get("high")),
-            _interval(row.get("low_over_splits"), row.get("high_over_splits")),
-        ]
-        for row in results["differences"]
-    ]
+    rows = results["differences"]
+    intervals = {suffix: name for suffix, name in _INTERVALS.items() if f"low{suffix}" in rows[0]}
+    lines = []
+    for row in rows:
+        cells = [f"{row[f'low{x}']:+.3f} to {row[f'high{x}']:+.3f}" for x in intervals]
+        lines.append([f"{row['model']} - {row['minus']}", f"{row['mean']:+.3f}", *cells])
+    advice = "" if len(intervals) > 1 else "; several splits or seeds would measure it"
     return Table(
         "Paired differences in tuned F1 private, with 95% intervals",
-        ["pair", "mean", "over test photos", "over splits"],
+        ["pair", "mean", *intervals.values()],
         lines,
+        f"An interval over test photos alone leaves out the noise of training{advice}.",
     )
 
 
@@ -89,8 +89,18 @@ def tables(results: Row) -> list[Table]:
     return shown
 
 
+def overlap_notes(results: Row) -> list[str]:
+    """How many test photos have a twin in training, if any has."""
+    shares = results.get("overlap", {})
+    if not any(shares.values()):
+        return []
+    listed = ", ".join(f"{share:.1%} in split {split}" for split, share in shares.items())
+    return [f"Test photos with the group or the tags of a training photo: {listed}."]
+
+
 def _notes(results: Row) -> list[str]:
-    return [NOTES[results["dataset"]]] if results["dataset"] in NOTES else []
+    notes = [NOTES[results["dataset"]]] if results["dataset"] in NOTES else []
+    return [*overlap_notes(results), *notes]
 
 
 def summary(results: Row) -> str:
@@ -100,7 +110,7 @@ def summary(results: Row) -> str:
 
 def choices_table(results: Row) -> Table:
     """What was chosen for each model on each split."""
-    known = ("kernel", "cost", "temperature", "best_epoch", "row_length", "photos_cut")
+    known = ("seed", "kernel", "cost", "temperature", "best_epoch", "row_length", "photos_cut")
     names = [name for name in known if any(name in row for row in results["rows"])]
     lines = []
     for model, rows in group_by(results["rows"], "model").items():
@@ -115,7 +125,7 @@ def choices_table(results: Row) -> Table:
 
 def _curve_of(row: Row, points: list[Row]) -> list[Row]:
     """The points of the training that a results row reports, and not those of other candidates."""
-    keys = [key for key in ("model", "split", "temperature") if key in row]
+    keys = [key for key in ("model", "split", "seed", "temperature") if key in row]
     return [point for point in points if all(point.get(key) == row[key] for key in keys)]
 
 
@@ -140,13 +150,13 @@ def _training_curves(run: Run, results: Row, colours: dict[str, str]) -> list[pa
     losses.set(xlabel="epoch", ylabel="training loss")
     scores.set(xlabel="epoch", ylabel="validation average precision")
     figure.legend(loc="outside right upper", frameon=False)
-    caption = "One line for each split. A student's loss has a soft term, scaled by T²."
+    caption = "One line for each split and seed. A student's loss has a soft term, scaled by T²."
     return [page.plot_picture(figure, caption)]
 
 
 def _precision_recall(run: Run, results: Row, colours: dict[str, str]) -> page.EmbeddedImage:
-    splits = dict.fromkeys(row["split"] for row in results["rows"])
-    tested = [predictions.read(run, split).of_part("test") for split in splits]
+    folders = [training.folder for training in trainings.of_rows(results["rows"])]
+    tested = [predictions.read(run, folder).of_part("test") for folder in folders]
     private = np.concatenate([split.private for split in tested])
     figure, (plot,) = page.new_figure(height=4.2)
     for model, colour in colours.items():

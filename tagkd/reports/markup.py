@@ -1,7 +1,7 @@
 """A table as Markdown or as LaTeX. Any text in it stays text."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from tagkd.core.console import printable
 from tagkd.reports.tables import Table
@@ -22,6 +22,8 @@ _LATEX = str.maketrans(
         "±": r"$\pm$",
     }
 )
+_NUMBER = re.compile(r"[-+]?\d+\.\d+( ± \d+\.\d+)?")
+_INTERVAL = re.compile(r"([-+]\d+\.\d+) to ([-+]\d+\.\d+)")
 _SIGN = re.compile(r"(?<!\S)[-+](?=\d)")
 _FIRST_OF_TWO_HYPHENS = re.compile("-(?=-)")
 
@@ -43,20 +45,42 @@ def markdown(table: Table, notes: Sequence[str]) -> str:
     return "\n\n".join([_as_markdown(table.title), lines, *map(_as_markdown, notes)]) + "\n"
 
 
-def latex(table: Table, notes: Sequence[str]) -> str:
-    """A float with the rules of `booktabs`, whose caption has the title and the notes."""
-    header, *rows = (
-        " & ".join(map(_as_latex, row)) + r" \\" for row in (table.header, *table.rows)
+def _latex_cell(text: str, is_bold: bool) -> str:
+    if interval := _INTERVAL.fullmatch(text):
+        return f"$[{interval[1]}, {interval[2]}]$"
+    if _NUMBER.fullmatch(text):
+        mean, _, spread = text.partition(" ± ")
+        mean = rf"\mathbf{{{mean}}}" if is_bold else mean
+        return rf"${mean} \pm {spread}$" if spread else f"${mean}$"
+    return "--" if text == "-" else _as_latex(text)
+
+
+def latex(table: Table, notes: Sequence[str], bold: Collection[tuple[int, int]] = ()) -> str:
+    """A float with the rules of `booktabs`. The notes are comments, for the author.
+
+    Args:
+        table: Its title is the caption.
+        notes: They come before it.
+        bold: The row and the column of each number to set in bold.
+    """
+    header = " & ".join(map(_as_latex, table.header))
+    rows = [
+        " & ".join(_latex_cell(cell, (i, j) in bold) for j, cell in enumerate(row)) + r" \\"
+        for i, row in enumerate(table.rows)
+    ]
+    columns = "".join(
+        "r" if any(_NUMBER.match(cell) for cell in column) else "l"
+        for column in zip(*table.rows, strict=True)
     )
-    caption = " ".join(map(_as_latex, [f"{table.title}.", *notes]))
-    columns = "l" + "r" * (len(table.header) - 1)
     lines = [
-        r"\begin{table}",
-        r"\centering",
-        rf"\caption{{{caption}}}",
+        *(f"% {printable(note)}" for note in notes),
+        r"\begin{table}[t]",
+        r"\centering\small",
+        rf"\caption{{{_as_latex(table.title)}.}}",
+        r"\label{tab:scores}",
         rf"\begin{{tabular}}{{{columns}}}",
         r"\toprule",
-        header,
+        header + r" \\",
         r"\midrule",
         *rows,
         r"\bottomrule",

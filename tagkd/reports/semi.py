@@ -5,6 +5,7 @@ from matplotlib.axes import Axes
 
 from tagkd.reports import kd, page
 from tagkd.reports.tables import Table, group_by, mean_and_spread, summary_text
+from tagkd.runs import trainings
 from tagkd.runs.folder import Row, Run
 
 _SCORES = {"f1_private": "F1 private", "f1_private_tuned": "F1 private, tuned"}
@@ -34,11 +35,9 @@ def _table(results: Row, score: str) -> Table:
             by_round = group_by(group, "round")
             cells = [_cell(by_round[number], score) for number in range(rounds + 1)]
             lines.append([model, labels, *cells, with_all_labels])
-    splits = len({row["split"] for row in rows})
-    spread = "one split" if splits == 1 else f"mean ± deviation of {splits} splits"
     students = [f"round {number}" for number in range(1, rounds + 1)]
     return Table(
-        f"{_SCORES[score]} on {results['dataset']}, {spread}",
+        f"{_SCORES[score]} on {results['dataset']}, {trainings.spread_over(rows)}",
         ["model", "labels", "teacher", *students, "all labels"],
         lines,
         f"With {rows[0]['unlabelled']:,} unlabelled photos. Epochs and thresholds are chosen on "
@@ -52,7 +51,8 @@ def tables(results: Row) -> list[Table]:
 
 
 def _notes(results: Row) -> list[str]:
-    return [kd.SAMPLE_NOTE] if results["dataset"] == "sample" else []
+    notes = [kd.SAMPLE_NOTE] if results["dataset"] == "sample" else []
+    return [*kd.overlap_notes(results), *notes]
 
 
 def summary(results: Row) -> str:

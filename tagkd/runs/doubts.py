@@ -8,9 +8,11 @@ import scipy.stats
 from tagkd.core.errors import some
 from tagkd.runs import predictions
 from tagkd.runs.folder import Row, Run
+from tagkd.runs.trainings import Training
 
 FEWEST_OF_TWO_CLASSES = 20  # A recall from 20 photos has a standard error of up to 0.11.
 FEWEST_OF_ANY_CLASS = 5
+_MOST_OVERLAP = 0.05
 _LEVEL = 0.05  # Of the one-sided tests against chance.
 _AT_STAKE = {
     "validation": "the thresholds, the calibration and all else that was chosen on it are rough",
@@ -43,18 +45,41 @@ def of_model(model: str, private: np.ndarray, p_private: np.ndarray) -> list[str
     return []
 
 
-def of_splits(run: Run, splits: Iterable[int]) -> list[str]:
-    """Of a run's `predictions.csv`. A doubt that several splits share is given once."""
-    splits_of: dict[str, list[str]] = {}
-    for split in splits:
-        table = predictions.read(run, split)
+def of_overlap(share: float) -> list[str]:
+    """Of the share of the test photos that have a twin among the training photos."""
+    if share < _MOST_OVERLAP:
+        return []
+    return [
+        f"{share:.0%} of the test photos share their group or their list of tags with a training "
+        "photo, so a model can score well by memory; give each album's photos the same part"
+    ]
+
+
+def of_groups(groups: np.ndarray) -> list[str]:
+    """Of the group of each test photo. Twins add photos, and no certainty."""
+    count = len(np.unique(groups))
+    if 2 * count > len(groups):
+        return []
+    return [
+        f"the {len(groups):,} test photos are only {count:,} distinct groups or lists of tags, so "
+        "the scores are rougher than their intervals over photos say"
+    ]
+
+
+def of_splits(run: Run, trainings: Iterable[Training], overlap: Mapping[str, float]) -> list[str]:
+    """Of a run's `predictions.csv` and its overlap by split. A shared doubt is given once."""
+    splits_of: dict[str, dict[str, None]] = {}
+    for training in trainings:
+        split = str(training.split)
+        table = predictions.read(run, training.folder)
         tested = table.of_part("test")
-        found = of_counts("validation", table.of_part("validation").private)
+        found = of_overlap(overlap.get(split, 0))
+        found += of_counts("validation", table.of_part("validation").private)
         found += of_counts("test", tested.private)
         for model, p_private in tested.probabilities.items():
             found += of_model(model, tested.private, p_private)
         for doubt in found:
-            splits_of.setdefault(doubt, []).append(str(split))
+            splits_of.setdefault(doubt, {})[split] = None
     return [f"split {', '.join(numbers)}: {doubt}" for doubt, numbers in splits_of.items()]
 
 

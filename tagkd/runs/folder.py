@@ -21,8 +21,8 @@ from tagkd.core.errors import DamagedError, UserError, require
 from tagkd.core.model_files import ModelFiles
 from tagkd.core.settings import changed_keys, flatten, from_config
 from tagkd.runs import curves, hosts, stages
-from tagkd.runs.stages import CONFIG_COPY, Marker, StageLog, marker_file
-from tagkd.runs.upgrade import upgraded_files
+from tagkd.runs.stages import CONFIG_COPY, RESULTS_SEAL, Marker, StageLog, marker_file
+from tagkd.runs.upgrade import current_config, lacks_groups, upgraded_files, with_later_scores
 
 FORMAT = 1
 PREDICTIONS = "predictions.csv"
@@ -183,7 +183,7 @@ class Run:
 
     def results(self) -> Row:
         """The content of `results.json`."""
-        return self._read_json("results.json", "dataset", "rows")
+        return with_later_scores(self._read_json("results.json", "dataset", "rows"))
 
     def write_results(
         self, dataset: str, rows: Sequence[Row], doubts: Sequence[str] = (), **more: Any
@@ -196,8 +196,16 @@ class Run:
             results["doubts"] = list(doubts)
         for doubt in doubts:
             log.warning("%s", doubt)
-        self.write("results.json", files.json_text(results))
+        self.store_results(results)
         return results
+
+    @hosts.by_leader
+    def store_results(self, results: Row) -> None:
+        """Writes `results.json` as it is given, and a checksum that shows any later change."""
+        text = files.json_text(results)
+        self.write("results.json", text)
+        seal = Marker({"checksum": stages.checksum(json.loads(text))})
+        files.write(self._stages.path(RESULTS_SEAL), seal.encode())
 
     @hosts.by_leader
     def _checksums_of_predictions(self) -> dict[str, str]:
@@ -205,9 +213,14 @@ class Run:
         return {name: checksum for name, checksum in written if name.endswith(PREDICTIONS)}
 
     @hosts.by_leader
-    def check_predictions(self) -> None:
-        """Requires the tables of predictions to be those from which the results were computed."""
-        if fault := self._stages.fault_among(self.results().get("checksums", {})):
+    def check_results(self) -> None:
+        """Requires the results, and the tables of predictions, to be as the run wrote them."""
+        results = self._read_json("results.json", "dataset", "rows")
+        fault = self._stages.fault_among(results.get("checksums", {}))
+        seal = self._stages.marker(RESULTS_SEAL)
+        if seal and seal.result["checksum"] != stages.checksum(results):
+            fault = "results.json has been altered"
+        if fault:
             raise DamagedError(f"in {self.path}, {fault}; the run's own command mends it")
 
     @hosts.by_leader
@@ -237,6 +250,12 @@ def describe_finished(run: Run, *experiments: str) -> Row:
     return description
 
 
+@hosts.by_leader
+def predates_groups(run: Run) -> bool:
+    """Whether a folder holds a run from before drawn splits kept groups together."""
+    return _is_described(run) and lacks_groups(run.description())
+
+
 def identifying_keys(kind: type, config: Any) -> Row:
     """The flat config that tells one run from another. Keys that `config` lacks have defaults."""
     keys = flatten(dataclasses.asdict(from_config(kind, config)))
@@ -258,11 +277,13 @@ def open_run(
     settings: Any,
     digests: Mapping[str, str],
     devices: Sequence[str],
+    followed: str = "",
 ) -> Iterator[Run]:
     """Creates or resumes a run, and keeps other jobs out of its folder until the block ends.
 
     A run's identity is its `settings` (a dataclass) and the `digests` of its inputs. A folder that
-    holds anything else is refused, and is left untouched.
+    holds anything else is refused, and is left untouched. Only the digest named `followed` may
+    change: the stages that are made from others, such as students, are then made again.
     """
     run = Run(files.absolute(workdir))
     config = dataclasses.asdict(settings)
@@ -277,17 +298,21 @@ def open_run(
         "devices": list(devices),
     }
 
+    fixed = {name: digest for name, digest in digests.items() if name != followed}
+
     @hosts.by_leader
     def take(held: contextlib.ExitStack) -> None:
-        _check_owner(run, experiment, settings, digests)
+        _check_owner(run, experiment, settings, fixed)
         run.path.mkdir(parents=True, exist_ok=True)
         held.enter_context(lock(run.path))
         if _is_described(run):
-            _check_owner(run, experiment, settings, digests)  # Another job may have got in first.
+            _check_owner(run, experiment, settings, fixed)  # Another job may have got in first.
         else:
             files.write_json(run.path / "config.json", description)
         _store_upgrade(run)
         _keep_description(run)
+        if followed in digests:
+            _follow(run, followed, digests[followed])
         held.callback(run._stages.curve_file.flush)
 
     with contextlib.ExitStack() as held:
@@ -319,6 +344,22 @@ def _keep_description(run: Run) -> None:
         files.write_json(path, copy.result)
 
 
+def _follow(run: Run, name: str, digest: str) -> None:
+    """The new digest is stored last, so that a crash leaves nothing of the old one standing."""
+    description = run.description()
+    if description["digests"].get(name) == digest:
+        return
+    log.warning("the %s has changed, so what %s learnt from it is made again", name, run.path)
+    (run.path / "results.json").unlink(missing_ok=True)
+    run._stages.reopen_dependants()
+    for pattern in ("split*/checkpoints", "split*/seed*/checkpoints"):
+        for checkpoints in list(run.path.glob(pattern)):
+            checkpoints.rmtree()
+    description["digests"][name] = digest
+    files.write(run._stages.path(CONFIG_COPY), Marker(description).encode())
+    files.write_json(run.path / "config.json", description)
+
+
 @hosts.by_leader
 def check_run(workdir: files.PathLike, experiment: str, settings: Any) -> None:
     """Refuses a folder as `open_run` would, before the work that it takes to know the digests."""
@@ -344,7 +385,7 @@ def _check_owner(run: Run, experiment: str, settings: Any, digests: Mapping[str,
         f"{run.path} belongs to a {stored.get('experiment')!r} run; {_FIX}",
     )
     ours = identifying_keys(type(settings), settings)
-    theirs = identifying_keys(type(settings), stored["config"])
+    theirs = identifying_keys(type(settings), current_config(stored))
     changes = [f"{k} is {theirs[k]!r} there, {ours[k]!r} here" for k in changed_keys(ours, theirs)]
     changes = changes or [
         f"the {name} has changed"

@@ -19,6 +19,7 @@ from tagkd.runs.folder import (
     lock,
     require_unused,
 )
+from tagkd.runs.upgrade import current_config
 
 
 class JobDivision(NamedTuple):
@@ -69,7 +70,7 @@ def _shared_digests(description: Row) -> dict[str, str]:
 def _identity(description: Row, divisions: Mapping[str, JobDivision]) -> Row:
     """What tells one run from another, by the names that a message gives them."""
     division = look_up("kind of run to merge", description["experiment"], divisions)
-    config = identifying_keys(division.settings, description["config"])
+    config = identifying_keys(division.settings, current_config(description))
     digests = {f"the {name}": digest for name, digest in _shared_digests(description).items()}
     return {"experiment": description["experiment"], **config, **digests}
 

@@ -1,4 +1,4 @@
-"""A split's `predictions.csv`: what each model says of each photo that was kept out of training."""
+"""A training's `predictions.csv`: what each model says of each photo that it did not learn from."""
 
 import csv
 import dataclasses
@@ -12,7 +12,6 @@ from tagkd.core import spreadsheets
 from tagkd.core.errors import DamagedError
 from tagkd.runs.folder import PREDICTIONS, Run
 
-_NAME = "split{}/" + PREDICTIONS
 _COLUMNS = ("id", "part", "label")
 
 
@@ -40,17 +39,17 @@ class Predictions:
         return PartPredictions(private[chosen], probabilities)
 
 
-def write(run: Run, split: int, table: Predictions) -> None:
+def write(run: Run, folder: str, table: Predictions) -> None:
     """Writes the file, with a column `p_<model>` for each model."""
     header = [*_COLUMNS, *(f"p_{model}" for model in table.probabilities)]
     numbers = (p.tolist() for p in table.probabilities.values())
     rows = zip(table.ids, table.parts, table.labels, *numbers, strict=True)
-    run.write(_NAME.format(split), spreadsheets.csv_text([header, *rows]))
+    run.write(f"{folder}/{PREDICTIONS}", spreadsheets.csv_text([header, *rows]))
 
 
-def read(run: Run, split: int) -> Predictions:
+def read(run: Run, folder: str) -> Predictions:
     """Reads what `write` wrote."""
-    name = _NAME.format(split)
+    name = f"{folder}/{PREDICTIONS}"
     try:
         rows = csv.reader(io.StringIO(run.read(name).decode(), newline=""))
         columns = {header: values for header, *values in zip(*rows, strict=True)}

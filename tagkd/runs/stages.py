@@ -19,6 +19,7 @@ from tagkd.runs.curves import CurveFile
 FORMAT = 2
 FOLDER = "stages"
 CONFIG_COPY = ".config"  # A marker whose result is the content of `config.json`.
+RESULTS_SEAL = ".results"  # A marker whose result has the checksum of `results.json`.
 _UNFINISHED = "it has not finished"
 
 
@@ -150,6 +151,13 @@ class StageLog:
         """Removes a stage's marker."""
         self._checked.discard(name)
         self.path(name).unlink(missing_ok=True)
+
+    def reopen_dependants(self) -> None:
+        """Removes the marker of each stage that is made from others."""
+        for file in list(files.names_under(self._folder / FOLDER)):
+            name = file.removesuffix(".json")
+            if (marker := self.marker(name)) and marker.needs:
+                self.reopen(name)
 
     def write(self, path: epath.Path, content: bytes | str, is_private: bool = False) -> None:
         """Writes a file, as one of those of any stage in progress."""

@@ -40,6 +40,29 @@ def upgraded_files(folder: epath.Path) -> dict[str, bytes]:
     return upgraded
 
 
+def lacks_groups(description: dict[str, Any]) -> bool:
+    """Whether a `config.json` is of a run that drew its splits without regard to groups."""
+    is_of_privacy = description["experiment"] in ("kd", "semi")
+    return is_of_privacy and "grouped" not in description["config"].get("data", {})
+
+
+def current_config(description: dict[str, Any]) -> dict[str, Any]:
+    """The config of a `config.json`, with each later key whose default is not what the run did."""
+    config = description["config"]
+    if lacks_groups(description):
+        return config | {"data": config.get("data", {}) | {"grouped": False}}
+    return config
+
+
+def with_later_scores(results: dict[str, Any]) -> dict[str, Any]:
+    """The content of a `results.json`, with macro F1 in each row that has only its two terms."""
+    for row in results["rows"]:
+        if "f1_public" in row and "f1_macro" not in row:
+            terms = (row["f1_private"], row["f1_public"])
+            row["f1_macro"] = None if None in terms else sum(terms) / 2
+    return results
+
+
 def _markers_of_format_1(folder: epath.Path) -> Iterator[tuple[str, dict[str, Any]]]:
     names = [name.removesuffix(".json") for name in files.names_under(folder / stages.FOLDER)]
     for name in (*names, stages.CONFIG_COPY):

@@ -20,8 +20,9 @@ from tagkd.reports.gallery import Gallery, GalleryEntry
 from tagkd.scan.library import LibraryScan
 from tagkd.scan.scanner import Judged, Scanner
 
-FIELDS = ("id", "p_private", "decision", "because", "exposes", "decided_by", "doubts", "detections")
-_FIELDS_BY_FORMAT = {"jsonl": FIELDS, "csv": FIELDS[:6], "table": FIELDS[:6]}
+_SHOWN = ("id", "p_private", "decision", "because", "exposes", "decided_by")
+FIELDS = (*_SHOWN, "doubts", "detections", "model_score")
+_FIELDS_BY_FORMAT = {"table": _SHOWN, "csv": (*_SHOWN, "model_score"), "jsonl": FIELDS}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,6 +61,7 @@ def scan(request: ScanRequest, output: IO[str]) -> GateCounts:
             if gallery:
                 gallery.add(_gallery_entry(judged))
             found.p_private = found.p_private and round(found.p_private, 6)
+            found.model_score = found.model_score and round(found.model_score, 6)
             yield [getattr(found, field) for field in fields]
 
     write(fields, rows(), output)

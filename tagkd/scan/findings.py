@@ -5,8 +5,9 @@ from typing import Any, Self
 
 from tagkd.media.issues import Severity
 from tagkd.scan.detections import Analysis, Detection
+from tagkd.scan.detectors import marks
 from tagkd.scan.kinds import KINDS
-from tagkd.scan.policy import Decision
+from tagkd.scan.policy import Decision, decide
 
 
 @dataclasses.dataclass(slots=True)
@@ -21,6 +22,7 @@ class Finding:
     decided_by: str  # "model" or "person".
     doubts: list[str]  # Parts of the file that were not checked.
     detections: list[dict[str, Any]]  # Each has a `kind`, a `score`, a `source` and a `box`.
+    model_score: float | None  # `p_private` as it would be without the owner's verdicts and marks.
 
     @property
     def is_clear(self) -> bool:
@@ -34,6 +36,7 @@ class Finding:
         doubts = [x.message for x in analysis.issues if x.severity == Severity.EXTRA]
         because = [*map(phrase_of, decision.reasons), *unread]
         fields = [as_fields(x, analysis.size) for x in (*decision.reasons, *decision.allowed)]
+        seen = [x for x in analysis.detections if x.source != marks.SOURCE]
         return cls(
             id=analysis.photo.id,
             p_private=decision.p_private,
@@ -43,6 +46,7 @@ class Finding:
             decided_by="person" if decision.is_verdict else "model",
             doubts=unread + doubts if decision.is_verdict else doubts,
             detections=[x for index, x in enumerate(fields) if x not in fields[:index]],
+            model_score=decide(seen, analysis.issues).p_private,
         )
 
 

@@ -8,10 +8,12 @@ from collections.abc import Sequence
 from tagkd.active.settings import ActiveSettings
 from tagkd.core import files
 from tagkd.core.errors import require, require_choice
+from tagkd.core.paired import Difference
 from tagkd.core.settings import flatten
 from tagkd.privacy.settings import KdSettings, SemiSettings
 from tagkd.reports.comparison import Comparison, ComparisonRow
 from tagkd.runs.folder import Row, Run, finished_run, identifying_keys
+from tagkd.runs.upgrade import current_config
 from tagkd.studies.entries import READERS, SCORES, ModelResult, doubts_of, entries_of
 
 _SETTINGS = {"kd": KdSettings, "semi": SemiSettings, "active": ActiveSettings}
@@ -20,11 +22,6 @@ _SHOWN_BY_DEFAULT = (
     "curve_accuracy", "accuracy", "balanced_accuracy",
 )  # fmt: skip
 _BESIDE_TRIALS = ("config.json", "results.json", "report.html", "shared", "test", "stages")
-_METHODS = {
-    "f1_private_tuned": "a bootstrap over the test photos, which leaves out the luck of training",
-    "accuracy": "Student's, over the photos",
-    "curve_accuracy": "Student's, over the seeds, which leaves out the luck of the test photos",
-}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,7 +41,7 @@ def compare(
         runs: Folders of `kd`, `semi`, `active` or `evaluate`. That of a sweep means all its trials.
         against: The model from which all differences are taken, in the first run that has it. By
             default, each model is set against itself in the first run, or else that run's first.
-        scores: Which to show, by their names in `results.json`.
+        scores: Which to show, by their names in `results.json`. Differences are in the first.
     """
     folders = [runs] if isinstance(runs, str | os.PathLike) else list(runs)
     folders = [folder for folder in folders if not _is_beside_trials(folder)]
@@ -53,10 +50,10 @@ def compare(
     is_one_sweep = len(given) == 1 and _is_sweep(given[0])
     members = _trials(given[0]) if is_one_sweep else _members(given)
     entries = [entry for member in members for entry in member.entries]
-    paired_score = entries[0].paired_score
+    main_score = entries[0].main_score
     for member in members:
         require(
-            member.entries[0].paired_score == paired_score,
+            member.entries[0].main_score == main_score,
             f"{member.name} and {members[0].name} measure different things, and cannot be compared",
         )
     available = [name for name in SCORES if any(name in entry.scores for entry in entries)]
@@ -65,12 +62,14 @@ def compare(
     shown = scores or [name for name in available if name in _SHOWN_BY_DEFAULT]
 
     keys = _differing_keys(members, is_one_sweep)
-    lines, notes = _lines(members, keys, against)
+    score = scores[0] if scores else main_score
+    lines, notes = _lines(members, keys, against, score)
     return Comparison(
         datasets=list(dict.fromkeys(member.run.results()["dataset"] for member in members)),
         keys=keys,
         scores={name: SCORES[name] for name in shown},
         lines=lines,
+        compared=SCORES[score],
         notes=[*notes, *_doubts(members)],
         names_runs=not is_one_sweep,
     )
@@ -89,6 +88,7 @@ def _is_beside_trials(folder: files.PathLike) -> bool:
 
 def _trials(sweep: Run) -> list[_ComparedRun]:
     """Those that finished. Shared teachers come last, so that the first run is a trial."""
+    sweep.check_results()
     changes = {row["trial"]: row["changes"] for row in sweep.results()["rows"]}
     members = []
     for name in sorted(changes, key=lambda name: name.startswith("shared/")):
@@ -114,7 +114,7 @@ def _members(given: Sequence[Run]) -> list[_ComparedRun]:
 def _config(run: Run) -> Row:
     """With the default of each key that is newer than the run."""
     description = run.description()
-    config = description["config"]
+    config = current_config(description)
     if settings := _SETTINGS.get(description["experiment"]):
         return identifying_keys(settings, config)
     # An evaluation's model has its own column.
@@ -130,7 +130,7 @@ def _differing_keys(members: Sequence[_ComparedRun], are_changes: bool) -> list[
 
 
 def _lines(
-    members: Sequence[_ComparedRun], keys: Sequence[str], against: str
+    members: Sequence[_ComparedRun], keys: Sequence[str], against: str, score: str
 ) -> tuple[list[ComparisonRow], list[str]]:
     """A line for each model of each run, and the notes that explain their differences."""
     first_with = {entry.model: member for member in reversed(members) for entry in member.entries}
@@ -147,20 +147,34 @@ def _lines(
             rival = rivals.get(against or entry.model, base.entries[0])
             if entry.tested != rival.tested:
                 notes.append(_why_unpaired(member, base))
-            elif entry is not rival and entry.paired_score in entry.scores:
-                line = dataclasses.replace(line, minus=rival.model, difference=entry.minus(rival))
+            elif entry is not rival and score in entry.scores and score in rival.scores:
+                difference = entry.minus(rival, score)
+                line = dataclasses.replace(line, minus=rival.model, difference=difference)
             lines.append(line)
-    score = base.entries[0].paired_score
-    if any(line.difference for line in lines):
-        method = f"A difference is in {SCORES[score]}, from the named model of {base.name}."
-        notes.insert(0, f"{method} Its interval is paired: {_METHODS[score]}.")
-    if any(line.minus and not line.difference for line in lines):
-        notes.append("A paired interval needs two or more seeds.")
+    if methods := [_method(line.difference) for line in lines if line.difference]:
+        meaning = f"A difference is in {SCORES[score]}, from the named model of {base.name}."
+        notes = [meaning, *methods, *notes]
     return lines, list(dict.fromkeys(notes))
 
 
+def _method(difference: Difference) -> str:
+    """What the first of its intervals includes."""
+    if difference.over_splits:
+        return "The interval is Student's over the splits, so it has the noise of training."
+    if difference.over_seeds and difference.over_photos:
+        return "The interval has the noise of the seeds and that of the test photos."
+    if difference.over_seeds:
+        return "The interval is Student's over the seeds, and leaves out the noise of the photos."
+    if difference.over_photos:
+        return (
+            "An interval over photos is a paired bootstrap, and leaves out the noise of training; "
+            "several splits or seeds would measure it."
+        )
+    return "This score has a paired interval only from two or more seeds."
+
+
 def _why_unpaired(member: _ComparedRun, base: _ComparedRun) -> str:
-    is_over_seeds = member.entries[0].paired_score == "curve_accuracy"
+    is_over_seeds = member.entries[0].main_score == "curve_accuracy"
     cause = "other held-out photos or seeds" if is_over_seeds else "other test photos or labels"
     return (
         f"{member.name} has {cause} than {base.name}, so it has no paired interval, and their "

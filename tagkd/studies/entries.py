@@ -3,15 +3,15 @@
 import csv
 import dataclasses
 import io
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
-from tagkd.core import metrics, odds, spreadsheets
+from tagkd.core import metrics, odds, paired, spreadsheets
 from tagkd.reports import evaluate, kd
 from tagkd.reports.tables import group_by
-from tagkd.runs import predictions
+from tagkd.runs import predictions, trainings
 from tagkd.runs.folder import PREDICTIONS, Row, Run
 
 SCORES = {
@@ -22,34 +22,26 @@ SCORES = {
 }
 
 
-class Tested(NamedTuple):
-    """One photo in one split. These sort by split, then by id."""
-
-    split: int  # Its place among the run's splits.
-    id: str
-    label: str
-
-
 @dataclasses.dataclass(frozen=True)
 class ModelResult:
     """One model, or one method, of one run."""
 
     model: str
-    paired_score: str  # The key of `SCORES` that `outcomes` give.
+    main_score: str  # The key of `SCORES` in which differences are taken by default.
     scores: dict[str, list[float]]  # One for each split or seed, by the keys of `SCORES`.
     tested: Sequence[Any]  # Entries can be paired if these are equal.
-    outcomes: np.ndarray  # For each of those: said private, was right, or a seed's score.
+    trainings: Sequence[paired.Tested] = ()  # An active run keeps no photo's answer.
     validation: float | None = None  # The mean over splits or seeds.
     validated: Sequence[Any] = ()  # Equal where that is of the same photos.
 
-    def minus(self, other: "ModelResult") -> metrics.Interval | None:
-        """The paired difference from an entry of the same `tested`. None from a single seed."""
-        if self.paired_score == "f1_private_tuned":
-            splits, ids, labels = map(np.array, zip(*self.tested, strict=True))
-            private = (labels == "private").astype(int)
-            return metrics.paired_f1_interval(ids, splits, private, self.outcomes, other.outcomes)
-        gains = self.outcomes.astype(float) - other.outcomes
-        return metrics.t_interval(gains.tolist()) if len(gains) > 1 else None
+    def minus(self, other: "ModelResult", score: str) -> paired.Difference:
+        """The paired difference from an entry of the same `tested`. Both must have `score`."""
+        first = self.trainings[:1]
+        if any(score in tested.score(np.ones(len(tested.ids))) for tested in first):
+            return paired.difference(score, self.trainings, other.trainings)
+        gains = np.subtract(self.scores[score], other.scores[score]).tolist()
+        over_seeds = metrics.t_interval(gains) if len(gains) > 1 else None
+        return paired.Difference(float(np.mean(gains)), over_seeds=over_seeds)
 
 
 def _scores(rows: Sequence[Row]) -> dict[str, list[float]]:
@@ -57,41 +49,37 @@ def _scores(rows: Sequence[Row]) -> dict[str, list[float]]:
     return {name: [row[name] for row in rows] for name in known}
 
 
-def _in_order(outcomes: Iterable[tuple[Tested, bool]]) -> tuple[list[Tested], np.ndarray]:
-    """The same photos pair up in whatever order their files had them."""
-    by_photo = dict(sorted(outcomes))
-    return list(by_photo), np.array(list(by_photo.values()))
-
-
-def _photos(table: predictions.Predictions, index: int, part: str) -> list[Tested]:
+def _photos(table: predictions.Predictions, part: str) -> list[tuple[str, str]]:
+    """The id and the label of each."""
     rows = zip(table.ids, table.labels, table.parts, strict=True)
-    return [Tested(index, name, label) for name, label, own in rows if own == part]
+    return [(name, label) for name, label, own in rows if own == part]
 
 
-def _tuned_decisions(table: predictions.Predictions, model: str) -> np.ndarray:
-    """On test, at the threshold that is best on validation."""
-    validation = table.of_part("validation")
-    log_odds = odds.all_log_odds(validation.probabilities[model])
-    threshold = metrics.best_threshold(validation.private, log_odds)
-    return odds.all_log_odds(table.of_part("test").probabilities[model]) >= threshold
+def _tested(
+    table: predictions.Predictions, model: str, place: int, seed: int | None
+) -> paired.Tested:
+    """`place` is the split's among the run's, so that an evaluation pairs with any one split."""
+    validation, test = table.of_part("validation"), table.of_part("test")
+    seen, log_odds = (odds.all_log_odds(part.probabilities[model]) for part in (validation, test))
+    tuned = log_odds >= metrics.best_threshold(validation.private, seen)
+    ids = [name for name, _ in _photos(table, "test")]
+    return paired.Tested(place, ids, paired.privacy_scorer(test.private, log_odds, tuned), seed)
 
 
 def _of_training(run: Run, rows: Sequence[Row]) -> list[ModelResult]:
     splits = sorted({row["split"] for row in rows})
-    tables = [predictions.read(run, split) for split in splits]
-    tested = []
-    validated = []
-    for index, table in enumerate(tables):
-        tested += _photos(table, index, "test")
-        validated += sorted(_photos(table, index, "validation"))
+    tables = {x: predictions.read(run, x.folder) for x in sorted(trainings.of_rows(rows))}
+    firsts = [table for training, table in tables.items() if training.is_first]
+    # The same photos pair up in whatever order their files had them.
+    tested = [sorted(_photos(table, "test")) for table in firsts]
+    validated = [sorted(_photos(table, "validation")) for table in firsts]
     entries = []
     for model, own in group_by(rows, "model").items():
-        decisions = np.concatenate([_tuned_decisions(table, model) for table in tables])
-        photos, outcomes = _in_order(zip(tested, decisions.tolist(), strict=True))
+        trained = [_tested(t, model, splits.index(x.split), x.seed) for x, t in tables.items()]
         validation = float(np.mean([row["validation_average_precision"] for row in own]))
         entries.append(
             ModelResult(
-                model, "f1_private_tuned", _scores(own), photos, outcomes, validation, validated
+                model, "f1_private_tuned", _scores(own), tested, trained, validation, validated
             )
         )
     return entries
@@ -104,7 +92,7 @@ def _of_kd(run: Run) -> list[ModelResult]:
 def _of_semi(run: Run) -> list[ModelResult]:
     """The model that the run keeps is that of the last row: the last round of the last budget."""
     rows = [row for row in run.results()["rows"] if row["supervision"] == "semi"]
-    kept = {(row["model"], row["split"]): row for row in rows}
+    kept = {(row["model"], row["split"], row.get("seed")): row for row in rows}
     return _of_training(run, list(kept.values()))
 
 
@@ -122,13 +110,12 @@ def _of_active(run: Run) -> list[ModelResult]:
     for method, own in group_by(results["rows"], "method").items():
         curves = sorted(group_by(own, "seed").items())
         ends = [_end_of_curve(curve, results["table_points"]) for _, curve in curves]
-        outcomes = np.array([end["curve_accuracy"] for end in ends])
+        scores = _scores(ends)
         tested = [(seed, held_out) for seed, _ in curves]
-        validation = float(outcomes.mean()) if config["evaluate_on"] == "validation" else None
+        is_validation = config["evaluate_on"] == "validation"
+        validation = float(np.mean(scores["curve_accuracy"])) if is_validation else None
         entries.append(
-            ModelResult(
-                method, "curve_accuracy", _scores(ends), tested, outcomes, validation, held_out
-            )
+            ModelResult(method, "curve_accuracy", scores, tested, (), validation, held_out)
         )
     return entries
 
@@ -142,18 +129,37 @@ def _end_of_curve(curve: Sequence[Row], counts: Sequence[int]) -> Row:
 def _of_evaluation(run: Run) -> list[ModelResult]:
     results = run.results()
     (row,) = results["rows"]
-    is_of_images = "classes" in results
-    outcomes = []
-    for line in csv.DictReader(io.StringIO(run.read(PREDICTIONS).decode(), newline="")):
-        photo = Tested(0, spreadsheets.plain_cell(line["id"]), line["label"])
-        if is_of_images:
-            outcomes.append((photo, line["predicted"] == line["label"]))
-        elif line["p_private"]:
-            outcomes.append((photo, line["private_when_tuned"] == "1"))
-    if is_of_images:
-        return [ModelResult(row["model"], "accuracy", _scores([row]), *_in_order(outcomes))]
-    row["private_called_public"] = results["shares"]["private_called_public"]["share"]
-    return [ModelResult(row["model"], "f1_private_tuned", _scores([row]), *_in_order(outcomes))]
+    lines = list(csv.DictReader(io.StringIO(run.read(PREDICTIONS).decode(), newline="")))
+    columns = {name: np.array([line[name] for line in lines]) for name in lines[0]}
+    labels = columns["label"]
+    if "classes" in results:
+        main_score = "accuracy"
+        scorer = paired.accuracy_scorer(labels, columns["predicted"] == labels)
+    else:
+        row["private_called_public"] = results["shares"]["private_called_public"]["share"]
+        main_score = "f1_private_tuned" if "f1_private_tuned" in row else "private_called_public"
+        scorer = _decisions_scorer(columns)
+    ids = [spreadsheets.plain_cell(cell) for cell in columns["id"].tolist()]
+    tested = [sorted(zip(ids, labels.tolist(), strict=True))]
+    trained = [paired.Tested(0, ids, scorer)]
+    return [ModelResult(row["model"], main_score, _scores([row]), tested, trained)]
+
+
+def _decisions_scorer(columns: dict[str, np.ndarray]) -> paired.Scorer:
+    """Decisions count every photo. A model of tags has scores too, of the photos that it read."""
+    private = columns["label"] == "private"
+    is_missed = private & (columns["decision"] == "public")
+
+    def of_decisions(counts: np.ndarray) -> dict[str, np.ndarray]:
+        return {"private_called_public": counts @ is_missed / np.maximum(counts @ private, 1)}
+
+    if "private_when_tuned" not in columns:
+        return of_decisions
+    is_scored = columns["p_private"] != ""
+    log_odds = odds.all_log_odds(columns["p_private"][is_scored].astype(float))
+    tuned = columns["private_when_tuned"][is_scored] == "1"
+    of_scores = paired.privacy_scorer(private[is_scored], log_odds, tuned)
+    return lambda counts: {**of_scores(counts[..., is_scored]), **of_decisions(counts)}
 
 
 READERS: dict[str, Callable[[Run], list[ModelResult]]] = {
@@ -166,7 +172,7 @@ READERS: dict[str, Callable[[Run], list[ModelResult]]] = {
 
 def entries_of(run: Run) -> list[ModelResult]:
     """One for each model of a finished run of a kind in `READERS`."""
-    run.check_predictions()
+    run.check_results()
     return READERS[run.description()["experiment"]](run)
 
 

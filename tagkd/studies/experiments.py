@@ -1,5 +1,6 @@
 """The experiments that can be swept."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -33,8 +34,15 @@ def _check_semi(settings: SemiSettings) -> None:
 
 
 EXPERIMENTS = {
-    "kd": Experiment(KdSettings, kd.run, _check_kd, "average precision"),
-    "semi": Experiment(SemiSettings, semi.run, _check_semi, "average precision"),
+    "kd": Experiment(
+        KdSettings, functools.partial(kd.run, follow_loss=True), _check_kd, "average precision"
+    ),
+    "semi": Experiment(
+        SemiSettings,
+        functools.partial(semi.run, follow_loss=True),
+        _check_semi,
+        "average precision",
+    ),
     "active": Experiment(
         ActiveSettings, active.run, active.check_methods, "accuracy along the curve"
     ),

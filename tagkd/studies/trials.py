@@ -39,7 +39,7 @@ def plan(experiment: Experiment, config: Any, over: Over) -> list[Trial]:
     base: Any = from_config(experiment.settings, config)
     keys = flatten(dataclasses.asdict(base))
     trials: dict[str, Trial] = {}
-    for changes in _combinations(over):
+    for changes in _with_seeds_as_repeats(_combinations(over)):
         for key in changes:
             require(
                 key in keys, f"cannot sweep the unknown config key {key!r}{suggestion(key, keys)}"
@@ -109,6 +109,23 @@ def _combinations(over: Over) -> list[Mapping[str, Any]]:
         grid[key] = list(values) if is_list else []
         require(grid[key], f"{key!r} has no list of values; {advice}")
     return [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
+
+
+def _with_seeds_as_repeats(trials: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
+    """Trials that differ only in their seeds become one that has them all: luck is no setting."""
+    joined: list[dict[str, Any]] = []
+    by_settings: dict[str, dict[str, Any]] = {}
+    for trial in trials:
+        changes = {key: value for key, value in trial.items() if key not in ("seed", "seeds")}
+        seeds = [x for key in ("seed", "seeds") for x in np.ravel(trial.get(key, ())).tolist()]
+        if not seeds:
+            joined.append(dict(trial))
+            continue
+        first = by_settings.setdefault(_described(changes), changes | {"seeds": []})
+        if not first["seeds"]:
+            joined.append(first)
+        first["seeds"] += seeds
+    return list(joined)
 
 
 def _described(changes: Mapping[str, Any]) -> str:

@@ -35,16 +35,3 @@ def test_six_photos_make_probabilities_neither_certain_nor_flat(log_odds):
 def test_t_interval_matches_the_table():
     interval = metrics.t_interval([1, 2, 3, 4, 5])
     assert (interval.mean, interval.high - 3) == pytest.approx((3, 2.776 * 0.5**0.5), rel=1e-3)
-
-
-def test_photos_shared_by_splits_do_not_narrow_the_paired_interval():
-    rng = np.random.default_rng(0)
-    labels = rng.integers(2, size=300)
-    ours, theirs = (labels ^ (rng.random(300) < error) for error in (0.1, 0.3))
-    once = metrics.paired_f1_interval(np.arange(300), np.zeros(300), labels, ours, theirs)
-    ids, *copies = (np.tile(x, 2) for x in (np.arange(300), labels, ours, theirs))
-    twice = metrics.paired_f1_interval(ids, np.repeat([1, 2], 300), *copies)
-    f1 = sklearn.metrics.f1_score
-    assert once.mean == pytest.approx(f1(labels, ours) - f1(labels, theirs))
-    assert 0 < once.low < once.mean < once.high
-    assert (twice.low, twice.high) == pytest.approx((once.low, once.high))

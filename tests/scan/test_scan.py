@@ -51,7 +51,8 @@ def test_pixels_and_tags_together(photos, scan, tmp_path):
         "tagged.jpg": ("private", ["family"]),
     }
     assert list(rows["fine.jpg"]) == [
-        *("p_private", "decision", "because", "exposes", "decided_by", "doubts", "detections")
+        *("p_private", "decision", "because", "exposes", "decided_by", "doubts", "detections"),
+        "model_score",
     ]
     score = pytest.approx(0.4, abs=0.02)
     assert rows["screen.jpg"]["detections"] == [

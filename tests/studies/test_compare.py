@@ -25,7 +25,7 @@ def test_the_differences_are_those_that_kd_reports():
         rows = tagkd.compare_runs(run, against=theirs["minus"]).rows()
         (ours,) = (row for row in rows if row["model"] == theirs["model"])
         assert ours["difference"] == pytest.approx(theirs["mean"])
-        assert (ours["low"], ours["high"]) == pytest.approx(
+        assert (ours["low_over_photos"], ours["high_over_photos"]) == pytest.approx(
             (theirs["low"], theirs["high"]), abs=0.02
         )
 
@@ -58,6 +58,34 @@ def test_predictions_that_lost_their_last_rows_are_refused(linear_run, tmp_path)
     path.write_bytes(b"".join(path.read_bytes().splitlines(keepends=True)[:-8]))
     with pytest.raises(tagkd.UserError, match=r"split1/predictions\.csv is damaged; the run's own"):
         tagkd.compare_runs(tmp_path / "cut")
+
+
+def test_an_altered_score_is_refused_and_other_spacing_is_not(linear_run, tmp_path):
+    path = shutil.copytree(linear_run, tmp_path / "run") / "results.json"
+    results = json.loads(path.read_text())
+    path.write_text(json.dumps(results))
+    assert tagkd.compare_runs(path.parent).rows()
+    results["rows"][0]["f1_private"] += 0.01
+    path.write_text(json.dumps(results))
+    with pytest.raises(tagkd.UserError, match=r"results\.json has been altered"):
+        tagkd.compare_runs(path.parent)
+
+
+@pytest.mark.parametrize("score", ["average_precision", "f1_macro", "f1_public"])
+def test_differences_are_in_the_first_score_that_is_asked_for(linear_run, score):
+    comparison = tagkd.compare_runs(linear_run, against="ngram", scores=[score, "f1_private"])
+    ngram, bot = comparison.rows()
+    assert bot["difference"] == pytest.approx(bot[score] - ngram[score])
+    assert bot["low"] <= bot["difference"] <= bot["high"]
+
+
+def test_latex_has_a_short_caption_and_the_best_in_bold(linear_run):
+    comparison = tagkd.compare_runs(linear_run, against="ngram", scores=["average_precision"])
+    best = max(row["average_precision"] for row in comparison.rows())
+    text = comparison.latex()
+    assert text.count(r"\mathbf") == 1 and rf"$\mathbf{{{best:.3f}}}$" in text
+    assert r"Differences are in avg. precision, from ngram.}" in text
+    assert r"Model & Avg. precision & Difference & 95\% over photos \\" in text
 
 
 def test_a_key_that_an_older_run_lacks_is_no_difference(linear_run, tmp_path):
@@ -97,9 +125,9 @@ def test_text_stays_text_in_markdown():
 
 
 def test_text_stays_text_in_latex():
-    text = markup.latex(Table("5%", ["a", "b"], [[r"[x]_& \y{$}--", "-0.5 ± 0.1"]]), ["a#b"])
-    assert r"{[}x{]}\_\& \textbackslash{}y\{\$\}-{}- & $-$0.5 $\pm$ 0.1 \\" in text
-    assert r"\caption{5\%. a\#b}" in text
+    text = markup.latex(Table("5%", ["a", "b"], [[r"[x]_& \y{$}--", "-0.5 ± 0.1"]]), ["a#b\nc"])
+    assert r"{[}x{]}\_\& \textbackslash{}y\{\$\}-{}- & $-0.5 \pm 0.1$ \\" in text
+    assert text.startswith("% a#b c\n\\begin{table}") and r"\caption{5\%.}" in text
 
 
 def test_the_manuals_examples_run(tmp_path, monkeypatch, capsys):
@@ -116,4 +144,4 @@ def test_the_manuals_examples_run(tmp_path, monkeypatch, capsys):
                 assert main(shlex.split(command)[1:]) == 0
     shown = capsys.readouterr().out
     assert "private photos called public" in shown and "| model | ngram.costs |" in shown
-    assert r"compact\_kd & 0.9 &" in shown
+    assert r"compact\_kd & $0.9$ &" in shown

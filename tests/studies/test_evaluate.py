@@ -10,9 +10,7 @@ import sklearn.metrics
 
 import tagkd
 from tagkd.__main__ import main
-from tagkd.core import metrics
 from tagkd.studies.evaluation import uncertainty
-from tagkd.studies.evaluation.privacy import weighted_scorer
 from tests.helpers import FIXTURES, ROOT, photo_with, snapshot
 
 SCORES = ("f1_private", "f1_public", "f1_overall", "f1_private_tuned", "average_precision")
@@ -112,7 +110,7 @@ def test_labels_may_be_in_another_file_or_in_the_names_of_folders(tmp_path):
     ("text", "flags", "message"),
     [
         ("id,tags\na,b\n", [], "has no labels; name their column with --label_column"),
-        ("tags,label\na,1\nb,0\n", [], "which one means private with --private_value"),
+        ("tags,label\na,1\nb,0\n", [], "which mean private with --private_value"),
         ("id,tags,label\na,,private\n", [], "has a usable tag"),
         (PHOTOS, ["--part=test"], "no labelled photo in a test part"),
         (PHOTOS, ["--part=tset"], "did you mean 'test'"),
@@ -126,14 +124,6 @@ def test_a_mistake_gets_one_line_and_nothing_is_written(text, flags, message, tm
     )
     assert message in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
-
-
-def test_the_quick_scorer_equals_the_scores_of_the_repeated_photos():
-    rng = np.random.default_rng(0)
-    labels, counts = rng.integers(2, size=200), rng.integers(3, size=200)
-    log_odds = np.round(labels + rng.normal(size=200), 1)  # With ties.
-    expected = metrics.scores(labels.repeat(counts), log_odds.repeat(counts), 0.4)
-    assert weighted_scorer(labels, log_odds, 0.4)(counts) == pytest.approx(expected)
 
 
 def test_the_intervals_match_the_textbook():

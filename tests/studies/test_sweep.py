@@ -112,6 +112,27 @@ def test_losses_share_a_teacher_and_give_the_students_of_separate_runs(
     assert tagkd.run_sweep("kd", config, moved, over)["rows"] == [teacher, paper, own] and not jobs
 
 
+@pytest.mark.parametrize("over", [{"distill.alpha": [0.5]}, {"compact.hidden": [64]}])
+def test_an_edited_loss_trains_its_students_again_and_keeps_the_teacher(
+    table, tmp_path, monkeypatch, over
+):
+    def sweep(power, folder):
+        tagkd.register_loss("edited", lambda z, teacher, *_: (abs(z - teacher) ** power).sum())
+        return tagkd.run_sweep("kd", config, tmp_path / folder, over)["rows"][-1]["validation"]
+
+    config = linear(table) | {
+        "models": ("ngram", "compact_kd"),
+        "distill": {"teachers": ("ngram",), "temperatures": (1.0,), "loss": "edited"},
+        "compact": {"epochs": 1, "buckets": 256, "encoder_words": False},
+        "encoder": TINY_BERT,
+    }
+    before = sweep(2, "sweep")
+    expected = sweep(4, "fresh")
+    teachers, students = (spy_on(monkeypatch, kind) for kind in ("ngram", "compact"))
+    assert sweep(4, "sweep") == sweep(4, "sweep") == expected != before
+    assert (len(teachers), len(students)) == (0, 1)
+
+
 def test_a_trial_that_diverges_is_named_and_the_rest_go_on(table, tmp_path, monkeypatch):
     train = family_of("ngram").train
 
@@ -121,7 +142,7 @@ def test_a_trial_that_diverges_is_named_and_the_rest_go_on(table, tmp_path, monk
         return train(job)
 
     change_family(monkeypatch, "ngram", train=unstable)
-    over = [{"ngram.costs": 9}, {"ngram.costs": 1}, {"ngram.costs": 1, "seed": 1}]
+    over = [{"ngram.costs": 9}, {"ngram.costs": 1}, {"ngram.costs": 1, "data.test_fraction": 0.2}]
     results = tagkd.run_sweep("kd", linear(table), tmp_path, over)
     assert len(results["rows"]) == len(tagkd.compare_runs(tmp_path).rows()) == 2
     assert "ngram.costs=9.0 diverged" in results["notes"][0]

@@ -132,7 +132,7 @@ def _read(settings: AlbumSettings) -> tuple[list[Photo], np.ndarray | None]:
             _folder(settings), settings, classes=only, need_files=not settings.features
         )
     if settings.features:
-        features = read_features(settings.features, [photo.id for photo in photos])
+        features = read_features(settings.features, photos)
     if not settings.classes:
         return photos, features
     absent = sorted(set(settings.classes) - {photo.label for photo in photos})

@@ -1,16 +1,18 @@
 """Joins tables of tags and of labels by id, and reports each row that it leaves out."""
 
+import collections
 import dataclasses
 import sys
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from tagkd.core.console import report_count
 from tagkd.core.errors import UserError, require, some
 from tagkd.data import labels
-from tagkd.data.cleaning import clean_tags
+from tagkd.data.cleaning import cleaner
 from tagkd.data.context import ReadContext
-from tagkd.data.datasets.examples import Examples
 from tagkd.data.labels import LABEL_NAMES, UNLABELLED
+from tagkd.data.matching import ByPhoto
 from tagkd.data.options import TableOptions
 from tagkd.data.records import MAX_TAGS, Photo
 
@@ -26,39 +28,47 @@ class DataFiles:
     labels_path: str = ""
     more_tags: Sequence[str] = ()  # Further tags for the same ids, such as an image classifier's.
     only_with_more_tags: bool = False  # Keep just the photos that each of those lists.
+    # Tables like `path` by their part, such as "test". The rows of `path` are then for training.
+    part_paths: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
 
-def join(sources: DataFiles, read: Read) -> Examples:
-    """The photos that have a usable tag."""
+class Annotations(NamedTuple):
+    """What the tables say of photos beside their tags, each by id."""
+
+    labels: dict[str, str]
+    splits: dict[str, str]
+    groups: dict[str, str]
+
+
+def join(sources: DataFiles, read: Read) -> list[Photo]:
+    """The photos that have a usable tag, with their tags cleaned and their labels spelt alike."""
     context = ReadContext.of(sources.options)
     tables = main_tables(sources, read, context)
-    label_of, split_of = labels_and_splits(tables, context)
+    known = annotations(tables, context)
     require(
-        label_of,
+        known.labels,
         f"{sources.labels_path or sources.path} has no labels; name their column with "
         f"{context.advice('label_column')}, or their file with {context.advice('labels_path')}",
     )
-    tags = _tags_by_id(tables[0], sources.path)
-    require_overlap(sources.path, tags, sources.labels_path, label_of)
-    untagged = [name for name in label_of if name not in tags]
+    by_id = _by_id(tables[0], sources.path)
+    require_overlap(sources.path, by_id, sources.labels_path, known.labels)
+    untagged = [name for name in known.labels if name not in by_id]
     report_count("labelled ids left out because they have no row of tags", untagged)
     for path in sources.more_tags:
-        more = _tags_by_id(_whole(read, path, _for_more_tags(context)), path)
-        tags = _with_more(tags, more, path, sources)
+        more = _by_id(_whole(read, path, _for_more_tags(context)), path)
+        by_id = _with_more(by_id, more, path, sources)
 
-    photos = []
-    unusable = []
-    for name, own in tags.items():
-        require(len(own) <= MAX_TAGS, f"the id {name!r} has more than {MAX_TAGS:,} tags")
-        if cleaned := clean_tags(own):
-            photos.append(
-                Photo(name, None, cleaned, label_of.get(name, ""), split_of.get(name, ""))
-            )
-        else:
-            unusable.append(name)
+    clean = cleaner(sources.options.as_text)
+    for name, photo in by_id.items():
+        require(len(photo.tags) <= MAX_TAGS, f"the id {name!r} has more than {MAX_TAGS:,} tags")
+        photo.tags = clean(photo.tags)
+        photo.label = known.labels.get(name, "")
+        photo.split = known.splits.get(name, "")
+        photo.group = known.groups.get(name, "")
+    unusable = [name for name, photo in by_id.items() if not photo.tags]
     report_count("photos left out because they have no usable tag", unusable)
-    require(photos, f"no photo in {sources.path} has a usable tag")
-    return Examples.of(photos)
+    require(len(unusable) < len(by_id), f"no photo in {sources.path} has a usable tag")
+    return [photo for photo in by_id.values() if photo.tags]
 
 
 def _whole(read: Read, path: str, context: ReadContext) -> list[Photo]:
@@ -77,12 +87,32 @@ def main_tables(sources: DataFiles, read: Read, context: ReadContext) -> list[li
         context.needing("tags", "id") if sources.labels_path or sources.more_tags else context
     )
     if not sources.labels_path:
-        return [_whole(read, sources.path, for_tags)]
-    for_tags = for_tags.with_options(label_column="", split_column="")
+        return [_of_all_parts(sources, read, for_tags)]
+    for_tags = for_tags.with_options(label_column="", split_column="", group_column="")
     for_labels = context.needing("id", "label").with_options(
         tags_column="", headerless=False, sheet=""
     )
-    return [_whole(read, sources.path, for_tags), _whole(read, sources.labels_path, for_labels)]
+    return [_of_all_parts(sources, read, for_tags), _whole(read, sources.labels_path, for_labels)]
+
+
+def _of_all_parts(sources: DataFiles, read: Read, context: ReadContext) -> list[Photo]:
+    """The rows of `path`, and then those of each part's own table."""
+    photos = _whole(read, sources.path, context)
+    for photo in photos if sources.part_paths else ():
+        photo.split = photo.split or "train"
+    for part, path in sources.part_paths.items():
+        own = dataclasses.replace(context.with_options(split_column=""), row_prefix=f"{part} ")
+        rows = _whole(read, path, own)
+        repeated = sorted({photo.id for photo in photos} & {row.id for row in rows})
+        require(
+            not repeated,
+            f"{path} has {len(repeated):,} ids of another part ({some(repeated)}); "
+            "if they only count each file's rows, remove or rename their column",
+        )
+        for row in rows:
+            row.split = part
+        photos += rows
+    return photos
 
 
 def _for_more_tags(main: ReadContext) -> ReadContext:
@@ -95,11 +125,9 @@ def _for_more_tags(main: ReadContext) -> ReadContext:
     return dataclasses.replace(main, options=options, advice=advice, required=("id", "tags"))
 
 
-def labels_and_splits(
-    tables: Iterable[Sequence[Photo]], context: ReadContext
-) -> tuple[dict[str, str], dict[str, str]]:
-    """Both by id. The rows of one id must agree."""
-    values: dict[str, dict[str, str]] = {"label": {}, "split": {}}
+def annotations(tables: Iterable[Sequence[Photo]], context: ReadContext) -> Annotations:
+    """The label, the split and the group of each id that has one. The rows of one id must agree."""
+    values: dict[str, dict[str, str]] = {"label": {}, "split": {}, "group": {}}
     origins: dict[tuple[str, str], str] = {}
 
     def note(kind: str, photo: Photo, value: str) -> None:
@@ -117,29 +145,37 @@ def labels_and_splits(
                 note("label", photo, LABEL_NAMES[meanings[photo.label]])
             if part := labels.checked_part(photo):
                 note("split", photo, part)
-    return values["label"], values["split"]
+            if photo.group:
+                note("group", photo, photo.group)
+    return Annotations(values["label"], values["split"], values["group"])
 
 
-def _tags_by_id(photos: Iterable[Photo], path: str) -> dict[str, list[str]]:
-    tags: dict[str, list[str]] = {}
-    repeats = []
-    for photo in photos:
-        if photo.id in tags:
-            repeats.append(photo.id)
-        tags.setdefault(photo.id, []).extend(photo.tags)
+def _by_id(rows: Iterable[Photo], path: str) -> dict[str, Photo]:
+    """The first row of each id, with the tags of them all."""
+    rows_of = collections.defaultdict(list)
+    for row in rows:
+        rows_of[row.id].append(row)
+    repeats = [row.id for own in rows_of.values() for row in own[1:]]
     report_count(f"rows of {path} that repeat an id, and add their tags to it", repeats)
-    return tags
+    for own in rows_of.values():
+        own[0].tags = tuple(tag for row in own for tag in row.tags)
+    return {name: own[0] for name, own in rows_of.items()}
 
 
 def _with_more(
-    tags: dict[str, list[str]], more: dict[str, list[str]], path: str, sources: DataFiles
-) -> dict[str, list[str]]:
-    require_overlap(sources.path, tags, path, more)
-    report_count(f"ids of {path} that are not among the photos", [x for x in more if x not in tags])
+    photos: dict[str, Photo], more: dict[str, Photo], path: str, sources: DataFiles
+) -> dict[str, Photo]:
+    table = ByPhoto(more)
+    rows = {name: row for name, photo in photos.items() if (row := table.get(photo))}
+    if not rows:
+        require_overlap(sources.path, photos, path, more)
+    used = {row.id for row in rows.values()}
+    report_count(f"ids of {path} that are not among the photos", [x for x in more if x not in used])
     fate = "left out" if sources.only_with_more_tags else "kept"
-    report_count(f"photos {fate} that {path} does not list", [x for x in tags if x not in more])
-    kept = (name for name in tags if name in more or not sources.only_with_more_tags)
-    return {name: tags[name] + more.get(name, []) for name in kept}
+    report_count(f"photos {fate} that {path} does not list", [x for x in photos if x not in rows])
+    for name, row in rows.items():
+        photos[name].tags += row.tags
+    return {name: photos[name] for name in rows} if sources.only_with_more_tags else photos
 
 
 def require_overlap(path: str, ids: Collection[str], other: str, others: Collection[str]) -> None:

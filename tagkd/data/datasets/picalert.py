@@ -11,9 +11,10 @@ from tagkd.core.errors import require
 from tagkd.data.context import ReadContext
 from tagkd.data.datasets import downloads
 from tagkd.data.datasets.dataset import Dataset, DataSettings
-from tagkd.data.datasets.examples import Examples
+from tagkd.data.datasets.further_inputs import examples_of
 from tagkd.data.datasets.joining import Read, join
 from tagkd.data.options import TableOptions
+from tagkd.data.records import Photo
 
 ADDRESS = (
     "https://raw.githubusercontent.com/ashwinitonge/deepprivate/"
@@ -66,7 +67,7 @@ def locate_deep_tags() -> pathlib.Path:
     return path
 
 
-def _photos(settings: DataSettings, folder: pathlib.Path, read: Read) -> Examples:
+def _photos(settings: DataSettings, folder: pathlib.Path, read: Read) -> list[Photo]:
     options = TableOptions(headerless=True)
     return join(settings.sources(str(folder / TAGS), options, str(folder / LABELS)), read)
 
@@ -75,18 +76,25 @@ def load(settings: DataSettings, read: Read) -> Dataset:
     """The photos, with the five published splits."""
     folder = locate()
     photos = _photos(settings, folder, read)
+    ids = [photo.id for photo in photos]
 
     def members(number: int, part: str) -> np.ndarray:
         rows = read(str(folder / f"db-{part}-{number}.csv"), ReadContext.of(None).needing("id"))
         listed = {row.id for row in rows}
-        return np.flatnonzero([identifier in listed for identifier in photos.ids])
+        return np.flatnonzero([identifier in listed for identifier in ids])
 
     given = {k: {part: members(k, part) for part in ("train", "test")} for k in SPLITS}
-    return Dataset("picalert", photos, given, published=True, validation_size=VALIDATION_SIZE)
+    return Dataset(
+        "picalert",
+        examples_of(photos, settings),
+        given,
+        published=True,
+        validation_size=VALIDATION_SIZE,
+    )
 
 
 def load_deep(settings: DataSettings, read: Read) -> Dataset:
     """The photos that have deep tags too. They fall unevenly on the published splits."""
     more = (str(locate_deep_tags()), *settings.more_tags)
     both = dataclasses.replace(settings, more_tags=more, only_with_more_tags=True)
-    return Dataset("picalert_deep", _photos(both, locate(), read), {})
+    return Dataset("picalert_deep", examples_of(_photos(both, locate(), read), settings), {})

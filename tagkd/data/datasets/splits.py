@@ -21,17 +21,40 @@ class Split:
     test: np.ndarray
 
 
+def _first_of_each(indices: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first photo of each group among `indices`, in their order, and each group's size."""
+    _, firsts, sizes = np.unique(groups[indices], return_index=True, return_counts=True)
+    order = np.argsort(firsts)
+    return indices[firsts[order]], sizes[order]
+
+
 def take_stratified(
-    indices: np.ndarray, labels: np.ndarray, count: float, rng: np.random.Generator
+    indices: np.ndarray,
+    labels: np.ndarray,
+    count: float,
+    rng: np.random.Generator,
+    groups: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Parts `indices` into about `count` and the rest. Both get each class that has two photos."""
+    """Parts `indices` into about `count` and the rest. Both get each class that has two groups.
+
+    Photos with one number in `groups` stay together, and count as of their first photo's class.
+    """
+    groups = np.arange(len(labels)) if groups is None else groups
+    firsts, sizes = _first_of_each(indices, groups)
     taken = []
-    for label in np.unique(labels[indices]):
-        members = rng.permutation(indices[labels[indices] == label])
-        share = round(count * len(members) / len(indices))
-        taken.append(members[: min(max(share, 1), len(members) - 1)])
-    chosen = np.sort(np.concatenate(taken))
+    for label in np.unique(labels[firsts]):
+        drawn = rng.permutation(np.flatnonzero(labels[firsts] == label))
+        share = max(round(count * sizes[drawn].sum() / len(indices)), 1)
+        drawn = drawn[np.argsort(sizes[drawn] > share, kind="stable")]  # The too large come last.
+        fitting = np.searchsorted(sizes[drawn].cumsum() - sizes[drawn] / 2, share)
+        taken.append(firsts[drawn[: min(max(fitting, 1), len(drawn) - 1)]])
+    chosen = np.sort(indices[np.isin(groups[indices], groups[np.concatenate(taken)])])
     return chosen, np.setdiff1d(indices, chosen)
+
+
+def overlap(split: Split, groups: np.ndarray) -> float:
+    """The share of the test photos that are in one group with a training photo."""
+    return float(np.isin(groups[split.test], groups[split.train]).mean())
 
 
 def complete_split(
@@ -39,6 +62,7 @@ def complete_split(
     labels: np.ndarray,
     sizes: Mapping[str, float],
     rng: np.random.Generator,
+    groups: np.ndarray | None = None,
 ) -> Split:
     """Keeps the `given` parts, and draws any other, of the given size, out of the training part."""
     parts = dict(given)
@@ -50,9 +74,21 @@ def complete_split(
             f"too few rows to split: {count} are {LABEL_NAMES[label]}, "
             f"and each class needs at least {MIN_PER_CLASS}",
         )
+    if missing and groups is not None:
+        _require_groups(labels[_first_of_each(parts["train"], groups)[0]])
     for name in missing:
-        parts[name], parts["train"] = take_stratified(parts["train"], labels, sizes[name], rng)
+        rest = parts["train"]
+        parts[name], parts["train"] = take_stratified(rest, labels, sizes[name], rng, groups)
     for name in PARTS:
         for label, label_name in enumerate(LABEL_NAMES):
             require(label in labels[parts[name]], f"the {name} part has no {label_name} photo")
     return Split(**parts)
+
+
+def _require_groups(labels: np.ndarray) -> None:
+    for name, count in zip(LABEL_NAMES, np.bincount(labels, minlength=2), strict=True):
+        require(
+            count >= len(PARTS),
+            f"too few groups to split: the {name} photos have {count} distinct groups or lists of "
+            "tags, and each part needs its own; --config.data.grouped=False lets parts share them",
+        )

@@ -153,6 +153,7 @@ def joined(row: Photo, other: Photo) -> Photo:
         tags=row.tags + tuple(tag for tag in other.tags if tag not in own),
         label=row.label or other.label,
         split=row.split or other.split,
+        group=row.group or other.group,
         kind=row.kind or other.kind,
         exposes=fields.in_order(row.exposes + other.exposes),
         orientation=row.orientation or other.orientation,

@@ -13,6 +13,10 @@ import numpy as np
 from tagkd.core.console import log
 from tagkd.core.errors import UserError, first_line, require, some
 from tagkd.data import streams
+from tagkd.data.matching import ByPhoto
+from tagkd.data.records import Photo
+
+_HOW_TO_SAVE = "save it with numpy.savez(FILE, features=FEATURES, ids=IDS)"
 
 
 class FeatureFile(NamedTuple):
@@ -62,29 +66,31 @@ def read_feature_file(path: str) -> FeatureFile:
     return FeatureFile(check_features(features, len(ids), path), ids)
 
 
-def read_features(path: str, ids: Sequence[str], needs_ids: bool = False) -> np.ndarray:
-    """A row for each of `ids`: by the names in an `.npz` that has them, or else in order.
+def _ids_of(file: FeatureFile, path: str) -> list[str]:
+    if file.ids is None:
+        raise UserError(f"{path} does not say which row is which photo; {_HOW_TO_SAVE}")
+    return file.ids
+
+
+def read_features(path: str, photos: Sequence[Photo], needs_ids: bool = False) -> np.ndarray:
+    """A row for each photo: by the names in an `.npz` that has them, or else in order.
 
     Whatever decides on privacy `needs_ids`, since nothing would reveal a table that was sorted.
     """
-    features, stored = read_feature_file(path)
-    if stored is None:
+    file = read_feature_file(path)
+    if file.ids is None and not needs_ids:
         require(
-            not needs_ids,
-            f"{path} does not say which row is which photo; "
-            "save it with numpy.savez(FILE, features=FEATURES, ids=IDS)",
+            len(file.features) == len(photos),
+            f"{path} has {len(file.features)} rows for {len(photos)} photos; "
+            f"to match them by id, {_HOW_TO_SAVE}",
         )
-        require(
-            len(features) == len(ids),
-            f"{path} has {len(features)} rows for {len(ids)} photos; to match them by id, "
-            "save it with numpy.savez(FILE, features=FEATURES, ids=IDS)",
-        )
-        log.info("%s has no ids, so its rows are taken to be %s", path, some(ids))
-        return features
-    rows = {name: row for row, name in enumerate(stored)}
-    absent = [identifier for identifier in ids if identifier not in rows]
+        log.info("%s has no ids, so its rows are taken to be %s", path, some(x.id for x in photos))
+        return file.features
+    table = ByPhoto({name: row for row, name in enumerate(_ids_of(file, path))})
+    rows = [table.get(photo) for photo in photos]
+    absent = [photo.id for photo, row in zip(photos, rows, strict=True) if row is None]
     require(not absent, f"{path} has no features for {len(absent)} photos: {some(absent)}")
-    return features[[rows[identifier] for identifier in ids]]
+    return file.features[np.array(rows, int)]
 
 
 def features_of_files(path: str, files: Sequence[pathlib.Path], root: pathlib.Path) -> np.ndarray:
@@ -92,12 +98,8 @@ def features_of_files(path: str, files: Sequence[pathlib.Path], root: pathlib.Pa
 
     The ids are absolute paths, or all start from `root`, or all from the working directory.
     """
-    features, stored = read_feature_file(path)
-    if stored is None:
-        raise UserError(
-            f"{path} does not say which row is which photo; "
-            "save it with numpy.savez(FILE, features=FEATURES, ids=PATHS)"
-        )
+    loaded = read_feature_file(path)
+    stored = _ids_of(loaded, path)
     wanted = [_spelling(file) for file in files]
     readings = []
     for start in (root, pathlib.Path.cwd()):
@@ -110,7 +112,7 @@ def features_of_files(path: str, files: Sequence[pathlib.Path], root: pathlib.Pa
         f"{path} has no features for {len(absent)} photos: {some(absent)}; "
         f"its ids are {some(stored)}",
     )
-    return features[[rows[name] for name in wanted]]
+    return loaded.features[[rows[name] for name in wanted]]
 
 
 def _spelling(path: pathlib.Path) -> str:

@@ -6,12 +6,14 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 
 from tagkd.core.errors import UserError, require
+from tagkd.data import streams
 from tagkd.data.context import ReadContext
 from tagkd.data.options import TableOptions
 from tagkd.data.records import Photo
-from tagkd.data.tables.formats import read_table
+from tagkd.data.tables.formats import open_table, read_table
 
 DEFAULT_COLUMN = "p_private"  # As `tagkd scan` and `tagkd predict` write it.
+_SCANS_OWN_COLUMN = "model_score"
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "none", "null", "-")
 
 
@@ -24,6 +26,16 @@ def read_scores(path: str, column: str, context: ReadContext, is_main: bool) -> 
         options = TableOptions(encoding=context.options.encoding)
         context = dataclasses.replace(context, options=options, roles=("id",), required=("id",))
     return by_id(scored_rows(path, column, context), context)
+
+
+def column_to_measure(path: str, context: ReadContext) -> str:
+    """The default column for training and evaluating, where no score may know its label.
+
+    The `p_private` of a scan follows its owner's verdicts, and a folder that is named `private`.
+    """
+    plain = dataclasses.replace(context, options=TableOptions(encoding=context.options.encoding))
+    with streams.open_seekable(path) as file, open_table(file, path, plain) as table:
+        return _SCANS_OWN_COLUMN if _SCANS_OWN_COLUMN in (table.header or ()) else DEFAULT_COLUMN
 
 
 def scored_rows(path: str, column: str, context: ReadContext) -> Iterator[Photo]:

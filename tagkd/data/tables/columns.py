@@ -29,7 +29,10 @@ NAMES: dict[str, tuple[tuple[str, ...], ...]] = {
         ("private", "public", "class", "labels"),
     ),
     "split": (("split",), ("part", "partition", "subset")),
+    "group": (("group", "groupid"),),
 }
+_TEXT_NAMES = (("text",), ("sentence", "caption", "description", "title"))
+_HEADER_ROLES = ("id", "tags", "label", "split")  # By these, a header is told from a photo's row.
 TAG_NAMES = frozenset(name for group in NAMES["tags"] for name in group)
 
 
@@ -41,7 +44,9 @@ def simplify(name: Any) -> str:
 
 def _groups(role: str, options: TableOptions) -> tuple[tuple[str, ...], ...]:
     given = getattr(options, f"{role}_column")
-    return ((simplify(given),),) if given else NAMES[role]
+    if given:
+        return ((simplify(given),),)
+    return _TEXT_NAMES + NAMES[role] if role == "tags" and options.as_text else NAMES[role]
 
 
 def looks_like_id(cell: Any) -> bool:
@@ -59,7 +64,7 @@ def header_score(row: Sequence[Any], options: TableOptions) -> int:
 def roles_named(row: Sequence[Any], options: TableOptions) -> int:
     """How many roles have their name in `row`."""
     names = [simplify(cell) for cell in row]
-    known = [{name for group in _groups(role, options) for name in group} for role in NAMES]
+    known = [{name for group in _groups(role, options) for name in group} for role in _HEADER_ROLES]
     return sum(not group.isdisjoint(names) for group in known)
 
 

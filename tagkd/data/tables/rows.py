@@ -6,6 +6,7 @@ from typing import Any
 
 from tagkd.core.console import log
 from tagkd.core.errors import UserError, require, some
+from tagkd.data import labels
 from tagkd.data.context import ROLES, ReadContext
 from tagkd.data.records import Photo
 from tagkd.data.tables import cells, columns
@@ -61,7 +62,8 @@ class _ColumnRoles:
         self._roles["file"] = [header.index(file_column)] if file_column else []
         tag_columns = self._roles["tags"]
         # Where tags come last and are not quoted together, they may run on past the header.
-        self._may_run_on = tag_columns[-1:] == [len(header) - 1] and not table.has_lists
+        is_last = tag_columns[-1:] == [len(header) - 1]
+        self._may_run_on = is_last and not table.has_lists and not context.options.as_text
         self._splitters = {column: self._splitter(column) for column in tag_columns}
         self._has_fields = self._from_exiftool or "hierarchicalsubject" in self._names
         others = [at for at in range(len(header)) if not any(at in x for x in self._roles.values())]
@@ -76,7 +78,9 @@ class _ColumnRoles:
             found = [at for at, own in enumerate(self._header) if _is_keyword_field(own)]
         if role in context.required and not found:
             advice = f"name it with {context.advice(f'{role}_column')}"
-            if role == "tags":
+            if role == "tags" and "text" in self._names and "label" in context.roles:
+                advice += f", or set {context.advice('as_text')} for short texts"
+            elif role == "tags":
                 advice += f", or set {context.advice('headerless')} for rows of id,tag,tag"
             what = f"{role.removesuffix('s')} column among {some(self._header, 12)}"
             raise UserError(f"{name} has no {what}; {advice}")
@@ -92,6 +96,8 @@ class _ColumnRoles:
     def _splitter(self, column: int) -> cells.Splitter:
         table = self._table
         name = self._names[column]
+        if self._context.options.as_text:
+            return cells.split_on("")
         if self._from_exiftool and not self._context.options.tag_separator:
             return cells.split_on("")  # `fields` splits them, as it does in the photo itself.
         if name == "xpkeywords":
@@ -112,6 +118,12 @@ class _ColumnRoles:
 
     def _scalar(self, row: list[Any], role: str) -> str:
         return cells.text(_cell(row, self._roles[role][0])) if self._roles[role] else ""
+
+    def _label(self, row: list[Any]) -> str:
+        cell = _cell(row, self._roles["label"][0]) if self._roles["label"] else None
+        if isinstance(cell, list):
+            raise UserError(labels.refusal_of_list(str(cell)))
+        return cells.text(cell)
 
     def _file_name(self, row: list[Any]) -> str:
         """A column such as `photo` may hold other things, which are no fault of the row."""
@@ -150,7 +162,8 @@ class _ColumnRoles:
                 f"{len(row)} cells under {len(self._header)} columns; "
                 "put quotes around a cell that holds the delimiter"
             )
-        identifier = self._scalar(row, "id") if self._roles["id"] else str(count)
+        number = f"{self._context.row_prefix}{count}"
+        identifier = self._scalar(row, "id") if self._roles["id"] else number
         require(identifier, "the id is empty")
         exposes: tuple[str, ...] = ()
         if self._has_fields:
@@ -165,8 +178,9 @@ class _ColumnRoles:
         return Photo(
             id=identifier,
             tags=tags,
-            label=self._scalar(row, "label"),
+            label=self._label(row),
             split=self._scalar(row, "split"),
+            group=self._scalar(row, "group"),
             origin=origin,
             label_column=self._names[self._roles["label"][0]] if self._roles["label"] else "",
             file_name=self._file_name(row),

@@ -9,7 +9,7 @@ from tagkd.core.console import report_count
 from tagkd.core.errors import require, some
 from tagkd.data.context import ReadContext
 from tagkd.data.options import TableOptions
-from tagkd.data.tables import columns, yfcc
+from tagkd.data.tables import columns, privacyalert, yfcc
 
 Rows = Iterator[tuple[int, list[Any]]]  # Each row's line number and cells.
 
@@ -68,6 +68,8 @@ def from_grid(name: str, grid: Callable[[], Rows], context: ReadContext, unit: s
     options = context.options
     sample = [row for _, row in itertools.islice(grid(), HEADER_WITHIN)]
     require(sample, f"{name} is empty")
+    if privacyalert.has_shape(sample):
+        return SourceTable(name, list(privacyalert.HEADER), grid, unit)
     if options.headerless:
         return SourceTable(name, None, grid, unit)
     header = find_header(grid(), options)

@@ -19,8 +19,9 @@ from tagkd.privacy.jobs import PretrainedModels
 from tagkd.privacy.settings import AnalysisSettings, KdSettings
 from tagkd.privacy.synonyms import Synonyms, half_of
 from tagkd.reports import analyze as report
-from tagkd.runs import doubts
+from tagkd.runs import doubts, trainings
 from tagkd.runs.folder import Row, Run, finished_run, open_run
+from tagkd.runs.upgrade import current_config
 from tagkd.training import distributed, parallel
 
 
@@ -40,7 +41,7 @@ def run(config: Any, workdir: files.PathLike, source: files.PathLike) -> Row:
     """
     settings = from_config(AnalysisSettings, config)
     studied = finished_run(source, "kd")
-    studied_settings = from_config(KdSettings, studied.description()["config"])
+    studied_settings = from_config(KdSettings, current_config(studied.description()))
     split_runs = _reopen(studied, studied_settings)
     trained = studied_settings.models
     absent = [model for model in settings.models if model not in trained]
@@ -62,11 +63,11 @@ def run(config: Any, workdir: files.PathLike, source: files.PathLike) -> Row:
     identity = dataclasses.replace(
         settings, analyses=AnalysisSettings().analyses, nrc_path="", wordnet_path=""
     )
-    studied.check_predictions()
-    doubted = doubts.of_splits(studied, [split_run.number for split_run in split_runs])
-    # A run may gain these two later, with the same models.
-    analysed = {k: v for k, v in studied.results().items() if k not in ("doubts", "checksums")}
-    digests = {"analysed run": _digest(analysed)}
+    studied.check_results()
+    analysed = studied.results()
+    overlap = analysed.get("overlap", {})
+    doubted = doubts.of_splits(studied, [x.training for x in split_runs], overlap)
+    digests = {"analysed run": _digest_of_results(analysed)}
     with open_run(workdir, "analyze", identity, digests, parallel.describe_devices()) as folder:
         found: dict[str, list[Row]] = {"rows": [], "reliability": [], "flips": []}
         for result in folder.stages(work.stages):
@@ -80,15 +81,15 @@ def run(config: Any, workdir: files.PathLike, source: files.PathLike) -> Row:
 
 
 def _reopen(source: Run, settings: KdSettings) -> list[SplitRun]:
-    """The splits of a finished run, if its data is still what it was."""
+    """The splits of a finished run, each with its first seed, if its data is still what it was."""
     dataset = catalogue.load_dataset(settings.data)
     unchanged = dataset.photos.digest() == source.description()["digests"]["data"]
     require(unchanged, f"{dataset.name} has changed since the run in {source.path}")
     pretrained = PretrainedModels(settings, dataset.photos)
     split_runs = []
-    for number in settings.splits:
-        split = make_split(dataset, number, settings.data, settings.seed)
-        split_runs.append(SplitRun(source, number, dataset.photos, split, pretrained))
+    for training in trainings.planned(settings.splits, settings.seeds[:1]):
+        split = make_split(dataset, training.split, settings.data, settings.seed)
+        split_runs.append(SplitRun(source, training, dataset.photos, split, pretrained))
     return split_runs
 
 
@@ -123,6 +124,13 @@ def _add_emotion(work: _Work, settings: AnalysisSettings, split_runs: Sequence[S
     digest = _digest({word: sorted(categories) for word, categories in lexicon.items()})
     measure = functools.partial(emotions.measure, split_runs[0].photos, lexicon, settings)
     work.stages[f"emotion/{digest[:16]}"] = measure
+
+
+def _digest_of_results(results: Row) -> str:
+    """Without what a run may gain later, with the same models."""
+    lasting = {k: v for k, v in results.items() if k not in ("doubts", "checksums", "overlap")}
+    lasting["rows"] = [{k: v for k, v in row.items() if k != "f1_macro"} for row in results["rows"]]
+    return _digest(lasting)
 
 
 def _digest(content: Any) -> str:

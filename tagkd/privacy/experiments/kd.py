@@ -13,7 +13,6 @@ from tagkd.privacy.experiments.study import open_study
 from tagkd.privacy.names import ModelName, parse_models
 from tagkd.privacy.settings import KdSettings
 from tagkd.reports import kd as report
-from tagkd.runs import doubts
 from tagkd.runs.folder import Row
 from tagkd.training import distributed
 
@@ -33,29 +32,31 @@ def plan(
 
 
 @distributed.together()
-def run(config: Any, workdir: files.PathLike) -> Row:
+def run(config: Any, workdir: files.PathLike, *, follow_loss: bool = False) -> Row:
     """Runs or resumes the experiment in `workdir`, and returns the content of `results.json`.
 
     Args:
         config: A `KdSettings`, or a `ConfigDict` or mapping with any of its keys.
         workdir: The run's folder. Every input is checked before anything is written there.
+        follow_loss: Train the students again if their own loss was edited, and do not refuse.
     """
     settings = from_config(KdSettings, config)
     models = parse_models(settings)
-    with open_study("kd", settings, models, workdir) as study:
+    with open_study("kd", settings, models, workdir, follow_loss=follow_loss) as study:
         rows = []
-        chosen: dict[ModelName, float] = {}
+        chosen_by_seed: dict[int | None, dict[ModelName, float]] = {}
         for split_run in study.split_runs:
+            training = split_run.training
+            chosen = chosen_by_seed.setdefault(training.seed, {})
             details = split_run.carry_out(plan(settings, models, split_run.split.train, chosen))
             for model in models:
                 name = str(model)
                 scores = split_run.test_scores(name)
-                rows.append({"model": name, "split": split_run.number, **scores, **details[name]})
+                rows.append({"model": name, **training.identity, **scores, **details[name]})
                 if model.is_student and settings.distill.choose_once:
                     chosen[model] = details[name]["temperature"]
             split_run.write_predictions({name: name for name in settings.models})
         differences = paired_differences(settings, models, study.split_runs)
-        doubted = doubts.of_splits(study.run, settings.splits)
-        results = study.run.write_results(study.dataset, rows, doubted, differences=differences)
+        results = study.write_results(rows, differences=differences)
         study.run.write_report(report.render)
     return results

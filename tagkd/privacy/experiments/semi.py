@@ -20,7 +20,6 @@ from tagkd.privacy.experiments.study import open_study
 from tagkd.privacy.names import ModelName, parse_models
 from tagkd.privacy.settings import SemiSettings
 from tagkd.reports import semi as report
-from tagkd.runs import doubts
 from tagkd.runs.folder import Row
 from tagkd.training import distributed
 
@@ -153,21 +152,21 @@ def checked_models(settings: SemiSettings) -> list[ModelName]:
 
 
 @distributed.together()
-def run(config: Any, workdir: files.PathLike) -> Row:
+def run(config: Any, workdir: files.PathLike, *, follow_loss: bool = False) -> Row:
     """Runs or resumes self-training in `workdir`, and returns the content of `results.json`.
 
     Args:
         config: A `SemiSettings`, or a `ConfigDict` or mapping with any of its keys.
         workdir: The run's folder. Every input is checked before anything is written there.
+        follow_loss: Train the students again if their own loss was edited, and do not refuse.
     """
     settings = from_config(SemiSettings, config)
     models = checked_models(settings)
     check_split = functools.partial(divide, settings)
-    with open_study("semi", settings, models, workdir, check_split) as study:
+    with open_study("semi", settings, models, workdir, check_split, follow_loss) as study:
         rows = []
         for split_run in study.split_runs:
             rows += _run_split(split_run, settings, models)
-        doubted = doubts.of_splits(study.run, settings.splits)
-        results = study.run.write_results(study.dataset, rows, doubted)
+        results = study.write_results(rows)
         study.run.write_report(report.render)
     return results

@@ -16,6 +16,7 @@ from tagkd.data.datasets.examples import Examples
 from tagkd.data.datasets.splits import Split
 from tagkd.data.inputs import Inputs
 from tagkd.data.labels import LABEL_NAMES, UNLABELLED
+from tagkd.privacy.experiments import teacher_runs
 from tagkd.privacy.experiments.plans import Choose, CopyModel, Step, Train
 from tagkd.privacy.families import FAMILIES
 from tagkd.privacy.families.ensemble import calibrated_mean
@@ -23,6 +24,7 @@ from tagkd.privacy.jobs import Classifier, Job, Member, PretrainedModels, Teache
 from tagkd.privacy.model import Calibration, PrivacyModel
 from tagkd.runs import predictions, stored_scores
 from tagkd.runs.folder import Row, Run
+from tagkd.runs.trainings import Training
 from tagkd.training.journal import Journal
 
 _MEASURE = "validation_average_precision"
@@ -31,13 +33,18 @@ _COMPARED_PHOTOS = 64
 
 @dataclasses.dataclass(frozen=True)
 class SplitRun:
-    """What a run has under `split<number>/`. A model's name is its path within that."""
+    """What a run has in the folder of one training. A model's name is its path within that."""
 
     run: Run
-    number: int
+    training: Training
     photos: Examples
     split: Split
     pretrained: PretrainedModels
+
+    @property
+    def number(self) -> int:
+        """That of the split."""
+        return self.training.split
 
     def carry_out(self, plan: Sequence[Step]) -> dict[str, Row]:
         """Takes each step that does not stand from before. Returns their results, by name."""
@@ -60,7 +67,8 @@ class SplitRun:
     def _needs(self, step: Step) -> list[str]:
         needs = [self._path(name) for name in step.needs]
         if isinstance(step, Train) and step.temperature_from is not None:
-            needs.append(f"split{step.temperature_from}/{step.name}")
+            chooser = self.training._replace(split=step.temperature_from)
+            needs.append(f"{chooser.folder}/{step.name}")
         return needs
 
     def _take(self, step: Step, earlier: Mapping[str, Row]) -> Row:
@@ -97,7 +105,8 @@ class SplitRun:
             f"{job.journal.name}: its log_odds must give one finite number for each photo",
         )
         calibration = Calibration.fit(job.validation.labels, log_odds)
-        model = PrivacyModel(step.model.kind, stored, calibration, job.settings.data.has_more_tags)
+        data = job.settings.data
+        model = PrivacyModel(step.model.kind, stored, calibration, data.has_more_tags, data.as_text)
         self.run.save_model(self._path(step.name), model.to_files())
         self._write_scores(step.name, "validation", log_odds)
         precision = metrics.average_precision(job.validation.labels, log_odds)
@@ -118,8 +127,12 @@ class SplitRun:
         return result
 
     def _copy(self, step: CopyModel) -> Row:
-        source = Run(files.absolute(step.source_run)) if step.source_run else self.run
-        self.run.save_model(self._path(step.name), source.load_model(self._path(step.original)))
+        source, training = self.run, self.training
+        if step.source_run:
+            source = Run(files.absolute(step.source_run))
+            training = teacher_runs.lender(source, training)
+        original = source.load_model(f"{training.folder}/{step.original}")
+        self.run.save_model(self._path(step.name), original)
         return {"copy_of": step.original}
 
     def _job(self, step: Train) -> Job:
@@ -174,23 +187,24 @@ class SplitRun:
 
     def _seed(self, step: Train) -> int:
         """Candidates for one place share a seed, so that only their temperature differs."""
-        entropy = [step.settings.seed, self.number, zlib.crc32(str(step.model).encode())]
+        seed = step.settings.seed if self.training.seed is None else self.training.seed
+        entropy = [seed, self.number, zlib.crc32(str(step.model).encode())]
         entropy += [step.identity[key] for key in ("labels", "round") if key in step.identity]
         return int(np.random.default_rng(entropy).integers(2**31))
 
     def _owner(self, step: Train) -> Row:
-        return {"model": str(step.model), **step.identity, "split": self.number}
+        return {"model": str(step.model), **step.identity, **self.training.identity}
 
     def _journal(self, step: Train) -> Journal:
         more = "".join(f", {key} {value}" for key, value in step.identity.items())
         return Journal(
-            name=f"split {self.number} {step.model}{more}",
+            name=f"{self.training} {step.model}{more}",
             checkpoints=self.run.path / self._checkpoints(step),
             write_curve=functools.partial(self.run.write_curve, self._owner(step)),
         )
 
     def _path(self, name: str) -> str:
-        return f"split{self.number}/{name}"
+        return f"{self.training.folder}/{name}"
 
     def _checkpoints(self, step: Train) -> str:
         """Named for what the step needs too, so that no student resumes under a new teacher."""
@@ -250,7 +264,7 @@ class SplitRun:
             [LABEL_NAMES[label] for label in photos.labels],
             probabilities,
         )
-        predictions.write(self.run, self.number, table)
+        predictions.write(self.run, self.training.folder, table)
 
 
 def _require_same_answers(trained: Classifier, stored: Classifier, job: Job) -> None:

@@ -3,13 +3,14 @@
 import contextlib
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 from tagkd.core import files
 from tagkd.core.console import log
 from tagkd.data import catalogue
 from tagkd.data.datasets.dataset import make_split
 from tagkd.data.datasets.examples import Examples
-from tagkd.data.datasets.splits import Split
+from tagkd.data.datasets.splits import Split, overlap
 from tagkd.data.inputs import Inputs
 from tagkd.privacy import warm_start
 from tagkd.privacy.experiments import teacher_runs
@@ -19,8 +20,14 @@ from tagkd.privacy.jobs import PretrainedModels
 from tagkd.privacy.names import ModelName
 from tagkd.privacy.own_losses import own_loss
 from tagkd.privacy.settings import KdSettings
-from tagkd.runs.folder import Run, open_run
+from tagkd.runs import doubts, trainings
+from tagkd.runs.folder import Row, Run, open_run, predates_groups
 from tagkd.training import parallel
+
+_DATA_PATHS = (
+    "path", "validation_path", "test_path", "labels_path", "more_tags", "scores_path",
+    "features_path",
+)  # fmt: skip
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,6 +37,16 @@ class Study:
     run: Run
     dataset: str
     split_runs: list[SplitRun]
+
+    def write_results(self, rows: Sequence[Row], **more: Any) -> Row:
+        """Writes `results.json`, with each split's overlap and any reasons for doubt."""
+        groups = self.split_runs[0].photos.group_numbers()
+        splits = {str(x.number): x.split for x in self.split_runs}
+        shares = {number: overlap(split, groups) for number, split in splits.items()}
+        doubted = doubts.of_splits(self.run, [x.training for x in self.split_runs], shares)
+        for number, split in splits.items():
+            doubted += [f"split {number}: {x}" for x in doubts.of_groups(groups[split.test])]
+        return self.run.write_results(self.dataset, rows, doubted, overlap=shares, **more)
 
 
 def _prepare(models: Sequence[ModelName], pretrained: PretrainedModels) -> dict[str, str]:
@@ -52,11 +69,23 @@ def _warn_of_unread_inputs(models: Sequence[ModelName], inputs: Inputs) -> None:
         log.warning("these models read only tags; add fusion to use the scores or features")
 
 
+def _loss_key(settings: KdSettings) -> str:
+    return f"code of the loss {settings.distill.loss}"
+
+
+def _keeping_splits(settings: KdSettings, workdir: files.PathLike) -> KdSettings:
+    """A run that drew its splits photo by photo keeps them, and so do its teachers' students."""
+    folders = filter(None, (workdir, settings.distill.teacher_run))
+    if not any(predates_groups(Run(files.absolute(folder))) for folder in folders):
+        return settings
+    return dataclasses.replace(settings, data=dataclasses.replace(settings.data, grouped=False))
+
+
 def _own_code(settings: KdSettings, models: Sequence[ModelName]) -> dict[str, str]:
     """The digests of the user's loss and families, of which the config has only the names."""
     digests = {}
     if loss := own_loss(settings.distill.loss):
-        digests[f"code of the loss {settings.distill.loss}"] = loss.digest
+        digests[_loss_key(settings)] = loss.digest
     for kind in sorted({used.kind for model in models for used in (model, *model.teachers)}):
         digests |= code_digests(kind)
     return digests
@@ -69,16 +98,20 @@ def open_study(
     models: Sequence[ModelName],
     workdir: files.PathLike,
     check_split: Callable[[Examples, Split, int], object] = lambda photos, split, number: None,
+    follow_loss: bool = False,
 ) -> Iterator[Study]:
-    """Creates or resumes a run. Nothing is written until every input has passed its checks."""
+    """Creates or resumes a run. Nothing is written until every input has passed its checks.
+
+    If the user's loss has been edited since, the folder is refused, or with `follow_loss` its
+    students are trained again.
+    """
+    settings = _keeping_splits(settings, workdir)
     code = _own_code(settings, models)
     dataset = catalogue.load_dataset(settings.data)
     photos = dataset.photos
     settings = dataclasses.replace(
         settings,
-        data=files.with_absolute_paths(
-            settings.data, "path", "labels_path", "more_tags", "scores_path", "features_path"
-        ),
+        data=files.with_absolute_paths(settings.data, *_DATA_PATHS),
         distill=files.with_absolute_paths(settings.distill, "teacher_run"),
     )
     splits = {}
@@ -92,10 +125,13 @@ def open_study(
         digests["teacher run"] = teacher_runs.check(settings, photos, splits, digests["data"])
     warm_start.check(settings, [model.kind for model in models if model.starts_warm], own_digests)
 
-    with open_run(workdir, experiment, settings, digests, parallel.describe_devices()) as run:
+    followed = _loss_key(settings) if follow_loss else ""
+    devices = parallel.describe_devices()
+    with open_run(workdir, experiment, settings, digests, devices, followed) as run:
         log.info("%s", dataset.describe())
         _warn_of_unread_inputs(models, photos.inputs)
         split_runs = [
-            SplitRun(run, number, photos, split, pretrained) for number, split in splits.items()
+            SplitRun(run, training, photos, splits[training.split], pretrained)
+            for training in trainings.planned(splits, settings.seeds)
         ]
         yield Study(run, dataset.name, split_runs)

@@ -126,5 +126,5 @@ def _save(
     }
     with open_run(workdir, "evaluate", request, digests, devices=()) as run:
         run.write("predictions.csv", spreadsheets.csv_text(evaluation.predictions))
-        run.write("results.json", files.json_text(results))
+        run.store_results(results)
         run.write_report(report.render)

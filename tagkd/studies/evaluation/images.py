@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tagkd.active.classifier import ImageClassifier
+from tagkd.core import paired
 from tagkd.core.calibration import Reliability
 from tagkd.core.errors import require, some
 from tagkd.data import albums
@@ -41,13 +42,10 @@ def measure(request: EvaluateRequest) -> Evaluation:
 
     _, classes = np.unique(labels, return_inverse=True)
 
-    def score(counts: np.ndarray) -> dict[str, float]:
-        recalls = np.bincount(classes, counts * right) / np.bincount(classes, counts)
-        accuracy = np.average(right, weights=counts)
-        return {"accuracy": float(accuracy), "balanced_accuracy": float(recalls.mean())}
-
+    score = paired.accuracy_scorer(classes, right)
     reliability = Reliability.of_confidence(confidence[is_read], right[is_read])
-    scores = score(np.ones(len(photos))) | {"ece": reliability.expected_calibration_error}
+    scores = {name: float(value) for name, value in score(np.ones(len(photos))).items()}
+    scores["ece"] = reliability.expected_calibration_error
     details = {
         "intervals": uncertainty.bootstrap(score, classes),
         "classes": [_of_class(name, labels, predicted) for name in sorted(set(labels.tolist()))],
@@ -100,8 +98,7 @@ def _features(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Which photos could be read, and the features of those."""
     if request.features:
-        ids = [photo.id for photo in photos]
-        return np.ones(len(photos), bool), read_features(request.features, ids)
+        return np.ones(len(photos), bool), read_features(request.features, photos)
     require(
         classifier.backbone,
         f"{request.model} learnt from features in a file; give the photos' with --features=FILE",

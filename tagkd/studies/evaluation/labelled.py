@@ -1,6 +1,7 @@
 """Reads photos with privacy labels. Unlike training, it keeps those that have no usable tag."""
 
 import dataclasses
+import re
 from collections.abc import Iterator, Sequence
 
 from tagkd.core import files
@@ -15,9 +16,10 @@ from tagkd.data.library.photo_files import joined
 from tagkd.data.records import Photo
 from tagkd.inference import predict
 from tagkd.runs import predictions
-from tagkd.runs.folder import Run
+from tagkd.runs.folder import PREDICTIONS, Run
 from tagkd.studies.evaluation.request import EvaluateRequest
 
+_TRAINING = re.compile(r"(split|seed)\d+")
 _ENOUGH_TO_RECOGNISE = 30  # So many ids hardly have the same labels in two sources by chance.
 
 
@@ -96,7 +98,7 @@ def _of_source(request: EvaluateRequest) -> list[Photo]:
     context = request.context()
     sources = joining.DataFiles(request.source, labels_path=request.labels_path)
     tables = joining.main_tables(sources, _read, context)
-    label_of, split_of = joining.labels_and_splits(tables, context)
+    label_of, split_of, _ = joining.annotations(tables, context)
     require(
         label_of,
         f"{request.labels_path or request.source} has no labels; name their column with "
@@ -129,10 +131,9 @@ def _held_out_by(model: str, photos: Sequence[Photo]) -> dict[str, str]:
     if not model:
         return {}
     folder = files.absolute(model).parent
-    number = folder.name.removeprefix("split")
-    if not (number.isdecimal() and (folder / "predictions.csv").exists()):
+    if not (_TRAINING.fullmatch(folder.name) and (folder / PREDICTIONS).exists()):
         return {}
-    table = predictions.read(Run(folder.parent), int(number))
+    table = predictions.read(Run(folder.parent), folder.name)
     ours = {printable(photo.id): photo.label for photo in photos}
     agree = [
         ours[x] == label for x, label in zip(table.ids, table.labels, strict=True) if x in ours

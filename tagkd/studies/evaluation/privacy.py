@@ -5,20 +5,21 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tagkd.core import metrics, odds
+from tagkd.core import metrics, odds, paired
 from tagkd.core.calibration import Reliability, calibration_scores
 from tagkd.core.errors import require, some
 from tagkd.data.labels import LABEL_NAMES
 from tagkd.data.records import Photo
+from tagkd.data.resources.score_files import column_to_measure
 from tagkd.inference.decisions import DECISIONS
 from tagkd.inference.extra_inputs import ExtraInputs
 from tagkd.inference.predictor import Prediction, Predictor
 from tagkd.privacy.model import Calibration
+from tagkd.reports.kd import SCORES
 from tagkd.runs.folder import Row
 from tagkd.studies.evaluation import labelled, uncertainty
 from tagkd.studies.evaluation.request import EvaluateRequest, Evaluation
 
-_SCORES = ("f1_private", "f1_public", "f1_overall", "f1_private_tuned", "average_precision")
 _HEADER = ("id", "label", "p_private", "decision", "private_when_tuned", "tags")
 
 
@@ -27,8 +28,13 @@ def measure(request: EvaluateRequest) -> Evaluation:
     predictor = Predictor(
         request.model or None, request.recall, explain=False, has_more_tags=bool(request.more_tags)
     )
+    options = dataclasses.replace(request.options, as_text=predictor.model.as_text)
+    request = dataclasses.replace(request, options=options)
     source = labelled.read(request)
-    extra = ExtraInputs(request.scores, request.scores_column, request.features)
+    column = request.scores_column
+    if request.scores and not column:
+        column = column_to_measure(request.scores, request.context())
+    extra = ExtraInputs(request.scores, column, request.features)
     photos = list(extra.added_to(source.photos, predictor, [request.source], request.context()))
     found = list(predictor.stream(photos))
     labels = np.array([LABEL_NAMES.index(photo.label) for photo in photos])
@@ -52,38 +58,12 @@ def measure(request: EvaluateRequest) -> Evaluation:
     return Evaluation(photos, scores | sizes, details, notes, [_HEADER, *lines])
 
 
-def weighted_scorer(
-    labels: np.ndarray, log_odds: np.ndarray, threshold: float
-) -> uncertainty.Scorer:
-    """`metrics.scores` of photos that repeat. It sorts them once, for a thousand draws."""
-    negated, ranks = np.unique(-log_odds, return_inverse=True)
-    cuts = -negated  # From the most private.
-
-    def f1(own: np.ndarray, others: np.ndarray, is_said: np.ndarray) -> float:
-        return 2 * own[is_said].sum() / (own.sum() + own[is_said].sum() + others[is_said].sum())
-
-    def score(counts: np.ndarray) -> dict[str, float]:
-        private = np.bincount(ranks, counts * labels)
-        public = np.bincount(ranks, counts * (1 - labels))
-        f1_private = f1(private, public, cuts >= 0)
-        f1_public = f1(public, private, cuts < 0)
-        precision = private.cumsum() / (private + public).cumsum().clip(1)
-        return {
-            "f1_private": f1_private,
-            "f1_public": f1_public,
-            "f1_overall": (private.sum() * f1_private + public.sum() * f1_public) / counts.sum(),
-            "f1_private_tuned": f1(private, public, cuts >= threshold),
-            "average_precision": (precision * private).sum() / private.sum(),
-        }
-
-    return score
-
-
 def _scores(labels: np.ndarray, log_odds: np.ndarray, threshold: float) -> tuple[Row, Row]:
     """`kd`'s scores, and their intervals. With one class, they would mean nothing."""
     if labels.min() == labels.max():
-        return dict.fromkeys(_SCORES), dict.fromkeys(_SCORES)
-    intervals = uncertainty.bootstrap(weighted_scorer(labels, log_odds, threshold), labels)
+        return dict.fromkeys(SCORES), dict.fromkeys(SCORES)
+    scorer = paired.privacy_scorer(labels, log_odds, log_odds >= threshold)
+    intervals = uncertainty.bootstrap(scorer, labels)
     return metrics.scores(labels, log_odds, threshold), intervals
 
 

@@ -70,7 +70,7 @@ def _scores(labels: np.ndarray, decisions: Sequence[Decision]) -> tuple[Row, Row
         return {"auc": None}, {}
     p_private = [decision.p_private for decision in decisions if decision.p_private is not None]
 
-    def score(counts: np.ndarray) -> dict[str, float]:
+    def score(counts: np.ndarray) -> Row:
         return {"auc": float(roc_auc_score(labels, p_private, sample_weight=counts))}
 
     return score(np.ones(len(labels))), uncertainty.bootstrap(score, labels)

@@ -1,16 +1,14 @@
 """How far scores would move on other photos of the same kind. Intervals are of 95%."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 import scipy.stats
 
 from tagkd.core.errors import some
+from tagkd.core.paired import Scorer
 from tagkd.runs import doubts
 from tagkd.runs.folder import Row
-
-# From how often each photo was drawn, to scores by name.
-Scorer = Callable[[np.ndarray], Mapping[str, float]]
 
 _DRAWS = 1000
 
