@@ -99,6 +99,7 @@ setuptools.setup(
         "tfds": TFDS,
         "languages": LANGUAGES,
         "bench": [
+            "cleanlab>=2.7",
             "datasets>=4",
             "deface>=1.5",
             "scikit-activeml>=1.0",

@@ -17,7 +17,7 @@ from tagkd.core import files
 from tagkd.reports.tables import Table
 from tagkd.runs.folder import library_versions
 
-_PEERS = ("torch", "onnxruntime", "scikit-activeml")
+_PEERS = ("torch", "onnxruntime", "scikit-activeml", "cleanlab")
 
 
 @contextlib.contextmanager

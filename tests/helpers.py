@@ -1,6 +1,7 @@
 """What tests of several packages share."""
 
 import contextlib
+import csv
 import dataclasses
 import functools
 import html
@@ -73,6 +74,12 @@ def assert_trees_close(ours, theirs, atol=0.0, rtol=0.0):
     assert jax.tree.structure(ours) == jax.tree.structure(theirs)
     for a, b in zip(jax.tree.leaves(ours), jax.tree.leaves(theirs), strict=True):
         np.testing.assert_allclose(a, b, atol=atol, rtol=rtol)
+
+
+def assert_same_labels(path, released):
+    """The table has every cell that a release wrote, and one more column."""
+    ours, theirs = (list(csv.reader(x.splitlines())) for x in (path.read_text(), released))
+    assert [row[:-1] for row in ours] == theirs
 
 
 def read_examples(*arguments, **settings):

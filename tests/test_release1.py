@@ -11,7 +11,7 @@ from etils import epath
 import tagkd
 from tagkd.__main__ import main
 from tagkd.runs.folder import Run
-from tests.helpers import FIXTURES, ROOT, snapshot
+from tests.helpers import FIXTURES, ROOT, assert_same_labels, snapshot
 
 ENCODER, BACKBONE = "tests/fixtures/bert", "tests/fixtures/dinov2"
 MODELS = ("bot", "ngram", "tagcnn", "bert", "ensemble", "compact_kd")
@@ -103,7 +103,7 @@ def test_a_label_store_keeps_every_label(copy):
     work = copy("label")
     flags = [f"--data={RELEASE / 'photos'}", f"--backbone={BACKBONE}", f"--encoder={ENCODER}"]
     assert main(["label", "--export", f"--workdir={work}", *flags]) == 0
-    assert (work / "export/labels.csv").read_bytes().decode() == ANSWERS["labels.csv"]
+    assert_same_labels(work / "export/labels.csv", ANSWERS["labels.csv"])
     assert "zwei, größer" in tagkd.ImageClassifier.load(work / "classifier").classes
 
     (work / "export/predictions.csv").write_text("my edits")

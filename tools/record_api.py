@@ -43,11 +43,13 @@ MEMBERS = {
     "CoveredCopy": "content suffix covered doubts",
     "Extracted": "features kept",
     "Family": "train from_files needs distils prepare",
-    "Finding": "id p_private decision because exposes decided_by doubts detections is_clear",
+    "Finding": "id p_private decision because exposes decided_by doubts detections is_clear "
+    "model_score",
     "ImageClassifier": "load predict probabilities save",
     "Inputs": "tags scores features",
     "Job": "train validation seed settings teacher",
-    "Learner": "add_class ask classifier load pending predict save skip tell",
+    "Learner": "add_class ask classifier load mistakes pending predict save skip tell",
+    "Mistake": "photo source given likely chance",
     "ModelFiles": "kind settings arrays texts",
     "Photo": "id path tags label split exposes faults score features",
     "Pool": "create",
@@ -60,6 +62,7 @@ MEMBERS = {
     "Trained": "classifier details",
 }
 _RETURNED = (  # Programs get these, and never make one.
+    "tagkd.active.methods.mistakes:Mistake",
     "tagkd.data.records:Photo",
     "tagkd.features.images:Extracted",
     "tagkd.inference.predictor:Prediction",

@@ -11,6 +11,11 @@ from tagkd.core.errors import require
 from tagkd.data.resources.feature_files import check_features
 
 
+def smoothed(logits: np.ndarray, smoothing: float) -> np.ndarray:
+    """Probabilities [photos, classes], of which a share is spread over all the classes."""
+    return (1 - smoothing) * scipy.special.softmax(logits, axis=1) + smoothing / logits.shape[1]
+
+
 @dataclasses.dataclass(frozen=True)
 class ImageClassifier:
     """A linear softmax on embedded features. It runs on NumPy."""
@@ -20,6 +25,7 @@ class ImageClassifier:
     weights: np.ndarray  # [width, classes]
     backbone: str = ""  # The network whose features it takes; empty if they came from a file.
     image_size: int = 0
+    smoothing: float = 0.0
 
     def probabilities(self, features: np.ndarray) -> np.ndarray:
         """[photos, classes]. The default method calibrates them, and the paper's do not."""
@@ -29,7 +35,7 @@ class ImageClassifier:
             features.shape[1] == width,
             f"the classifier takes {width} features, not {features.shape[1]}",
         )
-        return scipy.special.softmax(self.embedding(features) @ self.weights, axis=1)
+        return smoothed(self.embedding(features) @ self.weights, self.smoothing)
 
     def predict(self, features: np.ndarray) -> list[str]:
         """The likeliest class of each photo."""
@@ -45,6 +51,7 @@ class ImageClassifier:
             "classes": self.classes,
             "backbone": self.backbone,
             "image_size": self.image_size,
+            "smoothing": self.smoothing,
         }
         arrays = {"weights": self.weights, **self.embedding.arrays()}
         return model_files.ModelFiles(model_files.IMAGE_CLASSIFIER, settings, arrays)
@@ -63,4 +70,5 @@ class ImageClassifier:
             weights=stored.arrays["weights"],
             backbone=stored.settings["backbone"],
             image_size=stored.settings["image_size"],
+            smoothing=stored.settings.get("smoothing", 0.0),
         )

@@ -6,6 +6,9 @@ import jax
 import numpy as np
 
 from tagkd.active import shards
+from tagkd.active.classifier import smoothed
+from tagkd.active.methods import default
+from tagkd.active.methods.mistakes import Judged
 from tagkd.active.rounds import (
     NO_LABEL,
     NO_PHOTO,
@@ -18,6 +21,7 @@ from tagkd.active.rounds import (
     Tell,
     batch_capacity,
 )
+from tagkd.core.errors import UserError
 from tagkd.training import parallel
 
 _LARGEST_BATCH = 256  # Larger ones are cut, which bounds memory and keeps the time linear.
@@ -62,7 +66,7 @@ class Engine:
     def ask(self, count: int) -> list[int]:
         """The indices of up to `count` photos that have not been asked about."""
         if self.method.choose:
-            asked = self.method.choose(self.state(), self.pool_logits(), count)
+            asked = self.method.choose(self.state(), self.pool_probabilities(), count)
             self.withhold(asked)
             return asked
         asked = []
@@ -161,3 +165,20 @@ class Engine:
     def pool_logits(self) -> np.ndarray:
         """The classifier's logits for every photo of the pool."""
         return parallel.unreplicate(parallel.pmap(_pool_logits)(self._fitted(), self._data))
+
+    def smoothing(self) -> float:
+        """That of the classifier. The paper's has none."""
+        model = self._fitted().model
+        is_default = isinstance(model, default.DefaultModel)
+        return float(parallel.unreplicate(model.smoothing)) if is_default else 0.0
+
+    def pool_probabilities(self) -> np.ndarray:
+        """The classifier's probabilities for every photo of the pool."""
+        return smoothed(self.pool_logits(), self.smoothing())
+
+    def judged(self) -> Judged:
+        """What speaks for and against each photo's label and tags."""
+        strategy = self.method.deferred or self.method.strategy
+        if not isinstance(strategy, default.Default):
+            raise UserError("the paper's methods find no mistakes; use the method 'default'")
+        return parallel.unreplicate(parallel.pmap(default.Judge(strategy))(self._state, self._data))

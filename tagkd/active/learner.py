@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import scipy.special
 
 from tagkd.active.classifier import ImageClassifier
 from tagkd.active.engine import Engine
-from tagkd.active.methods import catalog
+from tagkd.active.methods import catalog, mistakes
+from tagkd.active.methods.mistakes import Mistake
 from tagkd.active.pool import Pool, id_as_text
 from tagkd.active.rounds import NO_LABEL
 from tagkd.active.settings import MethodSettings
@@ -115,7 +115,12 @@ class Learner:
         """The classifier as it is now. The arguments record which network made the features."""
         engine = self._engine
         return ImageClassifier(
-            self.classes, engine.method.embedding, engine.weights(), backbone, image_size
+            self.classes,
+            engine.method.embedding,
+            engine.weights(),
+            backbone,
+            image_size,
+            engine.smoothing(),
         )
 
     def predict(self, features: np.ndarray) -> list[str]:
@@ -124,7 +129,15 @@ class Learner:
 
     def pool_probabilities(self) -> np.ndarray:
         """The classifier's probabilities for the pool, [photos, classes]."""
-        return scipy.special.softmax(self._engine.pool_logits(), axis=1)
+        return self._engine.pool_probabilities()
+
+    def mistakes(self, least_chance: float = mistakes.LISTED_FROM) -> list[Mistake]:
+        """The labels and the tags that are wrong with at least that chance, the likeliest first."""
+        ids, classes = self._context.pool.ids, self.classes
+        return [
+            x._replace(photo=ids[x.photo], given=classes[x.given], likely=classes[x.likely])
+            for x in mistakes.find(self._engine.judged(), least_chance)
+        ]
 
     def _in_pool(self, answers: Mapping[str, str | None]) -> dict[str, str | None]:
         answers = {id_as_text(identifier): label for identifier, label in answers.items()}

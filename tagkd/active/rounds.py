@@ -54,7 +54,7 @@ class Method:
     model: Tree  # Before `learn` has been called.
     # If `strategy` puts learning off, this fits to all the labels when the model is wanted.
     deferred: Strategy | None = None
-    # Takes the place of `select`, on the host: from the state, the pool's logits and a count.
+    # Takes the place of `select`, on the host: from the state, probabilities and a count.
     choose: Callable[[RoundState, np.ndarray, int], list[int]] | None = None
 
 

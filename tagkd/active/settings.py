@@ -18,16 +18,17 @@ class DefaultSettings:
     first_trust: float = 0.8  # How often a source is right about a name that fits some photos.
     trust_labels: float = 2.0  # How many labels that guess counts as, for each class.
     belief_labels: float = 3.0  # How many the classifier's beliefs about a class count as.
-    pseudo_weight: float = 0.3  # Of a photo without a label, where a labelled one has 1.
-    first_ridge: float = 1.0  # The less, the more the features are whitened for the prototypes.
+    pseudo_weight: float = 0.6  # Of a photo without a label, where a labelled one has 1.
+    first_ridge: float = 0.5  # The less, the more the features are whitened for the prototypes.
     refits: int = 2  # Of the prototypes, to their own beliefs and the sources'.
     sharpness: float = 6.0  # The mean top logit of those beliefs.
-    ridge: float = 0.5  # The penalty that holds logistic regression near the prototypes.
+    ridge: float = 3.6  # The penalty that holds logistic regression near the prototypes.
     logistic_steps: int = 6
-    name_weight: float = 0.9  # A fully trusted name's text vector has this share of its weights.
+    name_weight: float = 0.7  # A fully trusted name's text vector has this share of its weights.
     first_gap: float = 4.7  # The mean gap between the top two logits, until labels calibrate it.
+    smoothing: float = 0.3  # The share of the errors that no confidence is expected to rule out.
     query_sharpness: float = 4.0  # The mean top logit, for measuring doubt.
-    disagreement_weight: float = 0.5  # In a query, of the sources' disagreement; doubt has 1.
+    disagreement_weight: float = 0.25  # In a query, of the sources' disagreement; doubt has 1.
     kernel_gamma: float = 0.75  # The Gaussian kernel is exp(-gamma · distance²), on unit vectors.
     sample_size: int = 1024  # Photos that a query considers, as candidates and as points to cover.
     shortlist: int = 2048  # Of a large pool, the photos that a query is fitted to; 0 is all.
@@ -36,12 +37,12 @@ class DefaultSettings:
     def __post_init__(self) -> None:
         optional = (
             "refits", "logistic_steps", "belief_labels", "name_weight", "disagreement_weight",
-            "shortlist",
+            "shortlist", "smoothing",
         )  # fmt: skip
         positive = [field.name for field in dataclasses.fields(self) if field.name not in optional]
         check_range(self, *positive, above=True)
         check_range(self, *optional)
-        check_range(self, "name_weight", below=1)
+        check_range(self, "name_weight", "smoothing", below=1)
         check_range(self, "first_trust", "abstain_level", above=True, below=1)
 
 

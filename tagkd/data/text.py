@@ -42,8 +42,8 @@ class Text:
             example = re.search(r"\w*[^\0-\x7f]\w*", start.decode(text.encoding, "replace"))
             log.warning(
                 "%s is not UTF-8, and seems to be %s, in which it has words such as %r. "
-                "If that is wrong, save it as UTF-8, or name its encoding with %s",
-                *(name, text.encoding, example and example[0][:30], context.advice("encoding")),
+                "If that is wrong, %s",
+                *(name, text.encoding, example and example[0][:30], text._advice),
             )
         return text
 
@@ -51,6 +51,11 @@ class Text:
     def is_guessed(self) -> bool:
         """Whether it is read in an older code page that the user has not named."""
         return not (self.context.options.encoding or encodings.is_unicode(self.encoding))
+
+    @property
+    def _advice(self) -> str:
+        flag = self.context.advice("encoding")  # Empty where there is none, as on a page.
+        return "save the file as UTF-8" + (f", or name its encoding with {flag}" if flag else "")
 
     @contextlib.contextmanager
     def _opened(self) -> Iterator[IO[str]]:
@@ -67,10 +72,7 @@ class Text:
     def not_valid(self, line: int | None) -> str:
         """The message for a line that cannot be decoded."""
         origin = f"{self.name}, line {line}" if line else self.name
-        return (
-            f"{origin}: not valid {self.encoding.upper()}; save the file as UTF-8, "
-            f"or name its encoding with {self.context.advice('encoding')}"
-        )
+        return f"{origin}: not valid {self.encoding.upper()}; {self._advice}"
 
     def read(self, size: int) -> str:
         """Up to `size` characters from the start."""

@@ -22,7 +22,7 @@ from tagkd.core.model_files import ModelFiles
 from tagkd.core.settings import changed_keys, flatten, from_config
 from tagkd.runs import curves, hosts, stages
 from tagkd.runs.stages import CONFIG_COPY, RESULTS_SEAL, Marker, StageLog, marker_file
-from tagkd.runs.upgrade import current_config, lacks_groups, upgraded_files, with_later_scores
+from tagkd.runs.upgrade import current_config, upgraded_files, with_later_scores
 
 FORMAT = 1
 PREDICTIONS = "predictions.csv"
@@ -251,9 +251,10 @@ def describe_finished(run: Run, *experiments: str) -> Row:
 
 
 @hosts.by_leader
-def predates_groups(run: Run) -> bool:
-    """Whether a folder holds a run from before drawn splits kept groups together."""
-    return _is_described(run) and lacks_groups(run.description())
+def described(workdir: files.PathLike) -> Row | None:
+    """The content of `config.json`, if the folder holds a run."""
+    run = Run(files.absolute(workdir))
+    return run.description() if _is_described(run) else None
 
 
 def identifying_keys(kind: type, config: Any) -> Row:

@@ -5,6 +5,7 @@ import jax
 import numpy as np
 import pytest
 from PIL import Image
+from scipy.special import softmax
 from sklearn.metrics.pairwise import cosine_similarity
 
 from tagkd.__main__ import main
@@ -125,7 +126,9 @@ def test_a_rare_class_and_a_pool_that_is_mostly_outside_the_classes(album):
 def test_scores_match_a_hand_calculation():
     logits = np.log([[0.95, 0.05], [0.05, 0.95], [0.65, 0.35], [0.35, 0.65]])
     expected = {"accuracy": 0.75, "balanced_accuracy": 5 / 6, "ece": (0.9 + 0.7) / 4}
-    assert scores.of_logits(logits, np.array([0, 0, 0, 1])) == pytest.approx(expected)
+    assert scores.of_probabilities(
+        softmax(logits, axis=1), np.array([0, 0, 0, 1])
+    ) == pytest.approx(expected)
 
 
 def test_zero_shot_is_the_likest_name_and_needs_a_text_tower(album):

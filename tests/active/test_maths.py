@@ -8,7 +8,7 @@ from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
 from tagkd.active import shards
-from tagkd.active.methods import evidence, herding, linear, paper, updates
+from tagkd.active.methods import calibration, evidence, herding, linear, paper, updates
 from tagkd.active.methods.criteria import CRITERIA
 from tagkd.active.settings import DefaultSettings
 from tagkd.training import losses, parallel
@@ -152,10 +152,13 @@ def test_the_logistic_steps_reach_scikit_learns_optimum():
 
 def test_calibration_and_the_rests_offset_recover_what_made_the_labels():
     logits = 2 * RNG.normal(size=(4000, 3))
-    labels = RNG.multinomial(1, softmax(0.5 * logits, axis=1))
-    factor = jax.jit(linear.calibrating_factor)
-    assert factor(logits, labels, 1.0) == pytest.approx(0.5, abs=0.05)
-    assert factor(logits, 0 * labels, 2.0) == pytest.approx(2, rel=0.05)
+    votes = np.random.default_rng(1).normal(size=(4000, 3))
+    labels = RNG.multinomial(1, softmax(0.5 * logits + votes, axis=1))
+    factor = jax.jit(calibration.factor_from_labels)
+    assert factor(logits, votes, labels, 1.0) == pytest.approx(0.5, abs=0.05)
+    assert factor(logits, votes, 0 * labels, 2.0) == pytest.approx(2, rel=0.05)
+    confidence = softmax(0.7 * logits, axis=1).max(axis=1).mean()
+    assert calibration.factor_for_confidence(logits, confidence) == pytest.approx(0.7, rel=0.01)
     rest = np.array([False, False, True])
     told = evidence.ABSENT * (1 - RNG.multinomial(1, softmax(logits + 1.5 * rest, axis=1)))
     offset = jax.jit(linear.rest_offset)(logits, told, np.ones(4000), rest)

@@ -9,6 +9,7 @@ from PIL import Image
 from tagkd.core.errors import UserError
 from tagkd.data.albums import read_album
 from tagkd.data.reader import read_records
+from tagkd.data.records import Photo
 from tagkd.data.resources.feature_files import read_features
 from tagkd.data.tables.yfcc import read_yfcc
 from tagkd.media import image_files, images
@@ -123,4 +124,5 @@ def test_what_folder_names_mean(tmp_path, names, listed, expected):
 
 def test_names_in_a_feature_file_decide_its_order(tmp_path):
     np.savez(tmp_path / "f.npz", x=[[1], [2]], file_names=["é.jpg".encode(), b"a.jpg"])
-    assert read_features(str(tmp_path / "f.npz"), ["a.jpg", "é.jpg"]).tolist() == [[2], [1]]
+    photos = [Photo("a.jpg"), Photo("é.jpg")]
+    assert read_features(str(tmp_path / "f.npz"), photos).tolist() == [[2], [1]]

@@ -65,7 +65,7 @@ def test_labels(file, column, values, private):
     ("content", "options", "message"),
     [
         ("tags,label\na,0\nb,1\n", {}, "line 2: .* ambiguous.*private_value"),
-        ("tags,label\na,x\nb,y\n", {"private_value": "z"}, "must be two"),
+        ("tags,label\na,x\nb,y\n", {"private_value": "z"}, "'x' is not among"),
         ("tags,label\na,private\nb,pubic\n", {}, "line 3: the label 'pubic'"),
         ("id,tags,label\n1,a,private\n1,b,public\n", {}, "line 3: the id '1' has two labels"),
         ("tags,label,split\na,private,tset\n", {}, "line 2: the split 'tset'"),
@@ -106,7 +106,7 @@ def test_drawn_splits_are_stratified_disjoint_and_seeded():
 
 def test_a_split_column_is_split_one(file):
     parts = ["Train"] * 20 + ["test"] * 4
-    rows = "".join(f"a,{['public', 'private'][i % 2]},{part}\n" for i, part in enumerate(parts))
+    rows = "".join(f"a{i},{['public', 'private'][i % 2]},{part}\n" for i, part in enumerate(parts))
     settings = DataSettings(path=file("tags,label,split\n" + rows))
     split = make_split(catalogue.load_dataset(settings), 1, settings, 0)
     assert split.test.tolist() == [20, 21, 22, 23]

@@ -26,7 +26,7 @@ def test_a_table_is_aligned_and_obeys_no_control_code():
 
 def kd_row(model, split, scores, rate, **chosen):
     keys = ("f1_private", "f1_public", "f1_overall", "f1_private_tuned", "average_precision")
-    named = dict(zip(keys, scores, strict=True))
+    named = dict(zip(keys, scores, strict=True)) | {"f1_macro": 0.6}
     return {"model": model, "split": split, "train_examples_per_second": rate, **named, **chosen}
 
 
@@ -43,7 +43,8 @@ KD = {
     "differences": [
         {"model": "bert", "minus": "ngram", "mean": 0.1, "low": -0.02, "high": 0.2}
         | {"low_over_splits": 0.0, "high_over_splits": 0.15},
-        {"model": "bot", "minus": "bert", "mean": -0.0126, "low": -0.03, "high": -0.001},
+        {"model": "bot", "minus": "bert", "mean": -0.0126, "low": -0.03, "high": -0.001}
+        | {"low_over_splits": -0.04, "high_over_splits": 0.02},
     ],
 }
 
@@ -52,14 +53,16 @@ def test_kd_gives_sample_deviations_the_median_speed_and_signed_intervals():
     scores, differences = kd.tables(KD)
     assert scores.title == "Test scores on mine, mean ± deviation of 3 splits"
     assert grid(scores) == [  # (a, a, a + 0.3) has the deviation √0.03 = 0.173.
-        "model|F1 private|F1 public|F1 overall|F1 private, tuned|avg. precision|photos/s",
-        "ngram|0.500 ± 0.100|0.800 ± 0.000|0.720 ± 0.020|0.600 ± 0.173|0.300 ± 0.000|-",
-        "bert|0.700 ± 0.200|0.920 ± 0.020|0.800 ± 0.000|0.700 ± 0.173|0.300 ± 0.346|2,000",
+        "model|F1 private|F1 public|F1 overall|F1 macro|F1 private, tuned|avg. precision|photos/s",
+        "ngram|0.500 ± 0.100|0.800 ± 0.000|0.720 ± 0.020|0.600 ± 0.000|"
+        "0.600 ± 0.173|0.300 ± 0.000|-",
+        "bert|0.700 ± 0.200|0.920 ± 0.020|0.800 ± 0.000|0.600 ± 0.000|"
+        "0.700 ± 0.173|0.300 ± 0.346|2,000",
     ]
     assert grid(differences) == [
-        "pair|mean|over test photos|over splits",
-        "bert - ngram|+0.100|-0.020 to +0.200|+0.000 to +0.150",
-        "bot - bert|-0.013|-0.030 to -0.001|-",
+        "pair|mean|over splits|over test photos",
+        "bert - ngram|+0.100|+0.000 to +0.150|-0.020 to +0.200",
+        "bot - bert|-0.013|-0.040 to +0.020|-0.030 to -0.001",
     ]
 
 
@@ -77,7 +80,7 @@ def test_one_split_of_picalert_has_no_spread_and_stands_beside_the_paper():
     results = {"dataset": "picalert", "rows": KD["rows"][3:4], "differences": []}
     scores, theirs = kd.tables(results)
     assert scores.title.endswith("split 2")
-    assert grid(scores)[1] == "bert|0.700|0.920|0.800|0.600|0.100|2,000"
+    assert grid(scores)[1] == "bert|0.700|0.920|0.800|0.600|0.600|0.100|2,000"
     assert grid(theirs)[-1] == "bert_kd|0.681 ± 0.010|0.907 ± 0.003|0.855 ± 0.005"
     assert "not comparable" in kd.summary(results).splitlines()[-1]
 
@@ -120,7 +123,7 @@ def test_semi_averages_over_splits_and_never_over_budgets_or_rounds():
     assert grid(tuned)[1] == "bert|100|0.150 ± 0.071|0.250 ± 0.141|0.400 ± 0.071"
     assert "5,000 unlabelled" in plain.note and "1,200 more labels" in plain.note
     alone, _ = semi.tables({"dataset": "mine", "rows": rows[:2]})
-    assert alone.title.endswith("one split") and grid(alone)[1] == "bert|100|0.200|0.300|-"
+    assert alone.title.endswith("split 1") and grid(alone)[1] == "bert|100|0.200|0.300|-"
 
 
 def test_calibration_is_in_percent_and_the_papers_figures_have_a_cell_each():
@@ -269,9 +272,15 @@ def test_the_sweep_and_the_papers_accuracies():
             ["20% of the photos have another", "40% of the photos have lost"],
         ),
         ({"oracle": {"kind": "imagenet", "classes": ("a", "b")}}, ["made up", "agreement"]),
+        ({"methods": ("margin",)}, ["made up", "our step in the place of Eq. 4: ε = 0.5"]),
+        (
+            {"methods": ("margin",), "paper": {"update": "linearised", "max_step": 0}},
+            ["made up", "Eq. 4 as printed"],
+        ),
     ],
 )
 def test_the_notes_say_what_was_done_to_the_data(config, facts):
-    notes = active.notes(dataclasses.asdict(from_config(ActiveSettings, config)))
+    settings = from_config(ActiveSettings, {"methods": ("default",)} | config)
+    notes = active.notes(dataclasses.asdict(settings))
     for note, fact in zip(notes, facts, strict=True):
         assert fact in note

@@ -16,16 +16,19 @@ import numpy as np
 
 from tagkd.active import shards
 from tagkd.active.embedding import BIAS, Affine, Embedding, chunks
-from tagkd.active.methods import criteria, evidence, herding, linear
+from tagkd.active.methods import calibration, criteria, evidence, herding, linear
 from tagkd.active.methods.evidence import ABSENT, Evidence
+from tagkd.active.methods.mistakes import Judged
 from tagkd.active.pool import Pool
 from tagkd.active.rounds import NO_LABEL, NO_PHOTO, Method, PoolData, RoundState
 from tagkd.active.settings import DefaultSettings
 
-VERSION = 3  # Raise it when results change, so that a stopped run does not mix two methods' rows.
+VERSION = 4  # Raise it when results change, so that a stopped run does not mix two methods' rows.
 
 _REST_REACH = 0.5  # The rest is many kinds of photo, so its one prototype says less than a class's.
-_CALIBRATION_LABELS = 1024  # More add time, and no precision.
+_CALIBRATION_PHOTOS = 1024  # More add time, and no precision.
+_BELIEF_LABELS_IN_JUDGING = 30.0
+_NEVER = 30.0  # A class that nothing speaks for has a logit so far below the others' mean.
 
 
 class DefaultConstants(NamedTuple):
@@ -42,8 +45,24 @@ class DefaultModel(NamedTuple):
     """What the labels decide."""
 
     weights: Any  # [width, classes]
+    smoothing: Any  # The share of probability that is spread over all the classes.
     trust: Any  # In the tags, as a mean over the named classes; 0 without tags.
     need: Any  # [photos]; how much each would gain from a label nearby.
+
+
+class Beliefs(NamedTuple):
+    """The end of expectation maximisation. Arrays are [photos, classes], but for the weights."""
+
+    labelled: Any  # One-hot, or zeros for a photo without a label.
+    weights: Any  # [photos]
+    first_votes: Any  # The sources' log-likelihood before there was a classifier.
+    votes: Any
+    fit: linear.LinearFit
+
+    def posterior(self, logits: jax.Array) -> jax.Array:
+        """Each photo's label, or else what `logits` and the votes make of it."""
+        known = self.labelled.any(axis=1, keepdims=True)
+        return jnp.where(known, self.labelled, jax.nn.softmax(logits + self.votes))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,28 +72,26 @@ class Default:
     settings: DefaultSettings
     weigh_by_need: bool = True
 
-    def _rounds(
-        self, labelled: jax.Array, weights: jax.Array, votes: jax.Array, data: PoolData
-    ) -> tuple[jax.Array, linear.LinearFit]:
-        """Fits prototypes to the labels and to what was `votes` from the sources, then refits.
-
-        Returns:
-            The last beliefs [photos, classes], and the fits, stacked.
-        """
+    def _beliefs(self, labels: jax.Array, data: PoolData) -> Beliefs:
+        """Fits prototypes to the labels and to the sources' votes, and then refits both."""
         settings = self.settings
         fixed = data.fixed
         rest = fixed.evidence.rest
         present = fixed.evidence.present
+        labelled = jax.nn.one_hot(labels, len(present))
         known = labelled.any(axis=1, keepdims=True)
+        weights = jnp.where(labels != NO_LABEL, 1, settings.pseudo_weight)
+        first_votes = evidence.weigh_first(fixed.evidence, labelled, settings)
         reach = jnp.where(rest, _REST_REACH, 1)
-        told = jnp.where(known, ABSENT * (1 - labelled), votes)
+        told = jnp.where(known, ABSENT * (1 - labelled), first_votes)
 
         def offsets(logits: jax.Array) -> jax.Array:
             arguments = (logits, told, weights, rest)
             return rest * jax.lax.cond(rest.any(), linear.rest_offset, lambda *_: 0.0, *arguments)
 
-        def one_round(beliefs: jax.Array, _: None) -> tuple[jax.Array, linear.LinearFit]:
-            shares = weights[:, None] * jnp.where(known, labelled, beliefs)
+        def one_round(_: jax.Array, carry: tuple[jax.Array, Beliefs]) -> tuple[jax.Array, Beliefs]:
+            targets, beliefs = carry
+            shares = weights[:, None] * targets
             fit = linear.prototypes(data.rows, fixed.metric, fixed.lengths, shares)
             fit = linear.sharpened(fit, present, settings.sharpness)
             fit = linear.LinearFit(reach * fit.weights, reach * fit.held_out)
@@ -82,12 +99,18 @@ class Default:
             fit = linear.LinearFit(fit.weights.at[-1].add(offset / BIAS), fit.held_out + offset)
             believed = jnp.where(known, 0, jax.nn.softmax(fit.held_out))
             votes = evidence.weigh(fixed.evidence, labelled, believed, settings)
-            return jnp.where(known, labelled, jax.nn.softmax(fit.held_out + votes)), fit
+            beliefs = beliefs._replace(votes=votes, fit=fit)
+            return beliefs.posterior(fit.held_out), beliefs
 
+        blank = linear.LinearFit(
+            jnp.zeros((len(fixed.metric), len(present))),
+            jnp.where(present, jnp.zeros_like(labelled), ABSENT),
+        )
         # Only what a source says beyond chance founds a prototype: its doubts would blur them all.
-        first = jax.nn.softmax(votes + offsets(jnp.where(present, jnp.zeros_like(votes), ABSENT)))
-        first = jnp.square(jax.nn.relu(first - 1 / present.sum()))
-        return jax.lax.scan(one_round, first, length=1 + settings.refits)
+        first = jax.nn.softmax(first_votes + offsets(blank.held_out))
+        first = jnp.where(known, labelled, jnp.square(jax.nn.relu(first - 1 / present.sum())))
+        start = Beliefs(labelled, weights, first_votes, first_votes, blank)
+        return jax.lax.fori_loop(0, 1 + settings.refits, one_round, (first, start))[1]
 
     def _with_names(
         self, weights: jax.Array, labelled: jax.Array, believed: jax.Array, data: PoolData
@@ -108,66 +131,90 @@ class Default:
         )
         return (1 - share) * weights + share * names
 
-    def _calibration(
-        self, fits: linear.LinearFit, labelled: jax.Array, data: PoolData
-    ) -> jax.Array:
-        """The factor on the logits that makes their probabilities true."""
-        # The first round knows less than the last. The last flatters a labelled photo, whose
-        # neighbours have taken its label by then. Their mean is a fair judge.
-        logits = fits.held_out.mean(axis=0)
-        guess = self.settings.first_gap / jnp.maximum(linear.mean_gap(logits), 1)
-        size = min(_CALIBRATION_LABELS, len(labelled))
-        sample, _ = herding.priority_sample(labelled.sum(axis=1), size, jax.random.key(data.seed))
-        return linear.calibrating_factor(logits[sample], labelled[sample], guess)
+    def _true_logits(self, beliefs: Beliefs, data: PoolData) -> jax.Array:
+        """The held-out logits, at the scale that the labels bear out."""
+        logits = beliefs.fit.held_out
+        size = min(_CALIBRATION_PHOTOS, len(logits))
+        has_label = beliefs.labelled.sum(axis=1)
+        sample, _ = herding.priority_sample(has_label, size, jax.random.key(data.seed))
+        guess = self.settings.first_gap / calibration.mean_gap(logits)
+        seen = (logits[sample], beliefs.votes[sample], beliefs.labelled[sample])
+        return calibration.factor_from_labels(*seen, guess) * logits
 
-    def _need(self, logits: jax.Array, votes: jax.Array, sources: Evidence) -> jax.Array:
-        """The classifier's doubt about each photo, and how far the sources disagree with it."""
+    def _calibrated(
+        self, weights: jax.Array, founded: jax.Array, beliefs: Beliefs, data: PoolData
+    ) -> tuple[jax.Array, jax.Array]:
+        """The weights and the smoothing whose mean confidence is the pool's expected accuracy."""
+        logits = jnp.where(founded, beliefs.fit.held_out, ABSENT)
+        posterior = beliefs.posterior(self._true_logits(beliefs, data))
+        accuracy = jnp.take_along_axis(posterior, logits.argmax(axis=1, keepdims=True), 1).mean()
+        smoothing = self.settings.smoothing * jax.nn.relu(1 - accuracy)
+        spread = smoothing / data.fixed.evidence.present.sum()
+        sample = np.arange(0, len(logits), 1 + len(logits) // _CALIBRATION_PHOTOS)
+        logits = logits[sample]
+        factor = calibration.factor_for_confidence(logits, (accuracy - spread) / (1 - smoothing))
+        # The classifier has seen these photos, so its own confidence in them would flatter it.
+        own = jnp.where(founded, shards.take(data.rows, jnp.asarray(sample)) @ weights, ABSENT)
+        factor *= calibration.mean_gap(logits) / calibration.mean_gap(own)
+        weights *= factor
+        never = weights.mean(axis=1, keepdims=True, where=founded).at[-1].add(-_NEVER / BIAS)
+        return jnp.where(founded, weights, never), smoothing
+
+    def _need(self, beliefs: Beliefs, sources: Evidence) -> jax.Array:
+        """The doubt that the picture and the votes leave, and how far the two disagree."""
         settings = self.settings
-        doubt = 1 + criteria.margin(settings.query_sharpness / settings.sharpness * logits)
-        agreement = (jax.nn.softmax(logits) * jax.nn.softmax(votes)).sum(axis=1)
-        has_votes = votes.max(axis=1) > votes.min(axis=1, where=sources.present, initial=jnp.inf)
+        logits, first = beliefs.fit.held_out, beliefs.first_votes
+        scale = settings.query_sharpness / settings.sharpness
+        doubt = 1 + criteria.margin(scale * (logits + beliefs.votes))
+        agreement = (jax.nn.softmax(logits) * jax.nn.softmax(first)).sum(axis=1)
+        has_votes = first.max(axis=1) > first.min(axis=1, where=sources.present, initial=jnp.inf)
         return doubt + settings.disagreement_weight * jnp.where(has_votes, 1 - agreement, 0)
 
     def need(self, labels: jax.Array, data: PoolData) -> jax.Array:
         """`DefaultModel.need` alone, which takes a third of the work of `learn`."""
-        sources = data.fixed.evidence
-        labelled = jax.nn.one_hot(labels, len(sources.present))
-        weights = jnp.where(labels != NO_LABEL, 1, self.settings.pseudo_weight)
-        votes = evidence.weigh_first(sources, labelled, self.settings)
-        _, fits = self._rounds(labelled, weights, votes, data)
-        return self._need(fits.held_out[-1], votes, sources)
+        return self._need(self._beliefs(labels, data), data.fixed.evidence)
 
     def learn(self, state: RoundState, data: PoolData, indices: jax.Array) -> DefaultModel:
         """Fits to all the labels."""
         settings = self.settings
         sources = data.fixed.evidence
-        known = state.labels != NO_LABEL
-        labelled = jax.nn.one_hot(state.labels, len(sources.present))
+        beliefs = self._beliefs(state.labels, data)
+        labelled = beliefs.labelled
+        founded = _founded(sources, labelled)
+        targets = beliefs.posterior(jnp.where(founded, beliefs.fit.held_out, ABSENT))
         pseudo = settings.pseudo_weight
-        weights = jnp.where(known, 1, pseudo)
-        votes = evidence.weigh_first(sources, labelled, settings)
-        beliefs, fits = self._rounds(labelled, weights, votes, data)
+        of_labelled = shards.gram(data.rows, state.labels != NO_LABEL)
         classifier = linear.logistic(
             rows=data.rows,
-            start=fits.weights[-1],
-            targets=beliefs,
-            weights=weights,
-            present=sources.present,
-            gram=pseudo * data.fixed.gram + (1 - pseudo) * shards.gram(data.rows, known),
+            start=beliefs.fit.weights,
+            targets=targets,
+            weights=beliefs.weights,
+            present=founded,
+            gram=pseudo * data.fixed.gram + (1 - pseudo) * of_labelled,
             penalty=settings.ridge / settings.sharpness**2,  # `ridge` is for logits of about 1.
             steps=settings.logistic_steps,
         )
-        believed = beliefs - labelled
+        believed = targets - labelled
         classifier = self._with_names(classifier, labelled, believed, data)
         trust = jnp.zeros(())
         if sources.tags is not None:
             by_class = evidence.trust(sources.tags, labelled, believed, settings)
             trust = by_class.mean(where=sources.present & ~sources.rest)
-        return DefaultModel(
-            weights=self._calibration(fits, labelled, data) * classifier,
-            trust=trust,
-            need=self._need(fits.held_out[-1], votes, sources),
-        )
+        weights, smoothing = self._calibrated(classifier, founded, beliefs, data)
+        return DefaultModel(weights, smoothing, trust, self._need(beliefs, sources))
+
+    def judge(self, state: RoundState, data: PoolData) -> Judged:
+        """What `mistakes.find` needs."""
+        sources = data.fixed.evidence
+        beliefs = self._beliefs(state.labels, data)
+        # Among few labels, a wrong one would teach the confusion matrix to explain it away.
+        settings = dataclasses.replace(self.settings, belief_labels=_BELIEF_LABELS_IN_JUDGING)
+        believed = jax.nn.softmax(beliefs.fit.held_out)
+        votes = evidence.weigh(sources, beliefs.labelled, believed, settings)
+        logits = self._true_logits(beliefs, data) + votes
+        logits = jnp.where(_founded(sources, beliefs.labelled), logits, ABSENT)
+        tag_votes = sources.tags.votes[:, :-1] if sources.tags else None
+        return Judged(logits, state.labels, tag_votes, sources.present.sum())
 
     def select(self, state: RoundState, data: PoolData, count: jax.Array, size: int) -> jax.Array:
         """Herds within a sample of the pool, so that the time hardly grows with it."""
@@ -182,6 +229,25 @@ class Default:
         covered = herding.gaussian_kernel(shards.nearest(data.rows, x, ~state.available), gamma)
         picks = herding.herd(kernel, covered, weights, need[sample], count, size)
         return jnp.where(picks == NO_PHOTO, NO_PHOTO, sample[picks])
+
+
+@dataclasses.dataclass(frozen=True)
+class Judge:
+    """`Default.judge` as a step, which equal strategies compile once."""
+
+    strategy: Default
+
+    def __call__(self, state: RoundState, data: PoolData) -> Judged:
+        return self.strategy.judge(state, data)
+
+
+def _founded(sources: Evidence, labelled: jax.Array) -> jax.Array:
+    """[classes]: those that a label or a source speaks for. If there are none, all are.
+
+    Any other would take the photos that lie between the rest. It still draws questions to them.
+    """
+    founded = labelled.any(axis=0) | sources.fitting
+    return jnp.where(founded.any(), founded | sources.rest, sources.present)
 
 
 def _projection(features: np.ndarray, max_width: int) -> Embedding:
@@ -212,6 +278,7 @@ def from_evidence(
     )
     model = DefaultModel(
         weights=np.zeros((len(gram), len(sources.present)), np.float32),
+        smoothing=np.float32(0),
         trust=np.float32(0),
         need=np.ones(len(pool), np.float32),
     )
@@ -227,4 +294,5 @@ def build(
 ) -> Method:
     """The method for `pool`. Without `use_names`, it learns from the labels alone."""
     seen = pool if use_names else Pool.create(pool.ids, pool.features)
-    return from_evidence(pool, evidence.gather(seen, classes, settings), settings, weigh_by_need)
+    sources = evidence.gather(seen, [(name,) for name in classes], settings)
+    return from_evidence(pool, sources, settings, weigh_by_need)

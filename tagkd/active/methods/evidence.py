@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+import scipy.sparse
 import scipy.special
 
 from tagkd.active.pool import Pool, name_vectors
@@ -22,6 +23,7 @@ NONE_NAME = "none of these"  # A class of this name is the rest: the photos that
 ABSENT = -1e4  # The logit of a column that only pads the classes to their compiled number.
 
 _STRAY_VOTES = 0.1  # Of a class's votes that miss it, the share that is expected to hit another.
+_FEWEST_MATCHES = 2  # One stray tag or likeness does not make a name fit the pool.
 _BEST_MATCHES = 0.005  # The share of the pool by which a name is judged, if that is over three.
 
 
@@ -41,6 +43,7 @@ class Evidence(NamedTuple):
     name_vectors: Any  # [width of the features, classes], if there is a text tower.
     present: Any  # [classes]; False for padding.
     rest: Any  # [classes]; True for `NONE_NAME`.
+    fitting: Any  # [classes]; whether it is a source's first choice for some photos.
 
     def sources(self) -> list[VoteSource]:
         """Those that the pool has."""
@@ -55,10 +58,6 @@ class Evidence(NamedTuple):
         return self._replace(
             tags=cut(self.tags), similarity=cut(self.similarity), groups=cut(self.groups)
         )
-
-    def points_to(self, column: int) -> bool:
-        """Whether any photo is voted into that class, more than into all else."""
-        return any(source.votes[:, column].max() > 0.5 for source in self.sources())
 
 
 def vote(similarity: np.ndarray, temperature: float, level: float) -> np.ndarray:
@@ -91,29 +90,31 @@ def expected_confusion(votes: np.ndarray, present: np.ndarray, trust: float) -> 
 
 def gather(
     pool: Pool,
-    names: Sequence[str],
+    names: Sequence[Sequence[str]],
     settings: DefaultSettings,
     groups: np.ndarray | None = None,
     capacity: int = 0,
 ) -> Evidence:
-    """The evidence for the classes `names`, which are padded to `capacity` columns.
+    """The evidence for some classes, which are padded to `capacity` columns.
 
+    `names` has each class's name, and after it those of any classes that were merged into it.
     `groups` [photos] has the class of each photo in a group that a person named, or `NO_LABEL`.
     """
     size = max(capacity, len(names))
     present = np.arange(size) < len(names)
     rest = np.zeros(size, bool)
-    rest[: len(names)] = [name_key(name) == NONE_NAME for name in names]
-    columns: list[int] = np.flatnonzero(present & ~rest).tolist()
-    named = [names[column] for column in columns]
+    rest[: len(names)] = [name_key(own[0]) == NONE_NAME for own in names]
+    columns = [column for column in np.flatnonzero(present & ~rest) for _ in names[column]]
+    named = [name for column in np.flatnonzero(present & ~rest) for name in names[column]]
+    # From each name, and from abstaining, to its class's column.
+    owners = scipy.sparse.eye_array(size + 1, dtype=np.float32, format="csr")[[*columns, size]]
 
     def source(votes: np.ndarray) -> VoteSource:
         return VoteSource(votes, expected_confusion(votes, present, settings.first_trust))
 
     def by_name(similarity: np.ndarray, seen: np.ndarray, temperature: float) -> VoteSource:
         votes = np.zeros((len(pool), size + 1), np.float32)
-        cast = vote(similarity[seen], temperature, settings.abstain_level)
-        votes[np.ix_(seen, np.append(columns, size))] = cast
+        votes[seen] = vote(similarity[seen], temperature, settings.abstain_level) @ owners
         return source(votes)
 
     tags = similarity = grouped = vectors = None
@@ -124,13 +125,18 @@ def gather(
         # Some texts are a little like every picture, and personal names most of all.
         centred = cosines - cosines.mean(axis=0)
         similarity = by_name(centred, np.ones(len(pool), bool), settings.picture_temperature)
-        vectors = np.zeros((pool.features.shape[1], size), np.float32)
-        vectors[:, columns] = name_vectors(named, pool.texts).T
+        of_names = name_vectors(named, pool.texts).T
+        common = of_names.mean(axis=1, keepdims=True)  # A merged class counts this only once.
+        vectors = (of_names - common) @ owners[:-1, :-1] + common * (present & ~rest)
     if groups is not None:
         outcomes = np.where(groups == NO_LABEL, size, groups)
         votes = np.eye(size + 1, dtype=np.float32)[outcomes]
         grouped = source(votes if (groups != NO_LABEL).any() else np.zeros_like(votes))
-    return Evidence(tags, similarity, grouped, vectors, present, rest)
+    fitting = np.zeros(size, bool)
+    for own in filter(None, (tags, similarity, grouped)):
+        winners = own.votes[own.votes.any(axis=1)].argmax(axis=1)
+        fitting |= np.bincount(winners, minlength=size + 1)[:size] >= _FEWEST_MATCHES
+    return Evidence(tags, similarity, grouped, vectors, present, rest, fitting)
 
 
 def confusion(

@@ -1,4 +1,4 @@
-"""The default's linear classifier: prototypes, logistic regression from them, and calibration.
+"""The default's linear classifier: prototypes, and logistic regression from them.
 
 `rows` is this device's share of the embedded photos. Every other array covers the whole pool.
 """
@@ -14,7 +14,6 @@ from tagkd.active.methods.evidence import ABSENT
 
 _CURVATURE = 0.25  # Of cross-entropy, at most, along one class's logit.
 _OFFSET_SPREAD = 2.0  # The prior's standard deviation for the rest's offset.
-_SCALE_SPREAD = 0.25  # That for the logarithm of the calibrating factor.
 
 
 class LinearFit(NamedTuple):
@@ -114,23 +113,3 @@ def logistic(
         return new, new + turn / (turn + 3) * (new - last)
 
     return jax.lax.fori_loop(0, steps, step, (start, start))[0]
-
-
-def mean_gap(logits: jax.Array) -> jax.Array:
-    """How far the top logit is above the next, on average."""
-    first = jnp.arange(logits.shape[1]) == logits.argmax(axis=1, keepdims=True)
-    return (logits.max(axis=1) - jnp.where(first, ABSENT, logits).max(axis=1)).mean()
-
-
-def calibrating_factor(logits: jax.Array, labels: jax.Array, guess: jax.Array) -> jax.Array:
-    """The posterior mean of the factor on `logits` [n, classes], from a log-normal about `guess`.
-
-    `labels` [n, classes] is one-hot, or zeros for a photo without one.
-    """
-
-    def log_posterior(shift: jax.Array) -> jax.Array:
-        fit = (labels * jax.nn.log_softmax(guess * jnp.exp(shift) * logits)).sum()
-        return fit - 0.5 * jnp.square(shift / _SCALE_SPREAD)
-
-    grid = jnp.linspace(-1.5, 1.5, 31)
-    return guess * jax.nn.softmax(jax.lax.map(log_posterior, grid)) @ jnp.exp(grid)

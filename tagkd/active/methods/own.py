@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 import numpy.typing
-import scipy.special
 
 from tagkd.active.pool import Pool
 from tagkd.active.rounds import RoundState
@@ -39,7 +38,7 @@ class Chooser:
     classes: Sequence[str]
     seed: int
 
-    def __call__(self, state: RoundState, logits: np.ndarray, count: int) -> list[int]:
+    def __call__(self, state: RoundState, probabilities: np.ndarray, count: int) -> list[int]:
         candidates = np.flatnonzero(state.available)
         count = min(count, len(candidates))
         if not count:
@@ -52,7 +51,7 @@ class Chooser:
             features=features,
             labels=state.labels,
             candidates=candidates,
-            probabilities=scipy.special.softmax(logits, axis=1),
+            probabilities=probabilities,
             count=count,
             rng=np.random.default_rng([self.seed, len(candidates)]),
         )

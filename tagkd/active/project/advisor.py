@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import scipy.special
 
-from tagkd.active.classifier import ImageClassifier
+from tagkd.active.classifier import ImageClassifier, smoothed
 from tagkd.active.engine import Engine
-from tagkd.active.methods import default, evidence
+from tagkd.active.methods import default, evidence, mistakes
+from tagkd.active.methods.mistakes import Mistake
 from tagkd.active.pool import Pool
 from tagkd.active.project.decisions import NONE_OF_THESE
 from tagkd.active.rounds import NO_LABEL
@@ -19,19 +20,22 @@ _SETTINGS = DefaultSettings()
 _LOOKS_LIKE = 0.6  # Above a half, which two classes that nothing tells apart would each have.
 _CLASS_BLOCK = 32  # Classes are padded to a multiple of it, so that few new ones compile.
 
+Names = Mapping[int, Sequence[str]]  # By class. One that others were merged into has several.
+
 
 class _Given(NamedTuple):
     """All that the evidence depends on."""
 
     numbers: list[int]
-    names: list[str]
+    names: list[Sequence[str]]
     groups: dict[int, int]
 
     @classmethod
     def of(
-        cls, classes: Mapping[int, str], groups: Mapping[int, int], names: Mapping[int, str] | None
+        cls, classes: Mapping[int, str], groups: Mapping[int, int], names: Names | None
     ) -> "_Given":
-        chosen = {**classes, **(names or {}), NONE_OF_THESE: evidence.NONE_NAME}
+        chosen: dict[int, Sequence[str]] = {number: (name,) for number, name in classes.items()}
+        chosen |= {**(names or {}), NONE_OF_THESE: (evidence.NONE_NAME,)}
         return cls(list(classes), [chosen[number] for number in classes], dict(groups))
 
 
@@ -55,7 +59,7 @@ class Advisor:
         features: np.ndarray,
         classes: Mapping[int, str],
         groups: Mapping[int, int],
-        names: Mapping[int, str] | None = None,
+        names: Names | None = None,
     ):
         self._pool = pool
         self._photos = [int(photo) for photo in pool.ids]
@@ -73,7 +77,7 @@ class Advisor:
         self,
         classes: Mapping[int, str],
         groups: Mapping[int, int],
-        names: Mapping[int, str] | None = None,
+        names: Names | None = None,
     ) -> None:
         """Adds, removes or renames classes, and keeps the answers.
 
@@ -154,7 +158,7 @@ class Advisor:
         """
         rejected = [photo for photo, answer in self._answers.items() if answer == NONE_OF_THESE]
         column = list(self.classes).index(number)
-        is_known = number in self._answers.values() or self._sources.points_to(column)
+        is_known = number in self._answers.values() or self._sources.fitting[column]
         if not rejected or not is_known:
             return []
         others = {photo: own for photo, own in self._answers.items() if own != NONE_OF_THESE}
@@ -177,10 +181,21 @@ class Advisor:
 
     def confidence(self) -> np.ndarray:
         """The probability of each photo's likeliest class."""
-        return scipy.special.softmax(self.logits(), axis=1).max(axis=1)
+        return smoothed(self.logits(), self._engine.smoothing()).max(axis=1)
 
     def classifier(self, backbone: str, image_size: int) -> ImageClassifier:
         """The classifier as it is now, under the names of the classes."""
         names = tuple(self.classes.values())
         embedding = self._engine.method.embedding
-        return ImageClassifier(names, embedding, self._weights(), backbone, image_size)
+        smoothing = self._engine.smoothing()
+        return ImageClassifier(names, embedding, self._weights(), backbone, image_size, smoothing)
+
+    def mistakes(self) -> list[Mistake]:
+        """The labels and the tags that are probably wrong, the likeliest first."""
+        numbers = self._given.numbers
+        return [
+            x._replace(
+                photo=self._photos[x.photo], given=numbers[x.given], likely=numbers[x.likely]
+            )
+            for x in mistakes.find(self._engine.judged(), mistakes.LISTED_FROM)
+        ]

@@ -38,18 +38,19 @@ class Decisions:
 
     Attributes:
         classes: The names of the classes, the oldest class first.
-        first_names: What each was called at first. Tags and pictures are compared with that.
+        first_names: What each was called at first, and then each class that was merged into it.
+            Tags and pictures are compared with those.
         added_by: The action that added each.
         heirs: For each class that was merged, the class that has its photos now.
         once_named: The class that last had a name, by the name's key. It may be gone.
-        groups: For each photo in a group that was named, the class that it was named as.
+        groups: For each photo in a group that was named or merged, that group's class.
         answers: Each answered photo's class, or `NONE_OF_THESE` or `SKIP`.
         origins: How each of them got it.
         drawn: The check photos that were answered in their turn.
     """
 
     classes: dict[int, str] = dataclasses.field(default_factory=dict)
-    first_names: dict[int, str] = dataclasses.field(default_factory=dict)
+    first_names: dict[int, tuple[str, ...]] = dataclasses.field(default_factory=dict)
     added_by: dict[int, int] = dataclasses.field(default_factory=dict)
     heirs: dict[int, int] = dataclasses.field(default_factory=dict)
     once_named: dict[str, int] = dataclasses.field(default_factory=dict)
@@ -61,7 +62,7 @@ class Decisions:
     def add_class(self, number: int, name: str, action: int) -> None:
         """Applies the making of a class."""
         self.classes[number] = name
-        self.first_names[number] = name
+        self.first_names[number] = (name,)
         self.added_by[number] = action
         self.once_named[name_key(name)] = number
 
@@ -73,7 +74,10 @@ class Decisions:
             self.classes[number] = name
             self.once_named[name_key(name)] = number
             return
-        del self.classes[number], self.first_names[number], self.added_by[number]
+        del self.classes[number], self.added_by[number]
+        names = self.first_names.pop(number)
+        if heir in self.first_names:
+            self.first_names[heir] += names
         if heir is not None:
             earlier = [merged for merged, into in self.heirs.items() if into == number]
             self.heirs |= dict.fromkeys([*earlier, number], heir)

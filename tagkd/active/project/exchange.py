@@ -20,16 +20,18 @@ from tagkd.core import files, spreadsheets
 from tagkd.core.console import log, printable
 from tagkd.core.errors import some
 
+AT_EXPORT = "label_at_export"  # By this column, an import sees which labels were edited.
 Rows = Iterator[Sequence[Any]]  # The header first. A file's name is in the first column.
 
 
 def _labels(project: Project) -> Rows:
-    yield "file_name", "label", "labelled_by", "how", "in_folder"
+    yield "file_name", "label", "labelled_by", "how", "in_folder", AT_EXPORT
     paths, decisions = project.store.paths(), project.decisions
     for photo, answer in decisions.answers.items():
         if answer != SKIP:
             how, present = decisions.origins[photo].source, str(photo in project.indices).lower()
-            yield paths[photo], decisions.name_of(answer), "person", how, present
+            name = decisions.name_of(answer)
+            yield paths[photo], name, "person", how, present, name
 
 
 def _every_label(project: Project) -> dict[int, Exported]:
@@ -52,10 +54,9 @@ def _author(row: Exported) -> str:
 
 def _predictions(project: Project) -> Rows:
     rows = _every_label(project)
-    project.store.remember_export(rows)
-    yield "file_name", "label", "labelled_by", "probability"
+    yield "file_name", "label", "labelled_by", "probability", AT_EXPORT
     for photo, row in zip(project.library.photos, rows.values(), strict=True):
-        yield photo.id, row.label, _author(row), row.probability
+        yield photo.id, row.label, _author(row), row.probability, row.label
 
 
 def _metadata(project: Project) -> Rows:
@@ -84,7 +85,8 @@ def _as_workbook(rows: Rows) -> bytes:
     sheet = workbook.create_sheet("photos")
     sheet.freeze_panes = "A2"
     sheet.column_dimensions["A"].width = 40
-    sheet.column_dimensions["B"].width = 24
+    for column in "BCDEF":
+        sheet.column_dimensions[column].width = 18
 
     def cell(value: Any) -> Any:
         if not isinstance(value, str):

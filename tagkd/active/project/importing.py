@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import decimal
 import functools
 import os
 import unicodedata
@@ -9,6 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import IO, NamedTuple
 
 from tagkd.active.project.decisions import SKIP
+from tagkd.active.project.exchange import AT_EXPORT
 from tagkd.active.project.project import Project
 from tagkd.active.project.store import Exported
 from tagkd.core import spreadsheets
@@ -20,7 +22,8 @@ from tagkd.data.tables import cells, columns, formats
 from tagkd.media.paths import Finder
 
 _OUR_COLUMNS = ("labelledby", "infolder", "probability")
-_SAME_TABLE = 0.9  # The share of its probabilities by which an export is recognised.
+_SAME_TABLE = 0.9  # The share of its probabilities by which an older export is recognised.
+_ADVICE = {"encoding": "", "sheet": "a copy of the workbook that has no other"}
 
 
 class ImportedRow(NamedTuple):
@@ -32,23 +35,43 @@ class ImportedRow(NamedTuple):
     labelled_by: str
     in_folder: str
     probability: str
+    at_export: str | None  # The label that was exported. None if that is not known.
+
+    @property
+    def is_edited(self) -> bool:
+        """Whether its label is known to have changed since the export."""
+        return self.at_export is not None and name_key(self.at_export) != name_key(self.label)
 
 
 def _rows(file: IO[bytes], name: str) -> Iterator[ImportedRow]:
-    advice = "a plain UTF-8 table, with the header file_name,label"
-    context = dataclasses.replace(ReadContext.of(None), advice=lambda option: advice)
+    def advice(option: str) -> str:
+        return _ADVICE.get(option, "a plain header, file_name,label")
+
+    context = dataclasses.replace(ReadContext.of(None), advice=advice)
     with formats.open_table(file, name, context) as table:
         header = table.header or []
         context = context.with_options(id_column=columns.file_column(header))
         ids, labels = (columns.find(header, role, name, context) for role in ("id", "label"))
         require(ids and labels, f"{name} needs the columns file_name and label")
         names = [columns.simplify(x) for x in header]
-        ours = [names.index(x) if x in names else len(header) for x in _OUR_COLUMNS]
         for number, row in table.rows():
-            require(len(row) <= len(header), f"{table.origin(number)}: more cells than columns")
-            wanted = (ids[0], labels[0], *ours)
-            texts = (cells.text(row[at] if at < len(row) else None) for at in wanted)
-            yield ImportedRow(table.origin(number), *map(spreadsheets.plain_cell, texts))
+            texts = [spreadsheets.plain_cell(cells.text(cell)) for cell in row]
+            texts += [""] * (len(header) + 1 - len(texts))
+            named = dict(zip(names, texts, strict=False))
+            ours = (named.get(column, "") for column in _OUR_COLUMNS)
+            at_export = named.get(columns.simplify(AT_EXPORT))
+            found = ImportedRow(
+                table.origin(number), texts[ids[0]], texts[labels[0]], *ours, at_export
+            )
+            # A further cell is a note, unless a delimiter in a name may have moved the cells.
+            is_aligned = table.unit == "row" or found.labelled_by.casefold() in ("person", "model")
+            require(
+                is_aligned or not texts[len(header)],
+                f"{found.origin}: more cells than columns; put quotes around a name that holds "
+                "the delimiter, or give the column of notes a header",
+            )
+            if found.path or found.label:
+                yield found
 
 
 def _photo_finder(project: Project) -> Callable[[ImportedRow], int | None]:
@@ -72,94 +95,119 @@ def _photo_finder(project: Project) -> Callable[[ImportedRow], int | None]:
     return find
 
 
-def _probability(text: str) -> float | None:
+def _is_rounding_of(text: str, probability: float | None) -> bool:
     try:
-        return round(float(text.replace(",", ".")), 4)
-    except ValueError:
-        return None
+        shown = decimal.Decimal(text.replace(",", ".").removesuffix("%"))
+    except decimal.InvalidOperation:
+        return False
+    exact = decimal.Decimal(str(probability or 0)) * (100 if text.endswith("%") else 1)
+    last_digit = decimal.Decimal(1).scaleb(-len(str(shown).partition(".")[2]))
+    return shown.is_finite() and 2 * abs(shown - exact) <= last_digit
 
 
-def _source_of(project: Project, rows: Sequence[tuple[int, ImportedRow]]) -> Mapping[int, Exported]:
-    """The export that a table was before it was edited, or nothing if it is none of ours."""
-    given = {photo: _probability(row.probability) for photo, row in rows if row.probability}
-    if not given:
-        return {}
+def _with_stored_export(
+    project: Project, rows: Sequence[tuple[int, ImportedRow]]
+) -> Sequence[tuple[int, ImportedRow]]:
+    """A table of an earlier release is known by its probabilities, and the store has its labels."""
+    given = {photo: row.probability for photo, row in rows if row.probability}
+    if not given or rows[0][1].at_export is not None:
+        return rows
 
     def agreement(export: Mapping[int, Exported]) -> int:
-        return sum(x in export and export[x].probability == value for x, value in given.items())
+        return sum(x in export and _is_rounding_of(given[x], export[x].probability) for x in given)
 
     best = max(project.store.exports(), key=agreement, default={})
-    return best if agreement(best) >= _SAME_TABLE * len(given) else {}
+    if agreement(best) < _SAME_TABLE * len(given):
+        return rows
+    return [(x, row._replace(at_export=best[x].label) if x in best else row) for x, row in rows]
 
 
-def _labels_of(
-    rows: Sequence[tuple[int, ImportedRow]],
-    source: Mapping[int, Exported],
-    counts: collections.Counter[str],
-) -> dict[int, str]:
-    """The labels that a person gave, which a model's row is once its label has been edited."""
-    labels: dict[int, str] = {}
+def _one_for_each_photo(rows: Sequence[tuple[int, ImportedRow]]) -> dict[int, ImportedRow]:
+    """Rows of one photo must agree."""
+    by_photo: dict[int, ImportedRow] = {}
     for photo, row in rows:
-        is_edited = photo in source and name_key(source[photo].label) != name_key(row.label)
-        if not row.label:
-            counts["have no label"] += 1
-        elif row.labelled_by.casefold() == "model" and not is_edited:
-            counts["are a model's predictions, not labels"] += 1
-        else:
-            first = labels.setdefault(photo, row.label)
-            require(
-                name_key(first) == name_key(row.label),
-                f"{row.origin}: {row.path!r} has two labels, {first!r} and {row.label!r}",
-            )
-    return labels
+        first = by_photo.setdefault(photo, row).label
+        require(
+            name_key(first) == name_key(row.label),
+            f"{row.origin}: {row.path!r} has two labels, {first!r} and {row.label!r}",
+        )
+    return by_photo
+
+
+def _is_a_guess(row: ImportedRow) -> bool:
+    return row.labelled_by.casefold() == "model" and not row.is_edited
+
+
+def _warn_of_unseen_edits(
+    project: Project, rows: Sequence[tuple[int, ImportedRow]], name: str
+) -> None:
+    if any(_is_a_guess(row) and row.at_export is None for _, row in rows):
+        log.warning(
+            "%s has no column %s, so edits in a model's rows cannot be seen. "
+            "To import such a row, set its labelled_by to person",
+            *(name, AT_EXPORT),
+        )
+    decisions = project.decisions
+    changed_back = [
+        row.path
+        for photo, row in rows
+        if row.at_export and not row.is_edited and _was_imported(project, photo)
+        if decisions.answers[photo] != decisions.meaning_of(row.label)
+    ]
+    report_count(
+        f"{name}: rows that are as they were exported, and so do not replace the label of a later "
+        f"import; if you changed them back, empty their {AT_EXPORT}",
+        changed_back,
+    )
+
+
+def _was_imported(project: Project, photo: int) -> bool:
+    origin = project.decisions.origins.get(photo)
+    return origin is not None and origin.source == "imported"
 
 
 def import_labels(project: Project, file: IO[bytes], name: str, only_once: bool = False) -> str:
     """Adds the labels in a table, and says what became of its rows.
 
-    An answer is replaced only if it was exported, was edited in that table, and still stands.
+    Only an edited row replaces an answer: the one that was exported, or that of another import.
     With `only_once`, no label is imported a second time, even if it was undone or cleared.
     """
     find = _photo_finder(project)
-    rows, absent = [], []
+    found, absent = [], []
     for row in _rows(file, name):
         if photo := find(row):
-            rows.append((photo, row))
+            found.append((photo, row))
         else:
             absent.append(row.path)
-    require(rows or not absent, f"{name} names no photo in the folder: {some(absent)}")
+    require(found or not absent, f"{name} names no photo in the folder: {some(absent)}")
     report_count(f"{name}: rows whose photos are not in the folder", absent)
-    source = _source_of(project, rows)
-    if not source and any(row.labelled_by.casefold() == "model" for _, row in rows):
-        log.warning(
-            "%s is no recent table of this project's predictions, so edits in a model's rows "
-            "cannot be seen. To import such a row, set its labelled_by to person",
-            name,
-        )
+    rows = _with_stored_export(project, found)
+    _warn_of_unseen_edits(project, rows, name)
     earlier = set()
     if only_once:
         earlier = {(photo, name_key(label)) for photo, label in project.store.ever_imported()}
     meaning_of = functools.cache(project.decisions.meaning_of)
-    counts: collections.Counter[str] = collections.Counter()
+    counts = collections.Counter(
+        "are a model's predictions, not labels" if row.label else "have no label"
+        for _, row in rows
+        if not row.label or _is_a_guess(row)
+    )
+    labelled = [(photo, row) for photo, row in rows if row.label and not _is_a_guess(row)]
     new = {}
-    for photo, label in _labels_of(rows, source, counts).items():
+    for photo, row in _one_for_each_photo(labelled).items():
         answer = project.decisions.answers.get(photo, SKIP)
-        if answer == meaning_of(label):
+        was_exported = row.labelled_by.casefold() == "person" and answer == meaning_of(
+            row.at_export or ""
+        )
+        if answer == meaning_of(row.label):
             counts["were here already"] += 1
-        elif (photo, name_key(label)) in earlier:
+        elif (photo, name_key(row.label)) in earlier:
             counts["were imported before, and have been undone or changed since"] += 1
-        elif answer == SKIP or (
-            photo in source and _is_exported(source[photo], answer, meaning_of)
-        ):
-            new[photo] = label
+        elif answer == SKIP or (row.is_edited and (was_exported or _was_imported(project, photo))):
+            new[photo] = row.label
         else:
             counts["differ from answers here, which stay"] += 1
     if new:
         project.import_labels(new, name)
     notes = [f"{count:,} {what}" for what, count in counts.items()]
     return "; ".join([f"{len(new):,} labels imported from {name}", *notes])
-
-
-def _is_exported(row: Exported, answer: int, meaning_of: Callable[[str], int | None]) -> bool:
-    """Whether an export showed this answer as the person's."""
-    return row.probability is None and meaning_of(row.label) == answer

@@ -8,6 +8,8 @@ import functools
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+import numpy as np
+
 from tagkd.active.project import matching, questions
 from tagkd.active.project.advisor import Advisor
 from tagkd.active.project.decisions import CLEARED, NONE_OF_THESE, SKIP, Origin, clean_name
@@ -166,6 +168,8 @@ class Project:
         if photo := self.store.question_of(action.id):
             self.questions.put_first(photo)
         self._catch_up()
+        if photo:
+            self.refitter.wait()  # Else its suggestion would be the answer that was taken back.
         return f"took back {action.about}"
 
     def redo(self, expected: int | None = None) -> str:
@@ -208,12 +212,25 @@ class Project:
         return f"renamed “{before}” to “{name}”"
 
     def merge_classes(self, number: int, heir: int) -> str:
-        """Gives a class's labels and named groups to `heir`, and ends it."""
+        """Gives a class's labels, names and groups to `heir`, and ends it."""
         both = f"“{self._name_of_class(number)}” into “{self._name_of_class(heir)}”"
         require(number != heir, "a class cannot be merged into itself")
+        # One prototype for two kinds of photo would lean to the one with more labels. So the photos
+        # that either class has now become a group, as if the person had named it.
+        groups = dict.fromkeys(self._surely_in([number, heir]), heir) | dict(self.decisions.groups)
         with self._action("merged", f"the merging of {both}") as action:
+            self.store.add_members(action, groups)
             self.store.end_class(action, number, heir)
         return f"merged {both}"
+
+    def _surely_in(self, classes: Sequence[int]) -> list[int]:
+        """The photos that the learner gives to one of `classes`, more than to all else."""
+        self.refitter.wait()
+        found = self.refitter.estimates
+        if found is None:
+            return []
+        is_in = np.isin(found.predictions, classes) & (found.confidence > 0.5) & found.has_opinion
+        return [photo for photo, index in self.indices.items() if is_in[index]]
 
     def remove_class(self, number: int) -> str:
         """Removes a class that has no labels."""
@@ -237,7 +254,7 @@ class Project:
         with self._action("named", "the naming of the groups") as action:
             numbers = self._class_ids(action, (name for _, name in named))
             for (concept, _), number in zip(named, numbers, strict=True):
-                self.store.add_members(action, concept.members, number)
+                self.store.add_members(action, dict.fromkeys(concept.members, number))
         return f"named {len(named)} of {len(concepts)} groups; Undo goes back to them"
 
     def import_labels(self, labels: Mapping[int, str], table: str) -> None:

@@ -19,7 +19,7 @@ CHANGE_WINDOW = 10  # Labels.
 class LabelSnapshot(NamedTuple):
     """What a learner is to know. Nothing in it is changed later, so any thread may read it."""
 
-    names: Mapping[int, str]  # The first names of the classes, so that a rename changes nothing.
+    names: Mapping[int, tuple[str, ...]]  # The first names, so that a rename changes nothing.
     groups: Mapping[int, int]
     heirs: Mapping[int, int]
     answers: Mapping[int, int]
@@ -33,7 +33,7 @@ class LabelSnapshot(NamedTuple):
         names = dict(decisions.first_names)
         # "None of these" is a class once a label teaches it, or beside a single class.
         if len(names) == 1 or NONE_OF_THESE in answers.values():
-            names[NONE_OF_THESE] = NONE_NAME
+            names[NONE_OF_THESE] = (NONE_NAME,)
         return cls(names, decisions.groups, dict(decisions.heirs), answers)
 
     def has_classes_of(self, other: "LabelSnapshot") -> bool:
@@ -66,13 +66,15 @@ class AdvisorUpdater:
         """The advisor, once it knows `snapshot`, and may choose the photos `unasked` again."""
         known = self._known
         self._known = None  # After a failure on the way, the next call starts afresh.
+        shown = {number: names[0] for number, names in snapshot.names.items()}
         if known is None:
-            advisor = Advisor(self._pool, self._features, snapshot.names, snapshot.current_groups())
+            groups = snapshot.current_groups()
+            advisor = Advisor(self._pool, self._features, shown, groups, snapshot.names)
             changes: Mapping[int, int | None] = snapshot.answers
         else:
             advisor, before = known
             if not snapshot.has_classes_of(before):
-                advisor.set_classes(snapshot.names, snapshot.current_groups())
+                advisor.set_classes(shown, snapshot.current_groups(), snapshot.names)
             changes = snapshot.changes_since(before)
         advisor.learn({**dict.fromkeys(unasked), **changes})
         self._known = (advisor, snapshot)
@@ -95,6 +97,7 @@ class Estimates(NamedTuple):
     useful: list[int]  # Photos to ask about, the most useful first.
     lookalikes: Mapping[int, list[int]]  # By class: those called "none of these" that look like it.
     change: Change | None
+    answered: Collection[int]  # The photos whose answers it has learnt from.
 
 
 class _PastFit(NamedTuple):
@@ -148,7 +151,7 @@ class Refitter:
     def _rehearse(self) -> None:
         """A failure here is not told, because the first real snapshot will meet it again."""
         advisor = self._updater.follow(
-            LabelSnapshot({1: "photo", NONE_OF_THESE: NONE_NAME}, {}, {}, {})
+            LabelSnapshot({1: ("photo",), NONE_OF_THESE: (NONE_NAME,)}, {}, {}, {})
         )
         self._chosen.update(advisor.ask(AHEAD))
 
@@ -182,8 +185,10 @@ class Refitter:
         predictions = advisor.predictions()
         change = self._change(snapshot, predictions)
         self._snapshot = snapshot
-        has_opinion = np.ptp(advisor.logits(), axis=1) > 1e-4
-        return Estimates(predictions, advisor.confidence(), has_opinion, useful, lookalikes, change)
+        # While one class takes every photo, to suggest it would only mislead.
+        has_opinion = (np.ptp(advisor.logits(), axis=1) > 1e-4) & (np.ptp(predictions) > 0)
+        confidence, answered = advisor.confidence(), snapshot.answers
+        return Estimates(predictions, confidence, has_opinion, useful, lookalikes, change, answered)
 
     def _lookalikes(self, advisor: Advisor, job: _Refit) -> dict[int, list[int]]:
         """Finding them may cost a refit, so those of a class are kept until it gets a label."""

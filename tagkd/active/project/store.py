@@ -15,7 +15,6 @@ from tagkd.core.errors import require
 
 _CHECK_SHARE = 0.1
 _MOST_CHECKS = 200
-_EXPORTS_KEPT = 10
 
 # The column `look` is a sample of a photo's features, and its draw is uniform from 0 to 1.
 _PHOTOS = (
@@ -29,7 +28,7 @@ _NEW_IN_FORMAT_2 = (
     " class INTEGER REFERENCES classes, name TEXT, heir INTEGER REFERENCES classes)",
     "CREATE TABLE members (action INTEGER REFERENCES actions, photo INTEGER REFERENCES photos,"
     " class INTEGER REFERENCES classes, PRIMARY KEY (action, photo))",
-    # What tables of predictions said, by which an import sees the rows that were edited since.
+    # What the tables of format 2 said. They lack the column by which an import sees their edits.
     "CREATE TABLE exports (id INTEGER PRIMARY KEY, content BLOB NOT NULL)",
 )
 _NEW_IN_FORMAT_3 = ("ALTER TABLE photos ADD COLUMN picture TEXT NOT NULL DEFAULT ''",)
@@ -181,9 +180,9 @@ class LabelStore(Database):
         """Removes a class, or merges it into `heir`."""
         self._insert("INSERT INTO class_changes VALUES (?, ?, NULL, ?)", action, number, heir)
 
-    def add_members(self, action: int, photos: Sequence[int], number: int) -> None:
-        """Stores that a group of photos was named as a class."""
-        rows = ((action, photo, number) for photo in photos)
+    def add_members(self, action: int, groups: Mapping[int, int]) -> None:
+        """Stores the class of each photo in a group. Only the last action's groups count."""
+        rows = ((action, photo, number) for photo, number in groups.items())
         self._write_all("INSERT INTO members VALUES (?, ?, ?)", rows)
 
     def add_answers(self, action: int, answers: Mapping[int, int]) -> None:
@@ -209,17 +208,8 @@ class LabelStore(Database):
             NONE_NAME,
         )
 
-    def remember_export(self, rows: Mapping[int, Exported]) -> None:
-        """Keeps a table of predictions, by photo, with the few before it."""
-        content = zlib.compress(json.dumps(rows).encode())
-        with self.transaction():
-            self._rows("DELETE FROM exports WHERE content = ?", content)
-            self._insert("INSERT INTO exports (content) VALUES (?)", content)
-            newest = "SELECT id FROM exports ORDER BY id DESC LIMIT ?"
-            self._rows(f"DELETE FROM exports WHERE id NOT IN ({newest})", _EXPORTS_KEPT)
-
     def exports(self) -> Iterator[dict[int, Exported]]:
-        """Those tables, the newest first."""
+        """The last tables of predictions that an earlier release exported, the newest first."""
         for (content,) in self._rows("SELECT content FROM exports ORDER BY id DESC"):
             rows = json.loads(zlib.decompress(content))
             yield {int(photo): Exported(*row) for photo, row in rows.items()}

@@ -5,7 +5,7 @@ import functools
 from typing import Any
 
 from tagkd.active.methods import catalog, default
-from tagkd.active.settings import ActiveSettings
+from tagkd.active.settings import ActiveSettings, DefaultSettings
 from tagkd.active.simulation.problem import load_problem
 from tagkd.active.simulation.trial import SeedRun, table_points
 from tagkd.core import files
@@ -15,7 +15,7 @@ from tagkd.core.settings import from_config
 from tagkd.reports import active as report
 from tagkd.runs import doubts
 from tagkd.runs.code_digests import users_digest
-from tagkd.runs.folder import Row, Run, check_run, open_run
+from tagkd.runs.folder import Row, Run, check_run, described, open_run
 from tagkd.training import distributed, parallel
 
 
@@ -27,7 +27,7 @@ def run(config: Any, workdir: files.PathLike) -> Row:
         config: A `ActiveSettings`, or a `ConfigDict` or mapping with any of its keys.
         workdir: The run's folder. Every input is checked before anything is written there.
     """
-    settings = from_config(ActiveSettings, config)
+    settings = _keeping_defaults(from_config(ActiveSettings, config), workdir)
     check_methods(settings)
     code = _code_digests(settings)
     stored = dataclasses.replace(
@@ -66,6 +66,14 @@ def run(config: Any, workdir: files.PathLike) -> Row:
         )
         folder.write_report(report.render)
     return results
+
+
+def _keeping_defaults(settings: ActiveSettings, workdir: files.PathLike) -> ActiveSettings:
+    """A run from before `default.smoothing` keeps the defaults of its time, which were others."""
+    stored = (described(workdir) or {"config": {}})["config"].get("default")
+    if not stored or "smoothing" in stored or settings.default != DefaultSettings():
+        return settings
+    return dataclasses.replace(settings, default=from_config(DefaultSettings, stored))
 
 
 def check_methods(settings: ActiveSettings) -> None:

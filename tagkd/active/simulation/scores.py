@@ -1,7 +1,6 @@
 """How good predictions are, on the held-out photos."""
 
 import numpy as np
-import scipy.special
 
 from tagkd.core.calibration import Reliability
 from tagkd.runs.folder import Row
@@ -14,9 +13,9 @@ def of_predictions(predictions: np.ndarray, labels: np.ndarray) -> Row:
     return {"accuracy": float(right.mean()), "balanced_accuracy": float(np.mean(recalls))}
 
 
-def of_logits(logits: np.ndarray, labels: np.ndarray) -> Row:
+def of_probabilities(probabilities: np.ndarray, labels: np.ndarray) -> Row:
     """Those, and the expected calibration error of the likeliest class's probability."""
-    predictions = logits.argmax(axis=1)
-    confidence = scipy.special.softmax(logits.astype(np.float64), axis=1).max(axis=1)
+    predictions = probabilities.argmax(axis=1)
+    confidence = probabilities.max(axis=1).astype(np.float64)
     reliability = Reliability.of_confidence(confidence, predictions == labels)
     return of_predictions(predictions, labels) | {"ece": reliability.expected_calibration_error}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tagkd.active.classifier import ImageClassifier
+from tagkd.active.classifier import ImageClassifier, smoothed
 from tagkd.active.embedding import Embedding
 from tagkd.active.engine import Engine
 from tagkd.active.methods import catalog, semantic
@@ -130,14 +130,16 @@ class SeedRun:
                 logits.append(held_out @ model.weights)
                 point = {
                     "labels": count,
-                    **scores.of_logits(logits[-1], self.truth),
+                    **scores.of_probabilities(smoothed(logits[-1], engine.smoothing()), self.truth),
                     "entropies": figures.entropy_histogram(engine.pool_logits()),
                 }
                 if name == "default":
                     point["trust"] = float(model.trust)
                 points.append(point)
                 bar.update(count - bar.n)
-        classifier = ImageClassifier(self.problem.classes, method.embedding, engine.weights())
+        classifier = ImageClassifier(
+            self.problem.classes, method.embedding, engine.weights(), smoothing=engine.smoothing()
+        )
         return Curve(points, logits, classifier)
 
     def ridge_space(self, penalty: float) -> Row:

@@ -21,7 +21,8 @@ from tagkd.privacy.names import ModelName
 from tagkd.privacy.own_losses import own_loss
 from tagkd.privacy.settings import KdSettings
 from tagkd.runs import doubts, trainings
-from tagkd.runs.folder import Row, Run, open_run, predates_groups
+from tagkd.runs.folder import Row, Run, described, open_run
+from tagkd.runs.upgrade import lacks_groups
 from tagkd.training import parallel
 
 _DATA_PATHS = (
@@ -76,7 +77,7 @@ def _loss_key(settings: KdSettings) -> str:
 def _keeping_splits(settings: KdSettings, workdir: files.PathLike) -> KdSettings:
     """A run that drew its splits photo by photo keeps them, and so do its teachers' students."""
     folders = filter(None, (workdir, settings.distill.teacher_run))
-    if not any(predates_groups(Run(files.absolute(folder))) for folder in folders):
+    if not any(map(lacks_groups, filter(None, map(described, folders)))):
         return settings
     return dataclasses.replace(settings, data=dataclasses.replace(settings.data, grouped=False))
 

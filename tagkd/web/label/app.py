@@ -100,6 +100,19 @@ def create_app(project: Project, access: guards.Access) -> flask.Flask:
         with turn:
             return views.grid(project, number, max(0, flask.request.args.get("start", 0, int)))
 
+    @app.get("/api/grid/mistakes")
+    def mistakes() -> View:
+        with turn:
+            return views.mistakes(project, max(0, flask.request.args.get("start", 0, int)))
+
+    @app.post("/api/guesses")
+    def guesses() -> View:
+        photos = field("photos", list)
+        require(all(isinstance(x, int) for x in photos), "photos must be numbers")
+        project.refitter.wait()
+        with turn:
+            return views.guesses(project, photos)
+
     @app.get("/api/concepts")
     def concepts() -> View:
         count = flask.request.args.get("count", project.discovery.default_count, int)

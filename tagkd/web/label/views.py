@@ -2,6 +2,7 @@
 
 import collections
 import itertools
+from collections.abc import Sequence
 
 import numpy as np
 import scipy.stats
@@ -60,7 +61,8 @@ def _question(project: Project, number: int) -> View:
     exists = predicted in (*project.decisions.classes, NONE_OF_THESE)  # Estimates may be old.
     # A suggestion could sway the answer that the classifier is judged by. And of a photo that is
     # asked about again, the classifier only repeats what it was told.
-    is_fair = not is_check and number not in project.decisions.answers
+    is_told = number in project.decisions.answers or number in estimates.answered
+    is_fair = not is_check and not is_told
     suggested = predicted if is_fair and exists and estimates.has_opinion[index] else None
     return photo(project, number) | {"check": is_check, "suggested": suggested}
 
@@ -123,6 +125,23 @@ def grid(project: Project, number: int, start: int) -> View:
     order = indices[np.lexsort((project.estimates().confidence[indices], labelled))]
     page = [photo(project, ids[index]) for index in order[start : start + GRID_PAGE]]
     return {"total": len(order), "photos": page}
+
+
+def guesses(project: Project, photos: Sequence[int]) -> View:
+    """The predicted class of each of `photos`, which a page shows already."""
+    predictions = project.estimates().predictions
+    return {str(x): int(predictions[project.indices[x]]) for x in photos if x in project.indices}
+
+
+def mistakes(project: Project, start: int) -> View:
+    """A page of the photos whose label or tags are likeliest to be wrong, each photo once."""
+    by_photo: dict[int, View] = {}
+    for found in project.final_advisor().mistakes():
+        about = {"source": found.source, "given": found.given, "likely": found.likely}
+        by_photo.setdefault(found.photo, about)
+    page = itertools.islice(by_photo.items(), start, start + GRID_PAGE)
+    photos = [photo(project, number) | {"mistake": about} for number, about in page]
+    return {"total": len(by_photo), "photos": photos}
 
 
 def concepts(project: Project, count: int) -> View:

@@ -118,6 +118,11 @@ document.addEventListener("keydown", (event) => {
   if (event.repeat && event.key === "Enter") event.preventDefault();
 });
 
+// The second click of a double click would send a form again, with whatever it holds by then.
+document.addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.closest("button")?.form) event.preventDefault();
+});
+
 // A click handler for a button that moves on. The second click of a double click does nothing,
 // and the button gives up the focus, so that Enter means what the page says.
 export function once(action) {

@@ -3,7 +3,6 @@
 import jax
 import numpy as np
 import pytest
-from scipy.special import softmax
 
 from tagkd.active.learner import Learner
 from tagkd.active.pool import Pool
@@ -71,7 +70,7 @@ def test_a_named_group_outweighs_any_name(names):
 def test_a_rename_changes_only_the_name():
     advisor = Advisor(pool(), FEATURES, named(), {})
     before = advisor.logits()
-    advisor.set_classes(named(dog="Rex"), {}, names=named())
+    advisor.set_classes(named(dog="Rex"), {}, names={x: (own,) for x, own in named().items()})
     np.testing.assert_array_equal(advisor.logits(), before)
     new_dogs = FEATURES[POOL:][TRUTH[POOL:] == DOG]
     assert advisor.classifier("", 0).predict(new_dogs) == ["Rex"] * 8
@@ -88,10 +87,10 @@ def test_a_personal_name_beside_none_of_these_learns_from_its_labels():
         found(advisor, TRAIN) > 0.9
         and np.mean(advisor.predictions(photos(BOAT)) == NONE_OF_THESE) > 0.9
     )
-    before = advisor.logits().copy()
+    before = advisor.classifier("", 0).probabilities(FEATURES)
     assert advisor.lookalikes(TRAIN) == [photos(TRAIN)[-1]]
     saved = advisor.classifier("", 0).probabilities(FEATURES)
-    np.testing.assert_allclose(saved, softmax(before, axis=1), atol=1e-5)  # Asking changed nothing.
+    np.testing.assert_allclose(saved, before, atol=1e-5)  # Asking changed nothing.
 
 
 def test_one_none_of_these_empties_no_class_with_a_foreign_name():
@@ -151,3 +150,35 @@ def test_a_new_class_a_group_and_the_first_rejection_compile_nothing(caplog):
         assert "Compiling" not in caplog.text
         advisor.set_classes({number: f"class {number}" for number in range(1, 34)}, {})
         assert "Compiling" in caplog.text and advisor.logits().shape == (200, 33)
+
+
+@pytest.mark.parametrize("more", [{}, {"tagged": False}, {"tagged": False, "texts": texts}])
+@pytest.mark.parametrize("name", ["bird", "Max"])
+def test_a_class_that_nothing_fits_takes_no_photos_until_it_has_a_label(more, name):
+    advisor = Advisor(pool(**more), FEATURES, named() | {9: name}, {})
+    advisor.learn({photo: int(TRUTH[photo]) for photo in range(10)})
+    assert 9 not in advisor.predictions()
+    assert name not in advisor.classifier("", 0).predict(10 * RNG.normal(size=(200, 24)))
+    advisor.learn(dict.fromkeys(photos(BOAT)[:2], 9))
+    assert 9 in advisor.predictions()
+
+
+@pytest.mark.parametrize("more", [{}, {"tagged": False, "texts": texts}])
+def test_the_name_of_a_merged_class_speaks_for_its_heir(more):
+    classes = {number: name for number, name in named().items() if number != TRAIN}
+    advisor = Advisor(pool(**more), FEATURES, classes, {}, names={DOG: ("dog", "train")})
+    assert np.mean(advisor.predictions(photos(TRAIN) + photos(DOG)) == DOG) > 0.85
+
+
+def test_wrong_tags_and_a_wrong_label_are_listed_and_nothing_else():
+    tags = [[THINGS[thing - 1]] for thing in TRUTH[:POOL]]
+    tags[2], tags[3], tags[9] = ["boat"], ["flower", "train"], []  # The second is of both.
+    learner = Learner(Pool.create(map(str, range(POOL)), FEATURES[:POOL], tags, vectors), THINGS)
+    assert [x[:4] for x in learner.mistakes()] == [("2", "tags", "boat", "train")]
+    learner.tell({"9": "dog", "7": "train"})
+    assert {x[:4] for x in learner.mistakes()} == {
+        ("2", "tags", "boat", "train"),
+        ("9", "label", "dog", "boat"),
+    }
+    chances = [x.chance for x in learner.mistakes(least_chance=0)]
+    assert len(chances) > 100 and chances == sorted(chances, reverse=True)

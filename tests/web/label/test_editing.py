@@ -14,7 +14,7 @@ from tagkd.active.project.settings import LabelSettings
 from tagkd.active.project.store import LabelStore
 from tagkd.web.label import server
 from tests.helpers import FIXTURES
-from tests.web.label.conftest import IDS, Page, colour_of, opened
+from tests.web.label.conftest import IDS, Page, colour_of, colour_photo, opened
 
 
 def names(state):
@@ -60,6 +60,34 @@ def test_rejected_photos_that_look_like_a_new_class_are_asked_again_once(folder)
             page.post("answer", photo=photo["id"], answer=SKIP)
         assert sorted(again) == blue[:3]
         assert page.state["none"]["labelled"] == 6  # A skip has cost none of them its label.
+
+
+def test_a_merge_keeps_the_photos_of_a_class_with_one_label(tmp_path):
+    for number in range(60):
+        colour = list(IDS)[number % 3]
+        colour_photo(tmp_path / f"photos/{number} {colour}.jpg", colour, number)
+    with opened(tmp_path / "photos", classes=("q1", "q2", "q3")) as page:
+        ids = dict(zip(page.project.indices, page.project.library.photos, strict=True))
+        free = [x for x in ids if x not in page.project.checks]
+        for (name, number), count in zip(IDS.items(), (1, 9, 3), strict=True):
+            for photo in [x for x in free if colour_of(ids[x].id) == name][:count]:
+                page.post("answer", photo=photo, answer=number)
+        before = [row["label"] for row in page.table("predictions.csv")]
+        page.post("merge_classes", id=1, into=2)
+        after = [row["label"] for row in page.table("predictions.csv")]
+        assert before.count("q1") > 15 and after == [x.replace("q1", "q2") for x in before]
+        page.post("undo")
+        assert [row["label"] for row in page.table("predictions.csv")] == before
+
+
+def test_an_answer_that_is_undone_is_not_suggested(folder):
+    with opened(folder) as page:
+        photo = page.state["queue"][0]
+        wrong = photo["suggested"] % 3 + 1
+        page.post("answer", photo=photo["id"], answer=wrong)
+        page.project.refitter.wait()
+        page.project.estimates().predictions[:] = wrong  # As it is among few photos.
+        assert page.post("undo")["queue"][0] == photo
 
 
 def test_every_kind_of_action_is_undone_in_turn(page):
@@ -155,7 +183,7 @@ def test_a_store_of_the_release_is_upgraded_whole(released, tmp_path):
     with contextlib.closing(LabelStore(released)) as store:
         decisions = store.decisions()
         assert decisions.classes == {1: "one", 2: "zwei, größer", 3: "three"}
-        assert decisions.first_names[2] == "two" and decisions.groups == hints != {}
+        assert decisions.first_names[2] == ("two",) and decisions.groups == hints != {}
         assert decisions.answers == {20: 1, 8: 2, 13: 3, 11: NONE_OF_THESE, 24: SKIP, 14: 1}
         assert store.undo().about == f"the answer for {store.paths()[14]}"
     LabelStore(tmp_path / "new").close()

@@ -1,5 +1,6 @@
 """Tables and classifiers that leave a project, and tables that come back."""
 
+import contextlib
 import csv
 import io
 import json
@@ -7,9 +8,11 @@ import os
 import re
 import shlex
 import shutil
+import sqlite3
 import subprocess
 import sys
 import unicodedata
+import zlib
 
 import openpyxl
 import pytest
@@ -50,9 +53,59 @@ def test_edits_in_predictions_are_imported_though_the_model_has_moved_on(folder)
             guess["file_name"]: "teal",
         }
     with opened(folder, classes=("green", "red"), work="second") as page:
-        page.table("predictions.csv")
         found = page.upload(as_csv(rows))  # Another model's guesses must not pass for edits.
-        assert found["labelled"] == 2 and "set its labelled_by to person" in found["warnings"][0]
+        assert found["labelled"] == 3 and not found["warnings"]
+        found = page.upload(as_csv([dict(list(row.items())[:4]) for row in rows]))
+        assert "set its labelled_by to person" in found["warnings"][0]
+
+
+def saved_by_libreoffice(workbook, folder, suffix):
+    workbook.save(folder / "edited.xlsx")
+    profile = f"-env:UserInstallation={(folder / 'profile').as_uri()}"
+    output = ["--convert-to", suffix, "--outdir", folder / "saved", folder / "edited.xlsx"]
+    subprocess.run(["soffice", profile, "--headless", *output], check=True, capture_output=True)
+    return (folder / f"saved/edited.{suffix}").read_bytes()
+
+
+@pytest.mark.skipif(not shutil.which("soffice"), reason="needs LibreOffice")
+def test_a_workbook_is_edited_twice_with_rounding_and_notes(page, tmp_path):
+    def labels():
+        return [row["label"] for row in page.table("labels.csv")]
+
+    workbook = openpyxl.load_workbook(io.BytesIO(page.client.get("/export/predictions.xlsx").data))
+    sheet = workbook.active
+    for (cell,) in sheet["D2:D61"]:
+        cell.value, cell.number_format = round(cell.value, 1), "0%"
+    sheet["B2"], sheet["F3"], sheet["H70"] = "teal", "ask about this one", "done on Monday"
+    assert not page.upload(saved_by_libreoffice(workbook, tmp_path, "xlsx"))["warnings"]
+    assert labels() == ["teal"]
+    sheet["B2"], sheet["B4"] = "cyan", "teal"
+    assert not page.upload(saved_by_libreoffice(workbook, tmp_path, "csv"))["warnings"]
+    assert labels() == ["cyan", "teal"]
+
+
+def test_a_row_that_is_changed_back_is_named_and_a_moved_cell_is_refused(page):
+    rows = page.table("predictions.csv")
+    page.upload(as_csv([rows[0] | {"label": "teal"}, *rows[1:]]))
+    assert "empty their label_at_export" in page.upload(as_csv(rows))["warnings"][0]
+    assert "1 labels imported" in page.upload(as_csv([rows[0] | {"label_at_export": ""}]))["note"]
+    assert "more cells than columns" in page.upload("file_name,label\na.jpg,cats, big\n")["error"]
+
+
+def test_a_table_of_the_release_is_known_by_its_rounded_probabilities(page):
+    rows = page.table("predictions.csv")
+    stored = {
+        x: (y["label"], float(y["probability"]))
+        for x, y in zip(page.project.indices, rows, strict=True)
+    }
+    content = zlib.compress(json.dumps(stored).encode())
+    with contextlib.closing(sqlite3.connect(page.project.store.path)) as database, database:
+        database.execute("INSERT INTO exports (content) VALUES (?)", [content])
+    for row in rows:
+        row["probability"] = f"{float(row['probability']):.2f}".replace(".", ",")
+        del row["label_at_export"]
+    rows[0]["label"] = "teal"
+    assert "1 labels imported" in page.upload(as_csv(rows))["note"]
 
 
 @pytest.mark.parametrize(("on_disk", "in_table"), [("NFD", "NFC"), ("NFC", "NFD")])
@@ -80,6 +133,7 @@ def test_accents_survive_every_way_out_and_in(tmp_path, on_disk, in_table):
         assert page.upload(edited.getvalue())["classes"][2]["name"] == "Über"
         found = page.upload("file_name,label\nc.jpg,Über\n".encode("cp1252"))
         assert "1252" in found["warnings"][0]
+        assert found["warnings"][0].endswith("If that is wrong, save the file as UTF-8")
 
 
 def test_the_saved_classifier_learns_from_check_photos_and_its_command_is_quoted(folder):

@@ -177,6 +177,49 @@ def test_a_second_name_is_not_taken_for_answers(person):
     assert person.classes()[3:] == [MARKUP] and person.stored() == []
 
 
+def test_a_class_key_after_add_makes_no_class(person):
+    person.start()
+    person.click("#new-class")
+    person.type("teal", Keys.ENTER, "2019 trip", Keys.ENTER, "4", Keys.ENTER)
+    assert person.classes()[3:] == ["teal", "2019 trip"] and "nothing was done" in person.text(
+        "#error"
+    )
+    person.type("4")
+    person.click("#new-class")
+    person.type("7")
+    person.click("#add-form button")
+    person.type("6")
+    assert person.classes()[5:] == ["7"] and person.stored() == [4, 6]
+
+
+def test_a_double_click_merges_once(person):
+    person.start(view="progress")
+    person.until(lambda: person.all(".verdict"))
+    Select(person.find("#heir")).select_by_visible_text("green")
+    webdriver.ActionChains(person.browser).double_click(person.find("#merge-form button")).perform()
+    person.until()
+    assert person.classes() == ["green", "blue"] and not person.text("#error")
+
+
+def test_guesses_follow_a_correction_and_mistakes_are_listed(person):
+    person.start(view="progress")
+    person.until(lambda: person.all(".verdict"))
+    project = person.project
+    red = [x for x, at in project.indices.items() if "red" in project.library.photos[at].tags]
+    project.answer(red[0], IDS["blue"])
+    person.click("#mistakes")
+    assert person.text("#grid small") == "Labelled blue, but looks like red."
+    person.click("#counts button")
+    person.until(lambda: person.text(".verdict") == "red?")
+    shown = [figure.get_property("photo")["id"] for figure in person.all("#grid figure")]
+    for photo in shown[2:]:
+        project.answer(photo, IDS["blue"])
+    person.click(".verdict")
+    person.type("3")
+    person.until(lambda: person.all(".verdict")[1].text != "red?")
+    assert person.all(".verdict")[1].text == "blue?"
+
+
 def test_keys_wait_out_a_pause(person):
     person.start()
     person.site.running.clear()
@@ -297,6 +340,8 @@ def test_on_a_phone_every_button_is_in_view_beside_the_photo(person):
         }).map((button) => button.textContent)"""
     person.start(classes=(*COLOURS, "Grandparents", "Commute", "Max", "Garden", "Sea", "Work"))
     person.type("1")
+    person.resize((320, 640))
+    assert person.find("html").get_property("scrollWidth") <= 320
     for size in (PHONE, LANDSCAPE):
         person.resize(size)
         assert person.browser.execute_script(covered) == []

@@ -5,7 +5,12 @@ import {
   NONE, answerOfKey, answers, change, classButtons, hasLabel, isAnswerKey, label, nameOf, setState, state,
 } from "./project.js";
 
+const MISTAKES = "mistakes";  // The grid may show these in the place of a class.
+const ABOUT_A_CLASS = "The least sure predictions come first, and your labels last.";
+const ABOUT_MISTAKES = "Labels and tags that disagree with the picture, the likeliest mistakes first.";
+
 let shownClass = null;
+let isChangingClass = false;
 let chooseInDialog = null;
 
 function renderMeasures({accuracy, change: moved}) {
@@ -22,7 +27,8 @@ function renderMeasures({accuracy, change: moved}) {
 
 export function render() {
   renderMeasures(state);
-  if (!nameOf(shownClass)) shownClass = state.classes[0].id;
+  if (shownClass !== MISTAKES && !nameOf(shownClass)) shownClass = state.classes[0].id;
+  $("mistakes").className = shownClass === MISTAKES ? "primary" : "";
   $("counts").replaceChildren(...answers().map((entry) => element(
     "tr", {ariaCurrent: entry.id === shownClass ? "true" : null},
     element("th", {scope: "row"}, element("button", {onclick: () => inTurn(() => turnTo(entry.id))}, entry.name)),
@@ -31,11 +37,15 @@ export function render() {
   )));
 }
 
-// The counts of predictions follow an answer by one refit. Nothing waits for them.
+// The counts and the guesses follow an answer by one refit. Nothing waits for them.
 async function catchUp() {
   const asked = state;
   const fresh = await request("state").catch(() => null);  // The next action tells of a fault.
-  if (fresh && state === asked) setState(fresh);
+  if (!fresh || state !== asked) return;
+  setState(fresh);
+  const figures = [...$("grid").children];
+  const guesses = await request("guesses", {photos: figures.map((figure) => figure.photo.id)}).catch(() => null);
+  if (guesses && state === fresh) figures.forEach((figure) => figure.show(guesses[figure.photo.id]));
 }
 
 // A label is saved by a click or a class's key, and never by moving through a list.
@@ -64,14 +74,20 @@ export function onKey(key) {
   return true;
 }
 
+function describe({source, given, likely}) {
+  return `${source === "label" ? "Labelled" : "Tagged"} ${nameOf(given)}, but looks like ${nameOf(likely)}.`;
+}
+
+// A tile keeps its place when its label or its guess changes.
 function tile(photo) {
-  const wasPredicted = !hasLabel(photo);
-  const open = () => offerClasses(photo, show);
+  let guess = photo.mistake?.likely ?? (hasLabel(photo) ? null : shownClass);
+  const open = () => offerClasses(photo, () => show());
   const button = element("button", {className: "verdict", onclick: open});
-  const figure = element("figure", {}, Object.assign(thumbnail(photo, open), {tabIndex: -1}), button);
-  figure.dataset.photo = photo.id;
-  function show() {
-    const unlabelled = wasPredicted ? `${nameOf(shownClass)}?` : "No label";
+  const figure = element("figure", {photo, show}, Object.assign(thumbnail(photo, open), {tabIndex: -1}), button);
+  if (photo.mistake) figure.append(element("small", {}, describe(photo.mistake)));
+  function show(newGuess = guess) {
+    guess = newGuess;
+    const unlabelled = nameOf(guess) ? `${nameOf(guess)}?` : "No label";
     figure.className = hasLabel(photo) ? "labelled" : "";
     button.textContent = hasLabel(photo) ? nameOf(photo.answer) : unlabelled;
     button.ariaLabel = `${photo.name}: ${button.textContent}`;
@@ -82,7 +98,7 @@ function tile(photo) {
 
 // Corrections reorder a class, so the server is asked from the top for photos not yet shown.
 async function fillGrid(kept, wanted) {
-  const shown = new Set(kept.map((figure) => Number(figure.dataset.photo)));
+  const shown = new Set(kept.map((figure) => figure.photo.id));
   const fresh = [];
   let start = 0, page;
   do {
@@ -100,9 +116,10 @@ export async function open() {
   setState(await request("state"));
   if (!state.classes.length) return;
   const others = state.classes.filter((entry) => entry.id !== shownClass);
-  $("class-forms").hidden = shownClass === NONE;
+  $("grid-about").textContent = shownClass === MISTAKES ? ABOUT_MISTAKES : ABOUT_A_CLASS;
+  $("class-forms").hidden = shownClass === NONE || shownClass === MISTAKES;
   $("merge-form").hidden = !others.length;
-  $("class-name").value = nameOf(shownClass);
+  $("class-name").value = nameOf(shownClass) ?? "";
   $("heir").replaceChildren(
     element("option", {value: ""}, "Merge into…"),
     ...others.map((entry) => element("option", {value: entry.id}, entry.name)),
@@ -117,16 +134,20 @@ async function turnTo(id) {
   $("shown-class").scrollIntoView({block: "nearest"});
 }
 
-function changeClass(path, body, next = shownClass) {
+async function changeClass(path, body, next = shownClass) {
+  if (isChangingClass) return;
+  isChangingClass = true;
   const id = shownClass;
   document.activeElement.blur();
-  inTurn(async () => {
+  await inTurn(async () => {
     await change(path, {id, ...body});
     shownClass = next;
     await open();
   });
+  isChangingClass = false;
 }
 
+$("mistakes").onclick = once(() => inTurn(() => turnTo(MISTAKES)));
 $("grid-more").onclick = () => inTurn(() => fillGrid([...$("grid").children], 1));
 $("remove").onclick = once(() => changeClass("remove_class", {}));
 $("rename-form").onsubmit = (event) => {

@@ -1,6 +1,6 @@
 // Label: one photo at a time.
 
-import {$, element, enlarge, inTurn, notify, once, picture} from "../shared/shared.js";
+import {$, element, enlarge, inTurn, notify, once, picture, warn} from "../shared/shared.js";
 import {NONE, SKIP, answerOfKey, change, classButtons, isAnswerKey, label, nameOf, state} from "./project.js";
 
 const upcoming = new Image();
@@ -58,20 +58,34 @@ $("frame").onclick = once(() => enlarge(state.queue[0]));
 $("none").onclick = once(() => choose(NONE));
 $("skip").onclick = once(() => choose(SKIP));
 
-// The field keeps the focus, so that the letters of a second name are not taken for answers.
+// After Enter the field keeps the focus, so that the letters of a second name are not taken for answers.
+// A digit there may start a name too, such as "2019 trip". Alone, it was surely meant as an answer.
 const field = $("new-class");
+const DIGITS = /^\d{1,3}$/;
+let hasKeptFocus = false;
+let isByEnter = false;
+field.onpointerdown = field.onblur = () => { hasKeptFocus = false; };
 field.onkeydown = (event) => {
+  isByEnter = event.key === "Enter";
   if (event.key === "Escape") field.blur();
 };
+
 $("add-form").onsubmit = async (event) => {
   event.preventDefault();
   const name = field.value;
-  if (!name.trim()) return field.blur();
+  const keepsFocus = isByEnter && !matchMedia("(pointer: coarse)").matches;
+  isByEnter = false;
   field.value = "";
-  field.focus();
+  if (hasKeptFocus && DIGITS.test(name)) {
+    field.blur();
+    return inTurn(() => warn(`“${name}” went into the field for a new class, so nothing was done. Keys answer again now. For a class of that name, press the field first.`));
+  }
+  if (!name.trim() || !keepsFocus) document.activeElement.blur();
+  if (!name.trim()) return;
+  hasKeptFocus = keepsFocus;
   const isAdded = await inTurn(async () => {
     await change("add_class", {name});
-    if (!matchMedia("(pointer: coarse)").matches) notify(`${state.note}. Type another, or press Esc to answer by key.`);
+    if (keepsFocus) notify(`${state.note}. Type another, or press Esc to answer by key.`);
   });
   if (!isAdded && !field.value) field.value = name;
 };
