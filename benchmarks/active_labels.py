@@ -15,7 +15,7 @@ from absl import app, flags
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
 
-from benchmarks import harness
+from benchmarks import hard_classes, harness
 from benchmarks.word_cache import remembering_words
 from tagkd.active.embedding import Embedding
 from tagkd.active.learner import Learner
@@ -63,9 +63,11 @@ def _curve_rows(task: str) -> list[Row]:
     rows = []
     for seed in range(_SEEDS.value):
         trial = SeedRun(problem, settings, seed)
-        for point in trial.curve("default", trial.frozen).points:
+        curve = trial.curve("default", trial.frozen)
+        for point, logits in zip(curve.points, curve.logits, strict=True):
             if point["labels"] in table_points(settings):
                 del point["entropies"]
+                point |= hard_classes.score(logits.argmax(axis=1), settings, problem)
                 rows.append({"task": task, "method": "default", "seed": seed} | point)
     context, held_out = trial.frozen
     learner = Learner(context.pool, problem.classes)

@@ -1,8 +1,8 @@
-"""`default` beside scikit-activeml's strategies: python -m benchmarks.active_peers
+"""scikit-activeml's strategies on our tasks: python -m benchmarks.active_peers
 
-Every method gets the same features, pool, seeds and batch size. A peer's classifier is logistic
-regression on unit features, and validation photos choose each peer's C, and MaxHerding's kernel.
-With a text tower, `zero_shot` and label propagation take part too.
+They get the features, pool and batch size that `default` has in `active_labels`. A peer's
+classifier is logistic regression on unit features, and validation photos choose each peer's C, and
+MaxHerding's kernel. With a text tower, `zero_shot` and label propagation take part too.
 """
 
 import dataclasses
@@ -18,7 +18,7 @@ from absl import app, flags
 from skactiveml.classifier import SklearnClassifier
 from sklearn.linear_model import LogisticRegression
 
-from benchmarks import active_propagation, harness
+from benchmarks import active_propagation, hard_classes, harness
 from tagkd.active.embedding import unit
 from tagkd.active.settings import ActiveSettings
 from tagkd.active.simulation import scores
@@ -61,7 +61,6 @@ _VARIANT = flags.DEFINE_string("variant", "flickr25", "Of configs/active.py.")
 _BUDGET = flags.DEFINE_integer("budget", 200, "The most labels.")
 _BATCH = flags.DEFINE_integer("batch_size", 25, "Labels asked for in one round.")
 _SEEDS = flags.DEFINE_integer("seeds", 5, "How many seeds.")
-_TAGS = flags.DEFINE_list("tags", ["own", "shuffled", "none"], "Values of data.tags for `default`.")
 _WRONG = flags.DEFINE_float("wrong_tags", 0.0, "The share of photos with another class's tags.")
 _PEERS = flags.DEFINE_list("peers", list(PEERS), "Those to measure.")
 _BALANCED = flags.DEFINE_bool(
@@ -72,20 +71,6 @@ _OUTPUT = flags.DEFINE_string("output", "", "A JSON file for the measurements.")
 
 def _main_score() -> str:
     return "balanced_accuracy" if _BALANCED.value else "accuracy"
-
-
-def _hard_classes(settings: ActiveSettings, problem: Problem) -> list[int]:
-    """The classes that the variant renames, or makes rare."""
-    data = settings.data
-    given = data.classes or problem.classes
-    names = zip(given, data.class_names or given, strict=True)
-    return [at for at, (own, name) in enumerate(names) if own != name or own == data.rare_class]
-
-
-def _hard_score(predictions: np.ndarray, settings: ActiveSettings, problem: Problem) -> Row:
-    truth = problem.labels[problem.test]
-    hard = np.isin(truth, _hard_classes(settings, problem))
-    return {"hard_accuracy": float(np.mean(predictions[hard] == truth[hard]))} if hard.any() else {}
 
 
 def _peer_curves(
@@ -118,7 +103,9 @@ def _peer_curves(
         for cost, rows in curves.items():
             predictions = classifier(cost).fit(x, known).predict(test)
             measured = scores.of_predictions(predictions, problem.labels[problem.test])
-            rows.append({"labels": target} | measured | _hard_score(predictions, settings, problem))
+            rows.append(
+                {"labels": target} | measured | hard_classes.score(predictions, settings, problem)
+            )
     return curves
 
 
@@ -134,25 +121,12 @@ def _tune(peer: Peer, validation: Problem, settings: ActiveSettings) -> Tuned:
     return tried[np.argmax(means)]
 
 
-def _our_rows(problem: Problem, settings: ActiveSettings, seed: int) -> dict[str, list[Row]]:
-    """By title: `default` with each kind of tags, and the references that suit the first."""
-    found = {}
-    for tags in _TAGS.value:
-        data = dataclasses.replace(settings.data, tags=tags, wrong_tags=_WRONG.value)
-        trial = SeedRun(problem, dataclasses.replace(settings, data=data), seed)
-        titles = {"default": f"default, tags: {tags}"}
-        if tags == _TAGS.value[0] and problem.texts:
-            titles["uherding"] = "uherding"
-            found["zero_shot"] = trial.measure("zero_shot")
-        if tags == _TAGS.value[0] != "none":
-            found["trust_tags"] = trial.measure("trust_tags")
-        for name, title in titles.items():
-            curve = trial.curve(name, trial.frozen)
-            found[title] = []
-            for point, logits in zip(curve.points, curve.logits, strict=True):
-                del point["entropies"]
-                found[title].append(point | _hard_score(logits.argmax(axis=1), settings, problem))
-    return found
+def _references(problem: Problem, settings: ActiveSettings, seed: int) -> dict[str, list[Row]]:
+    """Those that ask for no label, as far as the problem has tags or a text tower."""
+    trial = SeedRun(problem, settings, seed)
+    names = ["zero_shot"] if problem.texts else []
+    names += [] if settings.data.tags == "none" else ["trust_tags"]
+    return {name: trial.measure(name) for name in names}
 
 
 def main(_: Sequence[str]) -> None:
@@ -160,6 +134,7 @@ def main(_: Sequence[str]) -> None:
     runtime.prepare()
     warnings.simplefilter("ignore")  # The peers warn in every round in which a class has no label.
     config = configs.load_config("active", f":{_VARIANT.value}")
+    config.data.wrong_tags = _WRONG.value
     settings = dataclasses.replace(
         from_config(ActiveSettings, config),
         budget=_BUDGET.value,
@@ -167,8 +142,6 @@ def main(_: Sequence[str]) -> None:
         report_at=(),
     )
     problem = load_problem(settings)
-    if {"own", "shuffled"} & set(_TAGS.value) and not any(photo.tags for photo in problem.photos):
-        raise app.UsageError("these photos have no tags of their own; set --tags=class_names")
     untagged = dataclasses.replace(settings.data, tags="none")
     validation = load_problem(
         dataclasses.replace(settings, data=untagged, evaluate_on="validation")
@@ -183,7 +156,7 @@ def main(_: Sequence[str]) -> None:
         unseeded["propagation"] = [{"labels": 0} | measured]
     rows = []
     for seed in range(_SEEDS.value):
-        found = _our_rows(problem, settings, seed)
+        found = _references(problem, settings, seed)
         for name, (options, cost) in tuned.items():
             found[name] = _peer_curves(PEERS[name], options, [cost], problem, settings, seed)[cost]
         for name, points in (found | unseeded).items():

@@ -111,6 +111,7 @@ def _gain(tested: Sequence[Tested], ours: Sequence[Judged], theirs: Sequence[Jud
         ]
 
     interval = paired.difference("f1_private_tuned", repeats(ours), repeats(theirs)).over_photos
+    assert interval
     return dataclasses.asdict(interval)
 
 

@@ -17,7 +17,7 @@ class DefaultSettings:
     abstain_level: float = 0.6  # From an ordinary similarity, at 0, to a good name's best, at 1.
     first_trust: float = 0.8  # How often a source is right about a name that fits some photos.
     trust_labels: float = 2.0  # How many labels that guess counts as, for each class.
-    belief_labels: float = 3.0  # How many the classifier's beliefs about a class count as.
+    belief_labels: float = 10.0  # How many the classifier's beliefs about a class count as.
     pseudo_weight: float = 0.6  # Of a photo without a label, where a labelled one has 1.
     first_ridge: float = 0.5  # The less, the more the features are whitened for the prototypes.
     refits: int = 2  # Of the prototypes, to their own beliefs and the sources'.

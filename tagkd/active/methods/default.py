@@ -27,7 +27,6 @@ VERSION = 4  # Raise it when results change, so that a stopped run does not mix 
 
 _REST_REACH = 0.5  # The rest is many kinds of photo, so its one prototype says less than a class's.
 _CALIBRATION_PHOTOS = 1024  # More add time, and no precision.
-_BELIEF_LABELS_IN_JUDGING = 30.0
 _NEVER = 30.0  # A class that nothing speaks for has a logit so far below the others' mean.
 
 
@@ -207,14 +206,14 @@ class Default:
         """What `mistakes.find` needs."""
         sources = data.fixed.evidence
         beliefs = self._beliefs(state.labels, data)
+        # A class that takes no photos is no rival. Its logit stays finite, as a tag may name it.
+        picture = beliefs.fit.held_out
+        picture = jnp.where(_founded(sources, beliefs.labelled), picture, jnp.minimum(picture, 0))
         # Among few labels, a wrong one would teach the confusion matrix to explain it away.
-        settings = dataclasses.replace(self.settings, belief_labels=_BELIEF_LABELS_IN_JUDGING)
-        believed = jax.nn.softmax(beliefs.fit.held_out)
-        votes = evidence.weigh(sources, beliefs.labelled, believed, settings)
-        logits = self._true_logits(beliefs, data) + votes
-        logits = jnp.where(_founded(sources, beliefs.labelled), logits, ABSENT)
-        tag_votes = sources.tags.votes[:, :-1] if sources.tags else None
-        return Judged(logits, state.labels, tag_votes, sources.present.sum())
+        believed = jax.nn.softmax(picture)
+        votes = evidence.weigh(sources, jnp.zeros_like(believed), believed, self.settings)
+        tags = sources.tags.votes if sources.tags else None
+        return Judged(picture, votes, state.labels, tags, sources.present.sum())
 
     def select(self, state: RoundState, data: PoolData, count: jax.Array, size: int) -> jax.Array:
         """Herds within a sample of the pool, so that the time hardly grows with it."""

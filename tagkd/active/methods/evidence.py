@@ -104,8 +104,8 @@ def gather(
     present = np.arange(size) < len(names)
     rest = np.zeros(size, bool)
     rest[: len(names)] = [name_key(own[0]) == NONE_NAME for own in names]
-    columns = [column for column in np.flatnonzero(present & ~rest) for _ in names[column]]
-    named = [name for column in np.flatnonzero(present & ~rest) for name in names[column]]
+    columns = [column for column, own in enumerate(names) if not rest[column] for _ in own]
+    named = [name for column, own in enumerate(names) if not rest[column] for name in own]
     # From each name, and from abstaining, to its class's column.
     owners = scipy.sparse.eye_array(size + 1, dtype=np.float32, format="csr")[[*columns, size]]
 

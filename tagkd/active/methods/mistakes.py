@@ -5,17 +5,23 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.special
 
-LISTED_FROM = 0.25  # A chance that is worth a look.
+LISTED_FROM = 0.15  # A chance that is worth a look.
 
-_LABEL_ERRORS = 0.05  # Before any evidence, the chance that a label names another class.
+# Before any evidence, the chance that each names another class.
+_WRONG_LABELS = 0.05
+_WRONG_TAGS = 0.2
+# Above 1, a source is doubted more for its own class's low logit than for one rival's high one.
+_TEMPERATURE = 3.0
+_SECOND_VOTE = 0.3  # With this share of the top vote, a class is named too.
 
 
 class Judged(NamedTuple):
     """What the default makes of each photo, had it not learnt from that photo."""
 
-    logits: Any  # [photos, classes]; by the picture and the votes, without the label.
+    picture: Any  # [photos, classes]; logits.
+    votes: Any  # [photos, classes]; the log-likelihood of every source's votes.
     labels: Any  # [photos]
-    tag_votes: Any  # [photos, classes], or None without tags.
+    tags: Any  # [photos, classes + 1]; their votes, or None.
     classes: Any  # How many there are, without the padding.
 
 
@@ -32,23 +38,26 @@ class Mistake(NamedTuple):
 def find(judged: Judged, least_chance: float) -> list[Mistake]:
     """The mistakes of at least that chance, the likeliest first."""
     count = int(judged.classes)
-    logits = judged.logits[:, :count].astype(np.float64)
+    picture = judged.picture[:, :count].astype(np.float64)
     labelled = judged.labels[:, None] == np.arange(count)
-    told = np.where(labelled, 1 - _LABEL_ERRORS, _LABEL_ERRORS / max(count - 1, 1))
-    beliefs = scipy.special.softmax(logits + np.log(told), axis=1)
-    found = _wrong("label", labelled.astype(float), beliefs, least_chance)
-    if judged.tag_votes is not None:
-        found += _wrong("tags", judged.tag_votes[:, :count], beliefs, least_chance)
-    return sorted(found, key=lambda mistake: -mistake.chance)
+    found = _wrong("label", 1.0 * labelled, picture + judged.votes[:, :count], _WRONG_LABELS)
+    if judged.tags is not None:
+        votes = judged.tags[:, :count]
+        votes = np.where(votes.max(axis=1, keepdims=True) > judged.tags[:, -1:], votes, 0)
+        told = np.where(labelled, 1 - _WRONG_LABELS, _WRONG_LABELS / max(count - 1, 1))
+        found += _wrong("tags", votes, picture + np.log(told), _WRONG_TAGS)
+    return sorted((x for x in found if x.chance >= least_chance), key=lambda x: -x.chance)
 
 
-def _wrong(source: str, votes: np.ndarray, beliefs: np.ndarray, least: float) -> list[Mistake]:
-    """A source that names two classes, as a photo of both may, is right if either is."""
-    support = votes / votes.max(axis=1, keepdims=True).clip(1e-12)
-    against = beliefs * (1 - support)
-    chances = votes.sum(axis=1) * against.sum(axis=1)
-    given, likely = votes.argmax(axis=1).tolist(), against.argmax(axis=1).tolist()
-    return [
-        Mistake(photo, source, given[photo], likely[photo], float(chances[photo]))
-        for photo in np.flatnonzero((chances >= least) & (chances > 0)).tolist()
-    ]
+def _wrong(source: str, votes: np.ndarray, logits: np.ndarray, prior: float) -> list[Mistake]:
+    """One for each photo that the source speaks of. Of two named classes, either may be right."""
+    is_named = votes > _SECOND_VOTE * votes.max(axis=1, keepdims=True)
+    photos = np.flatnonzero(is_named.any(axis=1) & ~is_named.all(axis=1))
+    is_named, logits = is_named[photos], logits[photos]
+    others = np.where(is_named, -np.inf, logits)
+    mean = scipy.special.logsumexp(others / _TEMPERATURE, axis=1) - np.log((~is_named).sum(axis=1))
+    log_odds = _TEMPERATURE * mean - np.where(is_named, logits, -np.inf).max(axis=1)
+    chances = scipy.special.expit(log_odds + scipy.special.logit(prior))
+    columns = (photos, votes[photos].argmax(axis=1), others.argmax(axis=1), chances)
+    rows = zip(*(column.tolist() for column in columns), strict=True)
+    return [Mistake(photo, source, given, likely, chance) for photo, given, likely, chance in rows]

@@ -21,7 +21,6 @@ from tagkd.data.labels import name_key
 from tagkd.data.tables import cells, columns, formats
 from tagkd.media.paths import Finder
 
-_OUR_COLUMNS = ("labelledby", "infolder", "probability")
 _SAME_TABLE = 0.9  # The share of its probabilities by which an older export is recognised.
 _ADVICE = {"encoding": "", "sheet": "a copy of the workbook that has no other"}
 
@@ -58,10 +57,14 @@ def _rows(file: IO[bytes], name: str) -> Iterator[ImportedRow]:
             texts = [spreadsheets.plain_cell(cells.text(cell)) for cell in row]
             texts += [""] * (len(header) + 1 - len(texts))
             named = dict(zip(names, texts, strict=False))
-            ours = (named.get(column, "") for column in _OUR_COLUMNS)
-            at_export = named.get(columns.simplify(AT_EXPORT))
             found = ImportedRow(
-                table.origin(number), texts[ids[0]], texts[labels[0]], *ours, at_export
+                origin=table.origin(number),
+                path=texts[ids[0]],
+                label=texts[labels[0]],
+                labelled_by=named.get("labelledby", ""),
+                in_folder=named.get("infolder", ""),
+                probability=named.get("probability", ""),
+                at_export=named.get(columns.simplify(AT_EXPORT)),
             )
             # A further cell is a note, unless a delimiter in a name may have moved the cells.
             is_aligned = table.unit == "row" or found.labelled_by.casefold() in ("person", "model")

@@ -201,19 +201,22 @@ def test_a_double_click_merges_once(person):
     assert person.classes() == ["green", "blue"] and not person.text("#error")
 
 
-def test_guesses_follow_a_correction_and_mistakes_are_listed(person):
+def test_a_wrong_label_is_listed_among_the_mistakes(person):
+    person.start(view="progress")
+    project = person.project
+    for number, (photo, index) in enumerate(project.indices.items()):
+        colour = colour_of(project.library.photos[index].id)
+        project.answer(photo, IDS[colour] if number else IDS["blue"])
+    person.click("#mistakes")
+    assert [x.text for x in person.all("#grid small")] == ["Labelled blue, but looks like red."]
+
+
+def test_the_other_guesses_follow_a_correction(person):
     person.start(view="progress")
     person.until(lambda: person.all(".verdict"))
-    project = person.project
-    red = [x for x, at in project.indices.items() if "red" in project.library.photos[at].tags]
-    project.answer(red[0], IDS["blue"])
-    person.click("#mistakes")
-    assert person.text("#grid small") == "Labelled blue, but looks like red."
-    person.click("#counts button")
-    person.until(lambda: person.text(".verdict") == "red?")
-    shown = [figure.get_property("photo")["id"] for figure in person.all("#grid figure")]
-    for photo in shown[2:]:
-        project.answer(photo, IDS["blue"])
+    for figure in person.all("#grid figure")[2:]:
+        person.project.answer(figure.get_property("photo")["id"], IDS["blue"])
+    assert person.all(".verdict")[1].text == "red?"
     person.click(".verdict")
     person.type("3")
     person.until(lambda: person.all(".verdict")[1].text != "red?")
