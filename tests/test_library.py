@@ -4,6 +4,7 @@ import inspect
 import re
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy.special import expit, logit, softmax
@@ -200,3 +201,17 @@ def test_the_manuals_loop_learns(capsys):
     manual = (ROOT / "docs/reference/library.md").read_text()
     exec("\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), {})
     assert float(capsys.readouterr().out.split()[1]) > 0.95
+
+
+def test_a_label_that_is_no_class_is_loud_and_a_masked_class_is_not():
+    logits = jnp.array([[1.0, 0.0, -jnp.inf]] * 4)
+    found = tagkd.losses.hard_loss(logits, jnp.array([0, -1, 3, -100]))
+    np.testing.assert_allclose(found, [np.log1p(np.exp(-1)), 0, np.nan, np.nan], rtol=1e-5)
+    assert np.isfinite(tagkd.losses.soft_loss(logits, logits, 2.0)).all()
+    with pytest.raises(ValueError, match="must lack the last axis"):
+        tagkd.losses.hard_loss(logits, jnp.zeros((4, 1), int))
+    update, weights = tagkd.updates.Update(), jnp.zeros((2, 3))
+    assert np.isnan(update(weights, jnp.ones(2), 3)).all()
+    np.testing.assert_array_equal(update(weights, jnp.zeros(2), 1), weights)
+    with pytest.raises(tagkd.UserError, match="did you mean 'linearised'"):
+        tagkd.updates.Update("linearized")

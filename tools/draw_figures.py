@@ -16,15 +16,15 @@ _PRIVACY = {
     "TagCNN": ("kd_picalert", "tagcnn"),
     "n-grams": ("kd_picalert", "ngram"),
     "BERT": ("kd_picalert", "bert"),
-    "distilled, as in the paper": ("kd_picalert", "bert_kd"),
+    "distilled from BERT": ("kd_picalert", "bert_kd"),
     "distilled, our recipe": ("kd_best", "bert_kd"),
 }
 _ACTIVE = {
-    "ours, on SigLIP 2 (rest: DINOv2)": ("peers_flickr25_siglip", "default, tags: own"),
-    "ours, with tags": ("peers_flickr25", "default, tags: own"),
-    "ours, without tags": ("peers_flickr25", "default, tags: none"),
+    "ours, on SigLIP 2 (rest: DINOv2)": ("active_labels", "SigLIP 2"),
+    "ours, with tags": ("active_labels", "flickr25"),
+    "ours, without tags": ("active_labels", "flickr25, no tags"),
     "MaxHerding": ("peers_flickr25", "MaxHerding"),
-    "the paper's, by entropy": ("active_flickr25", "entropy"),
+    "the paper's with our step, by entropy": ("active_flickr25", "entropy"),
 }
 
 
@@ -42,7 +42,8 @@ def _overview() -> page.EmbeddedImage:
         title="Privacy from user tags (PicAlert)", xlabel="tuned F1: five splits, and the mean"
     )
     for (name, (file, method)), colour in zip(_ACTIVE.items(), page.COLOURS, strict=False):
-        rows = [x for x in _results(file)["rows"] if x["method"] == method]
+        rows = [x for x in _results(file)["rows"] if x.get("task", x["method"]) == method]
+        rows = [row for row in rows if "seed" in row]  # The others have every label.
         curve = {
             n: np.mean([x["accuracy"] for x in g]) for n, g in group_by(rows, "labels").items()
         }

@@ -15,8 +15,8 @@ UNLABELLED = -1
 LABEL_NAMES = ("public", "private")
 
 _TRUTH = {
-    **dict.fromkeys(("1", "1.0", "yes", "y", "true", "t"), "true"),
-    **dict.fromkeys(("0", "0.0", "no", "n", "false", "f"), "false"),
+    **dict.fromkeys(("1", "yes", "y", "true", "t"), "true"),
+    **dict.fromkeys(("0", "no", "n", "false", "f"), "false"),
 }
 _PRIVATE_BY_COLUMN = {
     "isprivate": "true",
@@ -30,6 +30,7 @@ _LIST = re.compile(r"^\[.*\]$|\S\s*[,;|]\s*\S")
 
 def _canonical(label: str) -> str:
     folded = unicodedata.normalize("NFKC", label).casefold()
+    folded = re.sub(r"^(-?\d+)\.0+$", r"\1", folded)  # As a column with gaps is often saved.
     return _TRUTH.get(folded, folded)
 
 
@@ -85,7 +86,7 @@ def _why_unclear(label: str, spellings: Collection[str], context: ReadContext) -
         return (
             f"the labels are {some(spellings, 6)}, and {label!r} is not among {private_flag}; "
             "add it there after a comma, or name all public ones in "
-            f"{context.advice('public_value')}"
+            f"{context.advice('public_value')}, or empty its cells to leave it out"
         )
     if not set(LABEL_NAMES).isdisjoint(map(_canonical, spellings)):
         return (

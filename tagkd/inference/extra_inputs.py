@@ -1,6 +1,7 @@
 """Gives photos the scores and the features that a model reads beside their tags."""
 
 import dataclasses
+import functools
 from collections.abc import Iterable, Iterator, Sequence
 
 from tagkd.core.errors import require
@@ -8,7 +9,7 @@ from tagkd.data.context import ReadContext
 from tagkd.data.matching import ByPhoto
 from tagkd.data.records import Photo
 from tagkd.data.resources.feature_files import read_features
-from tagkd.data.resources.score_files import read_scores
+from tagkd.data.resources.score_files import DEFAULT_COLUMN, default_column, read_scores
 from tagkd.inference.predictor import Predictor
 
 
@@ -31,7 +32,14 @@ class ExtraInputs:
         has_scores = bool(self.scores or self.scores_column)
         predictor.require_given(scores=has_scores, features=bool(self.features))
         if has_scores:
-            photos = _with_scores(photos, self._read_scores(sources, context), context)
+            path = self._scores_path(sources)
+            read = functools.partial(
+                read_scores, path, context=context, is_main=[path] == [*sources]
+            )
+            column = self.scores_column or default_column(path, context)
+            photos = _with_scores(photos, read(column), context)
+            if not self.scores_column and column != DEFAULT_COLUMN:
+                photos = _with_owners_word(photos, read(DEFAULT_COLUMN))
         if self.features:
             photos = list(photos)
             rows = read_features(self.features, photos, needs_ids=True)
@@ -39,14 +47,13 @@ class ExtraInputs:
             photos = (dataclasses.replace(photo, features=row) for photo, row in pairs)
         return iter(photos)
 
-    def _read_scores(self, sources: Sequence[str], context: ReadContext) -> dict[str, float]:
+    def _scores_path(self, sources: Sequence[str]) -> str:
         is_one_file = len(sources) == 1 and sources[0] != "-"
         require(
             self.scores or is_one_file,
             "--scores_column alone is for one table in a file; name the table with --scores",
         )
-        path = self.scores or sources[0]
-        return read_scores(path, self.scores_column, context, is_main=list(sources) == [path])
+        return self.scores or sources[0]
 
 
 def _with_scores(
@@ -58,3 +65,12 @@ def _with_scores(
         if score is None:
             context.skipped.doubt(f"{photo.id} has no score, so it is not judged")
         yield dataclasses.replace(photo, score=score)
+
+
+def _with_owners_word(photos: Iterable[Photo], p_private: dict[str, float]) -> Iterator[Photo]:
+    """A photo that a scan scores higher for its owner's verdict or mark is never `public`."""
+    table = ByPhoto(p_private)
+    for photo in photos:
+        if (table.get(photo) or 0) > (photo.score or 0):
+            photo = dataclasses.replace(photo, faults=(*photo.faults, "its owner flagged it"))
+        yield photo

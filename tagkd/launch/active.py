@@ -2,8 +2,9 @@
 
 usage: tagkd active [--config=FILE[:VARIANT]] [--workdir=DIR] [--config.KEY=VALUE ...]
 
-The variants of configs/active.py are flickr25, flickr25_sweep, cifar10, caltech101, dogs, dogs5
-and tank. Without --workdir, the run goes under runs/.
+The variants of configs/active.py are digits, flickr25, cifar10, caltech101, breeds5, breeds9 and
+those that its docstring lists. Add _printed to one for the paper's Eq. 4, as in digits_printed.
+Without --workdir, the run goes under runs/.
 """
 
 import sys

@@ -2,8 +2,8 @@
 
 usage: tagkd kd [--config=FILE[:VARIANT]] [--workdir=DIR] [--config.KEY=VALUE ...]
 
-The variants of configs/kd.py are picalert, best, deep, compact and paper.
-Without --workdir, the run goes under runs/.
+The variants of configs/kd.py are picalert, quick, ensemble, best, deep, compact, wording, paper and
+paper_deep. Without --workdir, the run goes under runs/.
 """
 
 import sys

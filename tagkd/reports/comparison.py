@@ -13,6 +13,7 @@ from tagkd.reports.tables import Table, mean_and_spread, setting_text, summary_t
 from tagkd.runs.folder import Row
 
 _OF_A_DIFFERENCE = ("minus", "difference", "low", "high", "low_over_photos", "high_over_photos")
+_MOST_KEYS_ON_A_PAGE = 2  # With more, the names of the runs tell them apart.
 _LOWER_IS_BETTER = ("private_called_public", "ece")
 
 
@@ -113,15 +114,18 @@ class Comparison:
         if for_paper and "difference" in header:
             rivals = ", ".join(dict.fromkeys(x.minus for x in self.lines if x.difference))
             title += f". Differences are in {self.compared}, from {rivals}"
+            title += " in the row without one" if len({x.run for x in self.lines}) > 1 else ""
         return Table(title, header, lines)
 
     def _fitted_to_a_page(self, header: list[str], cells: list[dict[str, str]]) -> list[str]:
         """Without the columns that only repeat others, or that the caption makes needless."""
         spare = {"validation", "minus"}
-        if "95% interval" in header:
+        if all(line["95% interval"] for line in cells if line["difference"]):
             spare.add("95% over photos")
         settings = [tuple(line[key] for key in ("model", *self.keys)) for line in cells]
-        if len(set(settings)) == len(cells):
+        if "run" in header and len(self.keys) > _MOST_KEYS_ON_A_PAGE:
+            spare.update(self.keys)
+        elif len(set(settings)) == len(cells):
             spare.add("run")
         return [heading for heading in header if heading not in spare]
 

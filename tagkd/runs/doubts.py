@@ -13,6 +13,7 @@ from tagkd.runs.trainings import Training
 FEWEST_OF_TWO_CLASSES = 20  # A recall from 20 photos has a standard error of up to 0.11.
 FEWEST_OF_ANY_CLASS = 5
 _MOST_OVERLAP = 0.05
+_MOST_NEAR_OVERLAP = 0.25
 _LEVEL = 0.05  # Of the one-sided tests against chance.
 _AT_STAKE = {
     "validation": "the thresholds, the calibration and all else that was chosen on it are rough",
@@ -52,6 +53,16 @@ def of_overlap(share: float) -> list[str]:
     return [
         f"{share:.0%} of the test photos share their group or their list of tags with a training "
         "photo, so a model can score well by memory; give each album's photos the same part"
+    ]
+
+
+def of_near_overlap(share: float) -> list[str]:
+    """Of the share of the test photos that have a near twin among the training photos."""
+    if share < _MOST_NEAR_OVERLAP:
+        return []
+    return [
+        f"about {share:.0%} of the test photos have nearly the tags of a training photo, so a "
+        "model can score well by memory; name a column of albums or owners as data.group_column"
     ]
 
 

@@ -134,6 +134,8 @@ def _lines(
 ) -> tuple[list[ComparisonRow], list[str]]:
     """A line for each model of each run, and the notes that explain their differences."""
     first_with = {entry.model: member for member in reversed(members) for entry in member.entries}
+    if len(members) == 1:
+        against = against or members[0].entries[0].model
     if against:
         require_choice("model", against, sorted(first_with))
     base = first_with[against] if against else members[0]
@@ -152,7 +154,7 @@ def _lines(
                 line = dataclasses.replace(line, minus=rival.model, difference=difference)
             lines.append(line)
     if methods := [_method(line.difference) for line in lines if line.difference]:
-        meaning = f"A difference is in {SCORES[score]}, from the named model of {base.name}."
+        meaning = f"A difference is in {SCORES[score]}, from a model of the run {base.name}."
         notes = [meaning, *methods, *notes]
     return lines, list(dict.fromkeys(notes))
 

@@ -69,12 +69,14 @@ def run(experiment: str, config: Any, workdir: files.PathLike, over: trials.Over
 
 
 def _require_earlier_trials(planned: Sequence[Trial], sweep: Run) -> None:
-    """A sweep may gain trials. One that lost any would replace the results of another."""
-    earlier = set()
+    """A sweep may gain trials or seeds. One that lost any would replace the results of another."""
+    earlier = {}
     with contextlib.suppress(DamagedError):  # Such results are made again.
         if sweep.has("results.json"):
-            earlier = {row["trial"] for row in sweep.results()["rows"]}
-    lost = sorted(earlier - {trial.name for trial in planned})
+            earlier = {row["trial"]: row["changes"] for row in sweep.results()["rows"]}
+    lost = [
+        name for name, changes in earlier.items() if not any(x.covers(changes) for x in planned)
+    ]
     require(
         not lost,
         f"{sweep.path} belongs to a sweep that also has {some(lost)}; choose another --workdir",

@@ -33,6 +33,12 @@ class Trial:
     changes: Row  # To the sweep's config, by dotted keys.
     settings: Any
 
+    def covers(self, changes: Row) -> bool:
+        """Whether it has those changes, as they were stored, and perhaps more seeds."""
+        has_seeds = {*changes.get("seeds", ())} <= {*self.changes.get("seeds", ())}
+        ours, theirs = (_folder_name(x | {"seeds": ()}) for x in (self.changes, changes))
+        return has_seeds and ours == theirs
+
 
 def plan(experiment: Experiment, config: Any, over: Over) -> list[Trial]:
     """The trials. Any key or value that one of them would refuse is refused here."""

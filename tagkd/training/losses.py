@@ -7,14 +7,27 @@ from jax.typing import ArrayLike
 
 
 def label_targets(labels: jax.Array, classes: int, smoothing: ArrayLike = 0.0) -> jax.Array:
-    """One-hot `labels`, with the share `smoothing` spread evenly. A label of -1 gives zeros."""
-    targets = jax.nn.one_hot(labels, classes)
+    """One-hot `labels`, with the share `smoothing` spread evenly. A label of -1 gives zeros.
+
+    Any other label that is no class gives NaN, since traced code cannot raise.
+    """
+    labels = jnp.asarray(labels, int)
+    is_valid = (labels >= -1) & (labels < classes)
+    targets = jnp.where(is_valid[..., None], jax.nn.one_hot(labels, classes), jnp.nan)
     return targets + smoothing * (targets.mean(-1, keepdims=True) - targets)
+
+
+def _cross_entropy(logits: jax.Array, targets: jax.Array) -> jax.Array:
+    """A class that is masked with a logit of -inf costs nothing, unless it is a target."""
+    log_p = jax.nn.log_softmax(logits)
+    return -(targets * jnp.where(jnp.isneginf(log_p) & (targets == 0), 0, log_p)).sum(-1)
 
 
 def hard_loss(logits: jax.Array, labels: jax.Array, smoothing: ArrayLike = 0.0) -> jax.Array:
     """Cross-entropy against `labels` (Eq. 1 and 3). A label of -1 is none, and costs nothing."""
-    return optax.softmax_cross_entropy(logits, label_targets(labels, logits.shape[-1], smoothing))
+    if jnp.ndim(labels) >= jnp.ndim(logits):
+        raise ValueError(f"labels {jnp.shape(labels)} must lack the last axis of {logits.shape}")
+    return _cross_entropy(logits, label_targets(labels, logits.shape[-1], smoothing))
 
 
 def soft_loss(logits: jax.Array, teacher_logits: jax.Array, temperature: ArrayLike) -> jax.Array:
@@ -23,7 +36,7 @@ def soft_loss(logits: jax.Array, teacher_logits: jax.Array, temperature: ArrayLi
     The factor keeps the gradient's size about the same at every temperature.
     """
     targets = jax.nn.softmax(jax.lax.stop_gradient(teacher_logits) / temperature)
-    return jnp.square(temperature) * optax.softmax_cross_entropy(logits / temperature, targets)
+    return jnp.square(temperature) * _cross_entropy(logits / temperature, targets)
 
 
 def distillation_loss(

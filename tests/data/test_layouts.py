@@ -60,6 +60,14 @@ def test_a_run_says_how_far_twins_flatter_its_scores(tmp_path):
     assert given["overlap"] == {"1": 1} and "100% of the test photos share" in given["doubts"][0]
 
 
+def test_albums_whose_tags_are_nearly_the_same_are_doubted(tmp_path):
+    rows = [f"{i},a{i // 6};b{i // 6};c{i // 6};own{i},{i // 6 % 2},{i // 6}" for i in range(300)]
+    data = {"path": table(tmp_path / "a.csv", "id,tags,is_private,album", rows)}
+    for name, more in {"loose": {}, "grouped": {"group_column": "album"}}.items():
+        results = tagkd.run_kd({"models": ("ngram",), "data": data | more}, tmp_path / name)
+        assert ("nearly the tags" in str(results["doubts"])) == (name == "loose")
+
+
 def test_each_part_may_have_its_own_file(tmp_path):
     def part(name, count):
         rows = [f"{name}{i};sea,{('private', 'public')[i % 2]}" for i in range(count)]
@@ -69,6 +77,12 @@ def test_each_part_may_have_its_own_file(tmp_path):
     photos, split = split_of(path=part("train", 20), **paths)
     assert [photos.tags[getattr(split, x)[0]][0] for x in PARTS] == ["train0", "dev0", "test0"]
     assert [len(getattr(split, x)) for x in PARTS] == [20, 4, 6]
+    data = {"path": part("train", 20), **paths}
+    tagkd.run_kd({"models": ("ngram",), "data": data}, tmp_path / "run")
+    notes = tagkd.evaluate(data["path"], tmp_path / "run/split1/ngram")["notes"]
+    assert "were not its test photos: 20 of 20" in str(notes)
+    with pytest.raises(tagkd.UserError, match="has no labels, so it cannot be the test part"):
+        split_of(path=data["path"], test_path=table(tmp_path / "new.csv", "tags", ["sea"]))
 
 
 def test_a_photo_in_two_parts_is_refused(tmp_path):
@@ -96,6 +110,7 @@ def labels_of(tmp_path, cells, **options):
 def test_several_values_may_mean_private(tmp_path):
     assert labels_of(tmp_path, ["Friends", "all", "me"], private_value="me, friends") == [1, 0, 1]
     assert labels_of(tmp_path, "0123", private_value="2,3", public_value="0,1") == [0, 0, 1, 1]
+    assert labels_of(tmp_path, ["1.0", "2.0", "3.0"], private_value="2,3") == [0, 1, 1]
     with pytest.raises(tagkd.UserError, match=r"'0' is not among .*private_value"):
         labels_of(tmp_path, "0123", private_value="2,3")
 

@@ -45,6 +45,9 @@ def test_fusion_learns_from_a_scan_without_the_names_of_its_folders(
     flags = ["--model=run/split1/fusion", "--scores=scores.csv", "--format=csv"]
     rows = saved(capsys, "found.csv", "predict", labelled, *flags)
     assert len(rows) == 24 and "unknown" not in {row["decision"] for row in rows}
+    named = saved(capsys, "found.csv", "predict", labelled, *flags, "--scores_column=model_score")
+    assert [row["p_private"] for row in rows] == [row["p_private"] for row in named]
+    assert "public" not in {row["decision"] for row in rows if "/private/" in row["id"]}
 
 
 def test_deep_tags_are_every_synonym_of_the_likeliest_classes():

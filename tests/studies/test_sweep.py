@@ -55,6 +55,14 @@ def test_more_values_run_only_the_new_trials(table, tmp_path, monkeypatch):
     assert rows_of(tmp_path) == results["rows"]
 
 
+def test_a_sweep_may_gain_a_seed_and_lose_none(table, tmp_path):
+    for seeds in ([1], [1, 2]):
+        results = tagkd.run_sweep("kd", linear(table), tmp_path, {"seed": seeds})
+    assert len(results["best"]["ngram"]["test"]["f1_private"]) == 2
+    with pytest.raises(tagkd.UserError, match="a sweep that also has"):
+        tagkd.run_sweep("kd", linear(table), tmp_path, {"seed": [2]})
+
+
 def test_a_key_without_effect_is_noted(table, tmp_path):
     results = tagkd.run_sweep("kd", linear(table), tmp_path, {"distill.alpha": [0.1, 0.9]})
     assert "Every trial gives ngram the same score" in results["notes"][0]

@@ -206,14 +206,12 @@ class Default:
         """What `mistakes.find` needs."""
         sources = data.fixed.evidence
         beliefs = self._beliefs(state.labels, data)
-        # A class that takes no photos is no rival. Its logit stays finite, as a tag may name it.
         picture = beliefs.fit.held_out
-        picture = jnp.where(_founded(sources, beliefs.labelled), picture, jnp.minimum(picture, 0))
         # Among few labels, a wrong one would teach the confusion matrix to explain it away.
         believed = jax.nn.softmax(picture)
         votes = evidence.weigh(sources, jnp.zeros_like(believed), believed, self.settings)
         tags = sources.tags.votes if sources.tags else None
-        return Judged(picture, votes, state.labels, tags, sources.present.sum())
+        return Judged(picture, votes, state.labels, tags, _founded(sources, beliefs.labelled))
 
     def select(self, state: RoundState, data: PoolData, count: jax.Array, size: int) -> jax.Array:
         """Herds within a sample of the pool, so that the time hardly grows with it."""

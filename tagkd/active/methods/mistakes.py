@@ -22,7 +22,7 @@ class Judged(NamedTuple):
     votes: Any  # [photos, classes]; the log-likelihood of every source's votes.
     labels: Any  # [photos]
     tags: Any  # [photos, classes + 1]; their votes, or None.
-    classes: Any  # How many there are, without the padding.
+    founded: Any  # [classes]; whether each takes photos. Nothing is known of the others.
 
 
 class Mistake(NamedTuple):
@@ -37,16 +37,20 @@ class Mistake(NamedTuple):
 
 def find(judged: Judged, least_chance: float) -> list[Mistake]:
     """The mistakes of at least that chance, the likeliest first."""
-    count = int(judged.classes)
-    picture = judged.picture[:, :count].astype(np.float64)
-    labelled = judged.labels[:, None] == np.arange(count)
-    found = _wrong("label", 1.0 * labelled, picture + judged.votes[:, :count], _WRONG_LABELS)
+    classes = np.flatnonzero(judged.founded)
+    picture = judged.picture[:, classes].astype(np.float64)
+    labelled = judged.labels[:, None] == classes
+    found = _wrong("label", 1.0 * labelled, picture + judged.votes[:, classes], _WRONG_LABELS)
     if judged.tags is not None:
-        votes = judged.tags[:, :count]
-        votes = np.where(votes.max(axis=1, keepdims=True) > judged.tags[:, -1:], votes, 0)
-        told = np.where(labelled, 1 - _WRONG_LABELS, _WRONG_LABELS / max(count - 1, 1))
+        speaks = np.isin(judged.tags.argmax(axis=1), classes)
+        told = np.where(labelled, 1 - _WRONG_LABELS, _WRONG_LABELS / max(len(classes) - 1, 1))
+        votes = speaks[:, None] * judged.tags[:, classes]
         found += _wrong("tags", votes, picture + np.log(told), _WRONG_TAGS)
-    return sorted((x for x in found if x.chance >= least_chance), key=lambda x: -x.chance)
+    return [
+        x._replace(given=int(classes[x.given]), likely=int(classes[x.likely]))
+        for x in sorted(found, key=lambda x: -x.chance)
+        if x.chance >= least_chance
+    ]
 
 
 def _wrong(source: str, votes: np.ndarray, logits: np.ndarray, prior: float) -> list[Mistake]:

@@ -81,9 +81,7 @@ class PassiveAggressive:
         prior = matched_prior(data.fixed.prior, affinity)
 
         def step(weights: jax.Array, photo: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, None]:
-            theta, label = photo
-            # An empty slot's theta may be zero, by whose length the update divides.
-            return jnp.where(label == NO_LABEL, weights, self.update(weights, theta, label)), None
+            return self.update(weights, *photo), None
 
         photos = (shards.take(data.rows, indices), labels)
         weights, _ = jax.lax.scan(step, prior + state.model.moved, photos)

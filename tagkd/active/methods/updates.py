@@ -10,6 +10,8 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 
 from tagkd.active.methods.criteria import entropy
+from tagkd.core.errors import require_choice
+from tagkd.training.losses import label_targets
 
 # Eq. 4 divides by p_y, and each overshoot makes the next larger. These keep it within float32.
 _LARGEST_STEP = 1e6
@@ -48,6 +50,9 @@ class Update:
     epsilon: ArrayLike = 0.05
     max_step: ArrayLike = 0.0  # 0 is no cap.
 
+    def __post_init__(self) -> None:
+        require_choice("rule", self.rule, STEPS)
+
     def step(self, logits: jax.Array, label: ArrayLike) -> jax.Array:
         """What to add to a photo's logit of `label`, from its logits [..., classes]."""
         step = STEPS[self.rule](class_log_odds(logits, label), self.epsilon)
@@ -56,8 +61,12 @@ class Update:
     def __call__(self, weights: jax.Array, theta: jax.Array, label: ArrayLike) -> jax.Array:
         """New `weights` [..., width, classes]. The photo's `theta` [..., width] has the bias."""
         step = self.step(jnp.einsum("...w,...wc->...c", theta, weights), label)
-        change = step[..., None] * theta / jnp.square(theta).sum(-1, keepdims=True)
-        return weights + change[..., None] * jax.nn.one_hot(label, weights.shape[-1])[..., None, :]
+        length = jnp.square(theta).sum(-1, keepdims=True)
+        change = step[..., None] * theta / jnp.where(length, length, 1)
+        return (
+            weights
+            + change[..., None] * label_targets(jnp.asarray(label), weights.shape[-1])[..., None, :]
+        )
 
 
 def expected_entropy(

@@ -38,8 +38,8 @@ class Decisions:
 
     Attributes:
         classes: The names of the classes, the oldest class first.
-        first_names: What each was called at first, and then each class that was merged into it.
-            Tags and pictures are compared with those.
+        first_names: What each was called at first, also if it has been merged since. Tags and
+            pictures are compared with those.
         added_by: The action that added each.
         heirs: For each class that was merged, the class that has its photos now.
         once_named: The class that last had a name, by the name's key. It may be gone.
@@ -50,7 +50,7 @@ class Decisions:
     """
 
     classes: dict[int, str] = dataclasses.field(default_factory=dict)
-    first_names: dict[int, tuple[str, ...]] = dataclasses.field(default_factory=dict)
+    first_names: dict[int, str] = dataclasses.field(default_factory=dict)
     added_by: dict[int, int] = dataclasses.field(default_factory=dict)
     heirs: dict[int, int] = dataclasses.field(default_factory=dict)
     once_named: dict[str, int] = dataclasses.field(default_factory=dict)
@@ -62,7 +62,7 @@ class Decisions:
     def add_class(self, number: int, name: str, action: int) -> None:
         """Applies the making of a class."""
         self.classes[number] = name
-        self.first_names[number] = (name,)
+        self.first_names[number] = name
         self.added_by[number] = action
         self.once_named[name_key(name)] = number
 
@@ -75,9 +75,6 @@ class Decisions:
             self.once_named[name_key(name)] = number
             return
         del self.classes[number], self.added_by[number]
-        names = self.first_names.pop(number)
-        if heir in self.first_names:
-            self.first_names[heir] += names
         if heir is not None:
             earlier = [merged for merged, into in self.heirs.items() if into == number]
             self.heirs |= dict.fromkeys([*earlier, number], heir)
@@ -93,6 +90,16 @@ class Decisions:
         self.origins[photo] = origin
         if origin.source == "check":
             self.drawn.add(photo)
+
+    def successors(self) -> dict[int, int]:
+        """For each merged class, the class that its name and its group speak for.
+
+        That is its heir, unless a class of its name has been added again.
+        """
+        by_name = {name_key(self.first_names[number]): number for number in self.classes}
+        return {
+            x: by_name.get(name_key(self.first_names[x]), heir) for x, heir in self.heirs.items()
+        }
 
     def is_consistent(self) -> bool:
         """Whether every label is of a class that exists, and no two classes share a name."""

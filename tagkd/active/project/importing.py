@@ -141,27 +141,17 @@ def _is_a_guess(row: ImportedRow) -> bool:
     return row.labelled_by.casefold() == "model" and not row.is_edited
 
 
-def _warn_of_unseen_edits(
+def _with_edits_taken_back(
     project: Project, rows: Sequence[tuple[int, ImportedRow]], name: str
-) -> None:
-    if any(_is_a_guess(row) and row.at_export is None for _, row in rows):
-        log.warning(
-            "%s has no column %s, so edits in a model's rows cannot be seen. "
-            "To import such a row, set its labelled_by to person",
-            *(name, AT_EXPORT),
-        )
-    decisions = project.decisions
-    changed_back = [
-        row.path
+) -> list[tuple[int, ImportedRow]]:
+    """A row that this table once changed, and that has its exported label again, is edited too."""
+    own_imports = project.store.imports_from(name)
+    origins = project.decisions.origins
+    changed = {photo for photo, origin in origins.items() if origin.action in own_imports}
+    return [
+        (photo, row._replace(at_export="") if row.at_export and photo in changed else row)
         for photo, row in rows
-        if row.at_export and not row.is_edited and _was_imported(project, photo)
-        if decisions.answers[photo] != decisions.meaning_of(row.label)
     ]
-    report_count(
-        f"{name}: rows that are as they were exported, and so do not replace the label of a later "
-        f"import; if you changed them back, empty their {AT_EXPORT}",
-        changed_back,
-    )
 
 
 def _was_imported(project: Project, photo: int) -> bool:
@@ -184,14 +174,19 @@ def import_labels(project: Project, file: IO[bytes], name: str, only_once: bool 
             absent.append(row.path)
     require(found or not absent, f"{name} names no photo in the folder: {some(absent)}")
     report_count(f"{name}: rows whose photos are not in the folder", absent)
-    rows = _with_stored_export(project, found)
-    _warn_of_unseen_edits(project, rows, name)
+    rows = _with_edits_taken_back(project, _with_stored_export(project, found), name)
+    if any(_is_a_guess(row) and row.at_export is None for _, row in rows):
+        log.warning(
+            "%s has no column %s, so edits in a model's rows cannot be seen. "
+            "To import such a row, set its labelled_by to person",
+            *(name, AT_EXPORT),
+        )
     earlier = set()
     if only_once:
         earlier = {(photo, name_key(label)) for photo, label in project.store.ever_imported()}
     meaning_of = functools.cache(project.decisions.meaning_of)
     counts = collections.Counter(
-        "are a model's predictions, not labels" if row.label else "have no label"
+        "unedited predictions, which are no labels" if row.label else "without a label"
         for _, row in rows
         if not row.label or _is_a_guess(row)
     )
@@ -203,14 +198,14 @@ def import_labels(project: Project, file: IO[bytes], name: str, only_once: bool 
             row.at_export or ""
         )
         if answer == meaning_of(row.label):
-            counts["were here already"] += 1
+            counts["here already"] += 1
         elif (photo, name_key(row.label)) in earlier:
-            counts["were imported before, and have been undone or changed since"] += 1
+            counts["imported before, and undone or changed since"] += 1
         elif answer == SKIP or (row.is_edited and (was_exported or _was_imported(project, photo))):
             new[photo] = row.label
         else:
-            counts["differ from answers here, which stay"] += 1
+            counts["different from the answer here, which stays"] += 1
     if new:
         project.import_labels(new, name)
-    notes = [f"{count:,} {what}" for what, count in counts.items()]
-    return "; ".join([f"{len(new):,} labels imported from {name}", *notes])
+    notes = [f"{what}: {count:,}" for what, count in counts.items()]
+    return "; ".join([f"labels imported from {name}: {len(new):,}", *notes])

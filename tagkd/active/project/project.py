@@ -17,9 +17,9 @@ from tagkd.active.project.discovery import Discovery
 from tagkd.active.project.library import Library
 from tagkd.active.project.refitting import AdvisorUpdater, Estimates, LabelSnapshot, Refitter
 from tagkd.active.project.store import LabelStore, StoredPhoto
-from tagkd.core.console import report_count
+from tagkd.core.console import log, report_count
 from tagkd.core.database import ConflictError
-from tagkd.core.errors import UserError, require
+from tagkd.core.errors import UserError, require, suggestion
 from tagkd.data.labels import name_key
 from tagkd.media.paths import as_text
 
@@ -217,20 +217,20 @@ class Project:
         require(number != heir, "a class cannot be merged into itself")
         # One prototype for two kinds of photo would lean to the one with more labels. So the photos
         # that either class has now become a group, as if the person had named it.
-        groups = dict.fromkeys(self._surely_in([number, heir]), heir) | dict(self.decisions.groups)
+        groups = self._surely_in([number, heir]) | dict(self.decisions.groups)
         with self._action("merged", f"the merging of {both}") as action:
             self.store.add_members(action, groups)
             self.store.end_class(action, number, heir)
         return f"merged {both}"
 
-    def _surely_in(self, classes: Sequence[int]) -> list[int]:
-        """The photos that the learner gives to one of `classes`, more than to all else."""
+    def _surely_in(self, classes: Sequence[int]) -> dict[int, int]:
+        """The class of each photo that the learner gives to one of `classes`, with little doubt."""
         self.refitter.wait()
         found = self.refitter.estimates
         if found is None:
-            return []
+            return {}
         is_in = np.isin(found.predictions, classes) & (found.confidence > 0.5) & found.has_opinion
-        return [photo for photo, index in self.indices.items() if is_in[index]]
+        return {x: int(found.predictions[at]) for x, at in self.indices.items() if is_in[at]}
 
     def remove_class(self, number: int) -> str:
         """Removes a class that has no labels."""
@@ -263,8 +263,11 @@ class Project:
         ids = {name: number for name, number in meanings.items() if number is not None}
         new = [name for name in meanings if name not in ids]
         require(self.decisions.classes or new, "every label is 'none of these'; name classes first")
-        with self._action(
-            "imported", f"an import of {len(labels):,} labels from {table}"
-        ) as action:
+        if new and self.decisions.classes:
+            hints = [f"“{x}”{suggestion(x, self.decisions.classes.values())}" for x in new]
+            log.warning(
+                "%s adds classes; Undo takes the import back: %s", table, ", ".join(hints[:9])
+            )
+        with self._action("imported", f"an import from {table}") as action:
             ids |= zip(new, self._class_ids(action, new), strict=True)
             self.store.add_answers(action, {photo: ids[name] for photo, name in labels.items()})

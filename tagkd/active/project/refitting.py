@@ -30,11 +30,17 @@ class LabelSnapshot(NamedTuple):
         answers = dict(decisions.answers)
         for photo in without:
             answers.pop(photo, None)
-        names = dict(decisions.first_names)
+        names: dict[int, tuple[str, ...]] = {
+            x: (decisions.first_names[x],) for x in decisions.classes
+        }
+        successors = decisions.successors()
+        for merged, number in successors.items():
+            if number in names:
+                names[number] += (decisions.first_names[merged],)
         # "None of these" is a class once a label teaches it, or beside a single class.
         if len(names) == 1 or NONE_OF_THESE in answers.values():
             names[NONE_OF_THESE] = (NONE_NAME,)
-        return cls(names, decisions.groups, dict(decisions.heirs), answers)
+        return cls(names, decisions.groups, successors, answers)
 
     def has_classes_of(self, other: "LabelSnapshot") -> bool:
         """Whether the two differ in their answers alone."""

@@ -12,13 +12,13 @@ from tagkd.data.datasets.examples import Examples
 from tagkd.data.matching import ByPhoto
 from tagkd.data.records import Photo
 from tagkd.data.resources.feature_files import read_features
-from tagkd.data.resources.score_files import column_to_measure, read_scores
+from tagkd.data.resources.score_files import default_column, read_scores
 
 
 def _scores(photos: Sequence[Photo], settings: DataSettings) -> np.ndarray:
     path = settings.scores_path or settings.path
     context = ReadContext.of(settings)
-    column = settings.scores_column or column_to_measure(path, context)
+    column = settings.scores_column or default_column(path, context)
     by_id = read_scores(path, column, context, is_main=path == settings.path)
     for part, own in settings.part_paths.items() if not settings.scores_path else ():
         numbered = dataclasses.replace(context, row_prefix=f"{part} ")

@@ -106,9 +106,11 @@ def _of_all_parts(sources: DataFiles, read: Read, context: ReadContext) -> list[
         repeated = sorted({photo.id for photo in photos} & {row.id for row in rows})
         require(
             not repeated,
-            f"{path} has {len(repeated):,} ids of another part ({some(repeated)}); "
-            "if they only count each file's rows, remove or rename their column",
+            f"{path} has {len(repeated):,} ids of another part ({some(repeated)}); a photo can be "
+            "in one part only. If they just count each file's rows, remove or rename their column",
         )
+        has_labels = sources.labels_path or any(row.label for row in rows)
+        require(has_labels, f"{path} has no labels, so it cannot be the {part} part")
         for row in rows:
             row.split = part
         photos += rows
@@ -182,5 +184,6 @@ def require_overlap(path: str, ids: Collection[str], other: str, others: Collect
     """Refuses two tables that share no id."""
     require(
         not set(ids).isdisjoint(others),
-        f"{path} ({some(ids)}) and {other} ({some(others)}) have no id in common",
+        f"{path} ({some(ids)}) and {other} ({some(others)}) have no id in common; "
+        "give both the same ids, or name the photos' files in a column file_name",
     )

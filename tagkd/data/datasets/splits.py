@@ -1,15 +1,21 @@
 """Training, validation and test parts that keep the share of each class."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
+import sklearn.preprocessing
 
 from tagkd.core.errors import require
+from tagkd.data.cleaning import Tags
 from tagkd.data.labels import LABEL_NAMES
 
 PARTS = ("train", "validation", "test")
 MIN_PER_CLASS = 5
+
+_COMPARED_PHOTOS = 200
+_NEAR_TAGS = 3
+_NEAR_SHARE = 0.6  # Of the tags that either photo has.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,6 +61,18 @@ def take_stratified(
 def overlap(split: Split, groups: np.ndarray) -> float:
     """The share of the test photos that are in one group with a training photo."""
     return float(np.isin(groups[split.test], groups[split.train]).mean())
+
+
+def near_overlap(split: Split, tags: Sequence[Tags]) -> float:
+    """The share of some test photos whose several tags are mostly those of one training photo."""
+    tested = split.test[:: 1 + len(split.test) // _COMPARED_PHOTOS]
+    binarizer = sklearn.preprocessing.MultiLabelBinarizer(sparse_output=True)
+    rows = binarizer.fit_transform([tags[index] for index in (*tested, *split.train)])
+    sizes = np.diff(rows.indptr)
+    shared = (rows[: len(tested)] @ rows[len(tested) :].T).tocoo()
+    union = sizes[shared.row] + sizes[len(tested) + shared.col] - shared.data
+    is_near = (shared.data >= _NEAR_TAGS) & (shared.data >= _NEAR_SHARE * union)
+    return len(np.unique(shared.row[is_near])) / len(tested)
 
 
 def complete_split(

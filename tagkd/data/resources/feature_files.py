@@ -50,7 +50,9 @@ def read_feature_file(path: str) -> FeatureFile:
             loaded = np.load(file, allow_pickle=False)
             arrays = {"features": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
         except (ValueError, OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-            raise UserError(f"cannot read {path}: {first_line(error)}") from error
+            is_pickled = "allow_pickle" in str(error)
+            why = "it holds Python objects; save ids as a list of texts" if is_pickled else ""
+            raise UserError(f"cannot read {path}: {why or first_line(error)}") from error
     names = [name for name, array in arrays.items() if name == "ids" or array.dtype.kind in "SU"]
     require("ids" in names or len(names) < 2, f"{path} has the texts {some(names)}; name one 'ids'")
     stored = arrays.pop("ids" if "ids" in names else names[0]) if names else None

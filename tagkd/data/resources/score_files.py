@@ -28,11 +28,8 @@ def read_scores(path: str, column: str, context: ReadContext, is_main: bool) -> 
     return by_id(scored_rows(path, column, context), context)
 
 
-def column_to_measure(path: str, context: ReadContext) -> str:
-    """The default column for training and evaluating, where no score may know its label.
-
-    The `p_private` of a scan follows its owner's verdicts, and a folder that is named `private`.
-    """
+def default_column(path: str, context: ReadContext) -> str:
+    """That of a model's own scores. A scan's `p_private` follows its owner's word too."""
     plain = dataclasses.replace(context, options=TableOptions(encoding=context.options.encoding))
     with streams.open_seekable(path) as file, open_table(file, path, plain) as table:
         return _SCANS_OWN_COLUMN if _SCANS_OWN_COLUMN in (table.header or ()) else DEFAULT_COLUMN

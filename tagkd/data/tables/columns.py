@@ -32,6 +32,7 @@ NAMES: dict[str, tuple[tuple[str, ...], ...]] = {
     "group": (("group", "groupid"),),
 }
 _TEXT_NAMES = (("text",), ("sentence", "caption", "description", "title"))
+TEXT_NAMES = frozenset(name for group in _TEXT_NAMES for name in group)
 _HEADER_ROLES = ("id", "tags", "label", "split")  # By these, a header is told from a photo's row.
 TAG_NAMES = frozenset(name for group in NAMES["tags"] for name in group)
 

@@ -78,7 +78,8 @@ class _ColumnRoles:
             found = [at for at, own in enumerate(self._header) if _is_keyword_field(own)]
         if role in context.required and not found:
             advice = f"name it with {context.advice(f'{role}_column')}"
-            if role == "tags" and "text" in self._names and "label" in context.roles:
+            has_texts = not columns.TEXT_NAMES.isdisjoint(self._names)
+            if role == "tags" and has_texts and "label" in context.roles:
                 advice += f", or set {context.advice('as_text')} for short texts"
             elif role == "tags":
                 advice += f", or set {context.advice('headerless')} for rows of id,tag,tag"

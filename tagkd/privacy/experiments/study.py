@@ -10,7 +10,7 @@ from tagkd.core.console import log
 from tagkd.data import catalogue
 from tagkd.data.datasets.dataset import make_split
 from tagkd.data.datasets.examples import Examples
-from tagkd.data.datasets.splits import Split, overlap
+from tagkd.data.datasets.splits import Split, near_overlap, overlap
 from tagkd.data.inputs import Inputs
 from tagkd.privacy import warm_start
 from tagkd.privacy.experiments import teacher_runs
@@ -41,12 +41,15 @@ class Study:
 
     def write_results(self, rows: Sequence[Row], **more: Any) -> Row:
         """Writes `results.json`, with each split's overlap and any reasons for doubt."""
-        groups = self.split_runs[0].photos.group_numbers()
+        photos = self.split_runs[0].photos
+        groups = photos.group_numbers()
         splits = {str(x.number): x.split for x in self.split_runs}
         shares = {number: overlap(split, groups) for number, split in splits.items()}
         doubted = doubts.of_splits(self.run, [x.training for x in self.split_runs], shares)
         for number, split in splits.items():
-            doubted += [f"split {number}: {x}" for x in doubts.of_groups(groups[split.test])]
+            found = doubts.of_groups(groups[split.test])
+            found += doubts.of_near_overlap(near_overlap(split, photos.tags) - shares[number])
+            doubted += [f"split {number}: {doubt}" for doubt in found]
         return self.run.write_results(self.dataset, rows, doubted, overlap=shares, **more)
 
 

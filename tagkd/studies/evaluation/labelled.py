@@ -16,7 +16,7 @@ from tagkd.data.library.photo_files import joined
 from tagkd.data.records import Photo
 from tagkd.inference import predict
 from tagkd.runs import predictions
-from tagkd.runs.folder import PREDICTIONS, Run
+from tagkd.runs.folder import PREDICTIONS, Run, described
 from tagkd.studies.evaluation.request import EvaluateRequest
 
 _TRAINING = re.compile(r"(split|seed)\d+")
@@ -55,7 +55,7 @@ def read(request: EvaluateRequest) -> Labelled:
         )
     photos = [photo for photo in photos if photo.label]
 
-    held_out = _held_out_by(request.model, photos)
+    held_out = _held_out_by(request.model, request.source, photos)
     if request.part:
         photos = _of_part(photos, request, held_out)
     if held_out:
@@ -126,7 +126,7 @@ def _read(path: str, context: ReadContext) -> Iterator[Photo]:
         yield photo
 
 
-def _held_out_by(model: str, photos: Sequence[Photo]) -> dict[str, str]:
+def _held_out_by(model: str, source: str, photos: Sequence[Photo]) -> dict[str, str]:
     """The part of each photo that the model's run held out, if these photos are of that data."""
     if not model:
         return {}
@@ -138,7 +138,12 @@ def _held_out_by(model: str, photos: Sequence[Photo]) -> dict[str, str]:
     agree = [
         ours[x] == label for x, label in zip(table.ids, table.labels, strict=True) if x in ours
     ]
-    if len(agree) < min(_ENOUGH_TO_RECOGNISE, len(table.ids)) or not all(agree):
+    description = described(folder.parents[1 if folder.name.startswith("seed") else 0])
+    is_its_table = description and description["config"]["data"]["path"] == str(
+        files.absolute(source)
+    )
+    is_recognised = is_its_table or len(agree) >= min(_ENOUGH_TO_RECOGNISE, len(table.ids))
+    if not is_recognised or not all(agree):
         return {}
     return dict(zip(table.ids, table.parts, strict=True))
 

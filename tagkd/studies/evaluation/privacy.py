@@ -10,7 +10,7 @@ from tagkd.core.calibration import Reliability, calibration_scores
 from tagkd.core.errors import require, some
 from tagkd.data.labels import LABEL_NAMES
 from tagkd.data.records import Photo
-from tagkd.data.resources.score_files import column_to_measure
+from tagkd.data.resources.score_files import default_column
 from tagkd.inference.decisions import DECISIONS
 from tagkd.inference.extra_inputs import ExtraInputs
 from tagkd.inference.predictor import Prediction, Predictor
@@ -32,8 +32,8 @@ def measure(request: EvaluateRequest) -> Evaluation:
     request = dataclasses.replace(request, options=options)
     source = labelled.read(request)
     column = request.scores_column
-    if request.scores and not column:
-        column = column_to_measure(request.scores, request.context())
+    if request.scores and not column:  # Named, it brings nothing of the owner's word along.
+        column = default_column(request.scores, request.context())
     extra = ExtraInputs(request.scores, column, request.features)
     photos = list(extra.added_to(source.photos, predictor, [request.source], request.context()))
     found = list(predictor.stream(photos))

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import scipy.stats
 
+from tagkd.active.methods.mistakes import Mistake
 from tagkd.active.project import questions
 from tagkd.active.project.decisions import NONE_OF_THESE, SKIP
 from tagkd.active.project.project import Project
@@ -134,11 +135,25 @@ def guesses(project: Project, photos: Sequence[int]) -> View:
 
 
 def mistakes(project: Project, start: int) -> View:
-    """A page of the photos whose label or tags are likeliest to be wrong, each photo once."""
+    """A page of the photos whose label or tags are likeliest to be wrong, each photo once.
+
+    Wrong tags come last where the person has labelled the photo, as nothing is left to do there.
+    """
+    advisor, answers = project.final_advisor(), project.decisions.answers
+    predictions = advisor.predictions()
+
+    def is_settled(found: Mistake) -> bool:
+        return found.source == "tags" and answers.get(found.photo, SKIP) != SKIP
+
     by_photo: dict[int, View] = {}
-    for found in project.final_advisor().mistakes():
-        about = {"source": found.source, "given": found.given, "likely": found.likely}
-        by_photo.setdefault(found.photo, about)
+    for found in sorted(advisor.mistakes(), key=is_settled):
+        likely = found.likely
+        if found.source == "tags":  # As the tables have it.
+            guess = int(predictions[project.indices[found.photo]])
+            likely = answers[found.photo] if is_settled(found) else guess
+        if likely != found.given:
+            about = {"source": found.source, "given": found.given, "likely": likely}
+            by_photo.setdefault(found.photo, about)
     page = itertools.islice(by_photo.items(), start, start + GRID_PAGE)
     photos = [photo(project, number) | {"mistake": about} for number, about in page]
     return {"total": len(by_photo), "photos": photos}

@@ -76,6 +76,9 @@ def test_a_merge_keeps_the_photos_of_a_class_with_one_label(tmp_path):
         page.post("merge_classes", id=1, into=2)
         after = [row["label"] for row in page.table("predictions.csv")]
         assert before.count("q1") > 15 and after == [x.replace("q1", "q2") for x in before]
+        page.post("add_class", name="q1")
+        assert [row["label"] for row in page.table("predictions.csv")].count("q1") > 15
+        page.post("undo")
         page.post("undo")
         assert [row["label"] for row in page.table("predictions.csv")] == before
 
@@ -183,7 +186,7 @@ def test_a_store_of_the_release_is_upgraded_whole(released, tmp_path):
     with contextlib.closing(LabelStore(released)) as store:
         decisions = store.decisions()
         assert decisions.classes == {1: "one", 2: "zwei, größer", 3: "three"}
-        assert decisions.first_names[2] == ("two",) and decisions.groups == hints != {}
+        assert decisions.first_names[2] == "two" and decisions.groups == hints != {}
         assert decisions.answers == {20: 1, 8: 2, 13: 3, 11: NONE_OF_THESE, 24: SKIP, 14: 1}
         assert store.undo().about == f"the answer for {store.paths()[14]}"
     LabelStore(tmp_path / "new").close()

@@ -45,8 +45,8 @@ def test_edits_in_predictions_are_imported_though_the_model_has_moved_on(folder)
         page.post("merge_classes", id=2, into=3)
         page.table("predictions.csv")
         found = page.upload(as_csv(rows))
-        assert "2 labels imported" in found["note"] and "1 differ" in found["note"]
-        assert not found["warnings"]
+        assert "f.csv: 2;" in found["note"] and "which stays: 1" in found["note"]
+        assert len(found["warnings"]) == 1 and "“teal”" in found["warnings"][0]
         assert {row["file_name"]: row["label"] for row in page.table("labels.csv")} == {
             own["file_name"]: "teal",
             later["file_name"]: "none of these",
@@ -54,7 +54,7 @@ def test_edits_in_predictions_are_imported_though_the_model_has_moved_on(folder)
         }
     with opened(folder, classes=("green", "red"), work="second") as page:
         found = page.upload(as_csv(rows))  # Another model's guesses must not pass for edits.
-        assert found["labelled"] == 3 and not found["warnings"]
+        assert found["labelled"] == 3
         found = page.upload(as_csv([dict(list(row.items())[:4]) for row in rows]))
         assert "set its labelled_by to person" in found["warnings"][0]
 
@@ -77,18 +77,19 @@ def test_a_workbook_is_edited_twice_with_rounding_and_notes(page, tmp_path):
     for (cell,) in sheet["D2:D61"]:
         cell.value, cell.number_format = round(cell.value, 1), "0%"
     sheet["B2"], sheet["F3"], sheet["H70"] = "teal", "ask about this one", "done on Monday"
-    assert not page.upload(saved_by_libreoffice(workbook, tmp_path, "xlsx"))["warnings"]
+    assert len(page.upload(saved_by_libreoffice(workbook, tmp_path, "xlsx"))["warnings"]) == 1
     assert labels() == ["teal"]
     sheet["B2"], sheet["B4"] = "cyan", "teal"
-    assert not page.upload(saved_by_libreoffice(workbook, tmp_path, "csv"))["warnings"]
+    assert len(page.upload(saved_by_libreoffice(workbook, tmp_path, "csv"))["warnings"]) == 1
     assert labels() == ["cyan", "teal"]
 
 
-def test_a_row_that_is_changed_back_is_named_and_a_moved_cell_is_refused(page):
+def test_a_typo_is_named_and_can_be_changed_back_and_a_moved_cell_is_refused(page):
     rows = page.table("predictions.csv")
-    page.upload(as_csv([rows[0] | {"label": "teal"}, *rows[1:]]))
-    assert "empty their label_at_export" in page.upload(as_csv(rows))["warnings"][0]
-    assert "1 labels imported" in page.upload(as_csv([rows[0] | {"label_at_export": ""}]))["note"]
+    found = page.upload(as_csv([rows[0] | {"label": "gren"}, *rows[1:]]))
+    assert "“gren” (did you mean 'green'?)" in found["warnings"][0]
+    page.upload(as_csv(rows))
+    assert [row["label"] for row in page.table("labels.csv")] == [rows[0]["label"]]
     assert "more cells than columns" in page.upload("file_name,label\na.jpg,cats, big\n")["error"]
 
 
@@ -105,7 +106,7 @@ def test_a_table_of_the_release_is_known_by_its_rounded_probabilities(page):
         row["probability"] = f"{float(row['probability']):.2f}".replace(".", ",")
         del row["label_at_export"]
     rows[0]["label"] = "teal"
-    assert "1 labels imported" in page.upload(as_csv(rows))["note"]
+    assert "f.csv: 1;" in page.upload(as_csv(rows))["note"]
 
 
 @pytest.mark.parametrize(("on_disk", "in_table"), [("NFD", "NFC"), ("NFC", "NFD")])

@@ -180,7 +180,7 @@ def test_a_second_name_is_not_taken_for_answers(person):
 def test_a_class_key_after_add_makes_no_class(person):
     person.start()
     person.click("#new-class")
-    person.type("teal", Keys.ENTER, "2019 trip", Keys.ENTER, "4", Keys.ENTER)
+    person.type("teal", Keys.ENTER, "2019 trip", Keys.ENTER, "4u", Keys.ENTER)
     assert person.classes()[3:] == ["teal", "2019 trip"] and "nothing was done" in person.text(
         "#error"
     )

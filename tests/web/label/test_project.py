@@ -195,14 +195,14 @@ def test_exports_stay_text_and_come_back_whole(folder):
     assert all((folder / row["file_name"]).exists() for row in rows)
     assert not any(cell.startswith("=") for row in rows for cell in row.values())
     with opened(folder, classes=(), work="second") as page:
-        assert "6 labels imported from f.csv; 54 are a model's" in page.upload(text)["note"]
+        assert "imported from f.csv: 6; unedited predictions" in page.upload(text)["note"]
         assert "=cmd()" in [entry["name"] for entry in page.state["classes"]]
         labels = {(row["file_name"], row["label"]) for row in page.table("labels.csv")}
         assert labels == {(row["file_name"], row["label"]) for row in tables["labels.csv"]}
-        assert "6 were here already" in page.upload(text)["note"]
+        assert "here already: 6" in page.upload(text)["note"]
         page.post("remove_class", 400, id=1)
         state = page.post("undo", action=page.state["undo"]["id"])
-        assert state["labelled"] == 0 and "an import of 6" in state["note"]
+        assert state["labelled"] == 0 and "an import from f.csv" in state["note"]
         assert state["classes"] == state["queue"] == []
     (folder / "metadata.csv").write_text(text)
     assert len(read_album(str(folder))) == 60
@@ -214,7 +214,7 @@ def test_an_import_replaces_nothing_and_accounts_for_every_row(page):
     rows = f'File Name;Class\n"{first}";teal\n"{second}";Teal\ngone.jpg;red\n"{first}";\n'
     found = page.upload(rows.encode("utf-16"))
     note = found["note"]
-    assert all(x in note for x in ("1 labels imported", "1 differ", "1 have no"))
+    assert all(x in note for x in ("f.csv: 1;", "which stays: 1", "without a label: 1"))
     assert "'gone.jpg'" in found["warnings"][0]
     assert [x["label"] for x in page.table("labels.csv")] == [colour_of(photo["name"]), "Teal"]
     assert "two labels" in page.upload(f'file_name,label\n"{first}",a\n"{first}",b')["error"]

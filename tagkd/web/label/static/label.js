@@ -71,8 +71,11 @@ onKey((key, event) => {
 window.addEventListener("hashchange", () => {
   document.activeElement.blur();
   document.querySelector("dialog")?.close();
+  $("status").textContent = "";
   if (state) render();
   refresh();
 });
+// Another tab may have acted meanwhile.
+document.addEventListener("visibilitychange", () => document.hidden || refresh());
 onState(render);
 refresh();

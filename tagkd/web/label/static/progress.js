@@ -57,6 +57,7 @@ function offerClasses(photo, done) {
   const none = {className: photo.answer === NONE ? "suggested" : "", onclick: once(() => choose(NONE))};
   const dialog = enlarge(
     photo,
+    ...(photo.mistake ? [element("p", {}, describe(photo.mistake))] : []),
     element("div", {className: "answers"}, ...classButtons(photo.answer, choose)),
     element(
       "div", {className: "row"},
@@ -75,7 +76,8 @@ export function onKey(key) {
 }
 
 function describe({source, given, likely}) {
-  return `${source === "label" ? "Labelled" : "Tagged"} ${nameOf(given)}, but looks like ${nameOf(likely)}.`;
+  const said = source === "label" ? "Labelled" : "Its tags suggest";
+  return `${said} ${nameOf(given)}, but ${source === "label" ? "" : "it "}looks like ${nameOf(likely)}.`;
 }
 
 // A tile keeps its place when its label or its guess changes.
@@ -84,9 +86,12 @@ function tile(photo) {
   const open = () => offerClasses(photo, () => show());
   const button = element("button", {className: "verdict", onclick: open});
   const figure = element("figure", {photo, show}, Object.assign(thumbnail(photo, open), {tabIndex: -1}), button);
-  if (photo.mistake) figure.append(element("small", {}, describe(photo.mistake)));
+  const listedWith = photo.answer;
+  const caption = element("small");
+  if (photo.mistake) figure.append(caption);
   function show(newGuess = guess) {
     guess = newGuess;
+    if (photo.mistake) caption.textContent = photo.answer === listedWith ? describe(photo.mistake) : "Answered.";
     const unlabelled = nameOf(guess) ? `${nameOf(guess)}?` : "No label";
     figure.className = hasLabel(photo) ? "labelled" : "";
     button.textContent = hasLabel(photo) ? nameOf(photo.answer) : unlabelled;
@@ -109,6 +114,7 @@ async function fillGrid(kept, wanted) {
   $("grid").replaceChildren(...kept, ...fresh.map(tile));
   $("grid-more").hidden = start >= page.total;
   $("grid-empty").hidden = page.total > 0;
+  $("grid-empty").textContent = shownClass === MISTAKES ? "No likely mistakes." : "No photo is in this class.";
 }
 
 // After an undo, as many photos come back as there were, so that the page stays where it is.
@@ -130,6 +136,7 @@ export async function open() {
 async function turnTo(id) {
   shownClass = id;
   $("grid").replaceChildren();
+  Object.assign($("grid-empty"), {textContent: "Looking…", hidden: false});
   await open();
   $("shown-class").scrollIntoView({block: "nearest"});
 }

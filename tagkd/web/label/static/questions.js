@@ -59,12 +59,13 @@ $("none").onclick = once(() => choose(NONE));
 $("skip").onclick = once(() => choose(SKIP));
 
 // After Enter the field keeps the focus, so that the letters of a second name are not taken for answers.
-// A digit there may start a name too, such as "2019 trip". Alone, it was surely meant as an answer.
+// A digit there may start a name too, such as "2019 trip". Among such keys alone, it was meant as an answer.
 const field = $("new-class");
-const DIGITS = /^\d{1,3}$/;
+const ANSWER_KEYS = /^(?!\d{4}$)[usn]*\d[\dusn]*$/i;  // But for a year.
 let hasKeptFocus = false;
 let isByEnter = false;
 field.onpointerdown = field.onblur = () => { hasKeptFocus = false; };
+window.addEventListener("hashchange", () => { field.value = ""; });
 field.onkeydown = (event) => {
   isByEnter = event.key === "Enter";
   if (event.key === "Escape") field.blur();
@@ -76,7 +77,7 @@ $("add-form").onsubmit = async (event) => {
   const keepsFocus = isByEnter && !matchMedia("(pointer: coarse)").matches;
   isByEnter = false;
   field.value = "";
-  if (hasKeptFocus && DIGITS.test(name)) {
+  if (hasKeptFocus && ANSWER_KEYS.test(name)) {
     field.blur();
     return inTurn(() => warn(`“${name}” went into the field for a new class, so nothing was done. Keys answer again now. For a class of that name, press the field first.`));
   }
