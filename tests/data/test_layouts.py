@@ -94,8 +94,10 @@ def test_a_photo_in_two_parts_is_refused(tmp_path):
 @pytest.mark.parametrize("label", ["private", "1"])
 def test_the_label_of_privacyalert_is_no_tag(tmp_path, label):
     rows = [f"0\t{label}\t4912345678\tfamily kids", f"1\t{label}\t4912345679\tbridge night"]
+    rows.insert(0, "2\t\t4912345680\tsea")
     photos = list(tagkd.read_records(table(tmp_path / "train.tsv", "", rows)))
     assert [(x.id, x.tags, x.label) for x in photos] == [
+        ("4912345680", ("sea",), ""),
         ("4912345678", ("family", "kids"), label),
         ("4912345679", ("bridge", "night"), label),
     ]

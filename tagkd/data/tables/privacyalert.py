@@ -9,11 +9,9 @@ HEADER = ("index", "label", "id", "tags")
 _SHORTEST_ID = 5
 
 
-def has_shape(rows: Sequence[Sequence[str]]) -> bool:
-    """Whether each row is a number, a label, a photo's id, and then any tags."""
-    return all(
-        len(row) > 2 and row[0].isdecimal() and _is_label(row[1]) and _is_id(row[2]) for row in rows
-    )
+def has_shape(row: Sequence[str]) -> bool:
+    """Whether a row is a number, a label, a photo's id, and then any tags."""
+    return len(row) > 2 and row[0].isdecimal() and _is_label(row[1]) and _is_id(row[2])
 
 
 def _is_label(cell: str) -> bool:

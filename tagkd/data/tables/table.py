@@ -68,7 +68,9 @@ def from_grid(name: str, grid: Callable[[], Rows], context: ReadContext, unit: s
     options = context.options
     sample = [row for _, row in itertools.islice(grid(), HEADER_WITHIN)]
     require(sample, f"{name} is empty")
-    if privacyalert.has_shape(sample):
+    fits = [privacyalert.has_shape(row) for row in sample]
+    # One odd row must not turn the labels of all the others into tags.
+    if 2 * sum(fits) > len(fits) and (fits[0] or not find_header(grid(), options).roles):
         return SourceTable(name, list(privacyalert.HEADER), grid, unit)
     if options.headerless:
         return SourceTable(name, None, grid, unit)
