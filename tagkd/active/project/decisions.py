@@ -92,14 +92,24 @@ class Decisions:
             self.drawn.add(photo)
 
     def successors(self) -> dict[int, int]:
-        """For each merged class, the class that its name and its group speak for.
+        """For each class, merged or not, the class that its first name and its group speak for.
 
-        That is its heir, unless a class of its name has been added again.
+        That is the newest class of that first name, or else its heir.
         """
-        by_name = {name_key(self.first_names[number]): number for number in self.classes}
-        return {
-            x: by_name.get(name_key(self.first_names[x]), heir) for x, heir in self.heirs.items()
+        newest = {name_key(self.first_names[number]): number for number in self.classes}
+        found = {
+            number: newest.get(name_key(name), self.heirs.get(number))
+            for number, name in self.first_names.items()
+            if number in self.classes or number in self.heirs
         }
+        return {x: heir for x, heir in found.items() if heir is not None and heir in self.classes}
+
+    def telling_names(self) -> dict[int, tuple[str, ...]]:
+        """By class, the names that tags and pictures are compared with."""
+        names: dict[int, dict[str, str]] = {number: {} for number in self.classes}
+        for number, successor in self.successors().items():
+            names[successor][name_key(self.first_names[number])] = self.first_names[number]
+        return {x: tuple(own.values()) or (self.classes[x],) for x, own in names.items()}
 
     def is_consistent(self) -> bool:
         """Whether every label is of a class that exists, and no two classes share a name."""

@@ -144,14 +144,33 @@ def _is_a_guess(row: ImportedRow) -> bool:
 def _with_edits_taken_back(
     project: Project, rows: Sequence[tuple[int, ImportedRow]], name: str
 ) -> list[tuple[int, ImportedRow]]:
-    """A row that this table once changed, and that has its exported label again, is edited too."""
-    own_imports = project.store.imports_from(name)
-    origins = project.decisions.origins
-    changed = {photo for photo, origin in origins.items() if origin.action in own_imports}
-    return [
-        (photo, row._replace(at_export="") if row.at_export and photo in changed else row)
-        for photo, row in rows
-    ]
+    """Settles the rows that are as they were exported, where an import has since said otherwise.
+
+    Such a row was changed back if the table still has most of that import's edits. Otherwise it may
+    be of another copy, whose silence must not undo them.
+    """
+    decisions = project.decisions
+    kept: collections.Counter[int] = collections.Counter()
+    differing = collections.defaultdict(dict[int, str])
+    for photo, row in rows:
+        if row.at_export and _was_imported(project, photo):
+            action = decisions.origins[photo].action
+            if decisions.answers[photo] == decisions.meaning_of(row.label):
+                kept[action] += row.is_edited
+            elif not row.is_edited:
+                differing[action][photo] = row.path
+    taken_back: dict[int, str] = {}
+    staying: dict[int, str] = {}
+    for action, paths in differing.items():
+        (taken_back if kept[action] >= len(paths) else staying).update(paths)
+    report_count(f"{name}: earlier edits that are changed back", list(taken_back.values()))
+    if staying:
+        log.warning(
+            "%s lacks the edits that you imported for %s, so they stay. "
+            "To take a row as it is, empty its cell under %s",
+            *(name, some(staying.values()), AT_EXPORT),
+        )
+    return [(x, row._replace(at_export="") if x in taken_back else row) for x, row in rows]
 
 
 def _was_imported(project: Project, photo: int) -> bool:

@@ -21,7 +21,7 @@ class LabelSnapshot(NamedTuple):
 
     names: Mapping[int, tuple[str, ...]]  # The first names, so that a rename changes nothing.
     groups: Mapping[int, int]
-    heirs: Mapping[int, int]
+    successors: Mapping[int, int]
     answers: Mapping[int, int]
 
     @classmethod
@@ -30,26 +30,23 @@ class LabelSnapshot(NamedTuple):
         answers = dict(decisions.answers)
         for photo in without:
             answers.pop(photo, None)
-        names: dict[int, tuple[str, ...]] = {
-            x: (decisions.first_names[x],) for x in decisions.classes
-        }
-        successors = decisions.successors()
-        for merged, number in successors.items():
-            if number in names:
-                names[number] += (decisions.first_names[merged],)
+        names = decisions.telling_names()
         # "None of these" is a class once a label teaches it, or beside a single class.
         if len(names) == 1 or NONE_OF_THESE in answers.values():
             names[NONE_OF_THESE] = (NONE_NAME,)
-        return cls(names, decisions.groups, successors, answers)
+        return cls(names, decisions.groups, decisions.successors(), answers)
 
     def has_classes_of(self, other: "LabelSnapshot") -> bool:
         """Whether the two differ in their answers alone."""
-        return (self.names, self.groups, self.heirs) == (other.names, other.groups, other.heirs)
+        return (self.names, self.groups, self.successors) == (
+            other.names,
+            other.groups,
+            other.successors,
+        )
 
     def current_groups(self) -> dict[int, int]:
         """Each grouped photo's class after all merges, unless that has been removed."""
-        merged = {photo: self.heirs.get(number, number) for photo, number in self.groups.items()}
-        return {photo: number for photo, number in merged.items() if number in self.names}
+        return {x: self.successors[own] for x, own in self.groups.items() if own in self.successors}
 
     def changes_since(self, other: "LabelSnapshot") -> dict[int, int | None]:
         """The answers that differ, with None for those that are gone."""

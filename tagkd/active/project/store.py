@@ -197,11 +197,6 @@ class LabelStore(Database):
         found = self._rows(asked, action)
         return found[0][0] if found else None
 
-    def imports_from(self, table: str) -> set[int]:
-        """The actions that imported a table of that name."""
-        imports = self._rows("SELECT id, about FROM actions WHERE source = 'imported'")
-        return {action for action, about in imports if about.endswith(f" from {table}")}
-
     def ever_imported(self) -> list[tuple[int, str]]:
         """The photos of every import, undone or not, with each name that their class has had."""
         return self._rows(

@@ -40,6 +40,12 @@ def test_a_rename_changes_only_the_name_also_after_a_restart(folder):
         np.testing.assert_allclose(new_probabilities, probabilities, atol=1e-3)
 
 
+def test_a_class_that_is_added_under_a_former_name_gets_the_photos_of_that_name(page):
+    page.post("rename_class", id=1, name="warm")
+    page.post("add_class", name="red")
+    assert [entry["predicted"] for entry in page.state["classes"]] == [0, 20, 20, 20]
+
+
 def test_rejected_photos_that_look_like_a_new_class_are_asked_again_once(folder):
     with opened(folder, classes=("red", "Other")) as page:
         ids = dict(zip(page.project.indices, page.project.library.photos, strict=True))

@@ -84,12 +84,21 @@ def test_a_workbook_is_edited_twice_with_rounding_and_notes(page, tmp_path):
     assert labels() == ["cyan", "teal"]
 
 
-def test_a_typo_is_named_and_can_be_changed_back_and_a_moved_cell_is_refused(page):
+def test_a_typo_is_named_and_can_be_changed_back_but_not_by_another_copy(page):
+    def upload(*labels):
+        edited = [row | {"label": x or row["label"]} for row, x in zip(rows, labels, strict=False)]
+        warnings = page.upload(as_csv([*edited, *rows[len(labels) :]]))["warnings"]
+        return " ".join(warnings), [row["label"] for row in page.table("labels.csv")]
+
     rows = page.table("predictions.csv")
-    found = page.upload(as_csv([rows[0] | {"label": "gren"}, *rows[1:]]))
-    assert "“gren” (did you mean 'green'?)" in found["warnings"][0]
-    page.upload(as_csv(rows))
-    assert [row["label"] for row in page.table("labels.csv")] == [rows[0]["label"]]
+    assert "“gren” (did you mean 'green'?)" in upload("gren", "teal")[0]
+    warnings, labels = upload("", "", "teal")
+    assert "so they stay" in warnings and labels == ["gren", "teal", "teal"]
+    warnings, labels = upload("", "teal", "teal")
+    assert "changed back: 1" in warnings and labels == [rows[0]["label"], "teal", "teal"]
+
+
+def test_a_delimiter_in_a_label_is_refused(page):
     assert "more cells than columns" in page.upload("file_name,label\na.jpg,cats, big\n")["error"]
 
 

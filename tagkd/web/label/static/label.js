@@ -76,6 +76,6 @@ window.addEventListener("hashchange", () => {
   refresh();
 });
 // Another tab may have acted meanwhile.
-document.addEventListener("visibilitychange", () => document.hidden || refresh());
+window.addEventListener("focus", refresh);
 onState(render);
 refresh();
