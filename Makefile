@@ -6,13 +6,15 @@ COMPACT := runs/kd-compact
 
 measure = $(BIN)/python -m benchmarks.$(1) --output=results/speed_$(2).json
 
+experiment = $(BIN)/python -m tagkd.launch.$(1) --config=configs/$(1).py:$(2)
+
 define test-on
 $(BIN)/uv venv -q --clear --python $(PYTHON313) build/$(1)
 $(BIN)/uv pip install -q --python build/$(1) -e ".[dev]" $(2)
 build/$(1)/bin/python $(TESTS)
 endef
 
-.PHONY: run test test-slow test-faults test-install test-stacks lint bench compact wording pixels clean
+.PHONY: run test test-slow test-faults test-install test-stacks lint bench reproduce compact wording pixels clean
 
 run: .venv/.installed  ## Train a teacher and its students on the bundled sample.
 	$(BIN)/python -m tagkd.launch.kd --config=configs/kd.py
@@ -51,6 +53,22 @@ bench: .venv/.installed-bench $(COMPACT)/results.json  ## Every ratio of docs/re
 
 $(COMPACT)/results.json: | .venv/.installed-dev
 	$(BIN)/python -m tagkd.launch.kd --config=configs/kd.py:compact --workdir=$(COMPACT)
+
+reproduce: .venv/.installed  ## What two cores can run of docs/results/papers.md. It takes many hours, and resumes.
+	$(call experiment,kd,picalert)
+	$(BIN)/python -m tagkd.launch.analyze --run=runs/kd-picalert --config.attack.draws=200 \
+	  --config.models="('tagcnn','tagcnn_kd','bert','bert_kd')" $(if $(NRC),--config.nrc_path=$(NRC))
+	$(call experiment,semi,picalert)
+	$(call experiment,kd,paper) --config.splits=1 --config.models="('bert','bert_kd')" \
+	  --config.bert.epochs=2 --workdir=runs/kd-paper-short
+	$(call experiment,kd,paper_deep)
+	for variant in breeds5 breeds9 flickr25 flickr25_printed cifar10 caltech101; do \
+	  $(call experiment,active,$$variant) || exit; \
+	done
+	for breeds in breeds5 breeds9; do for d in 60 120 1000; do \
+	  $(call experiment,active,$${breeds}_printed) --config.semantic.dimensions=$$d \
+	    --workdir=runs/active-$${breeds}_printed-d$$d || exit; \
+	done; done
 
 compact: .venv/.installed-dev  ## Distil the bundled model anew, from PicAlert.
 	$(BIN)/python -m tagkd.launch.kd --config=configs/kd.py:compact --workdir=$(COMPACT)

@@ -5,6 +5,7 @@ import json
 import pathlib
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from tagkd.reports import analyze, page, semi
 from tagkd.reports.tables import group_by
@@ -54,10 +55,30 @@ def _overview() -> page.EmbeddedImage:
     return page.plot_picture(figure, "")
 
 
+def _breeds() -> page.EmbeddedImage:
+    figure = Figure(figsize=(10, 5.2), layout="constrained")
+    plots = figure.subplots(2, 3, sharex=True, sharey=True)
+    for row, breeds in zip(plots, (5, 9), strict=True):
+        for plot, dimensions in zip(row, (60, 120, 1000), strict=True):
+            name = f"active_breeds{breeds}_printed" + (f"_d{dimensions}" if dimensions > 60 else "")
+            methods = group_by(_results(name)["rows"], "method")
+            plot.axhline(methods.pop("full")[0]["accuracy"], color="grey", linestyle="--")
+            for (method, rows), colour in zip(methods.items(), page.COLOURS, strict=False):
+                points = group_by(rows, "labels")
+                means = [np.mean([x["accuracy"] for x in own]) for own in points.values()]
+                label = method if plot is plots[0, 0] else None
+                plot.plot(list(points), means, color=colour, label=label)
+            plot.set(title=f"{breeds} breeds, d = {dimensions}", xlabel="labels", ylabel="accuracy")
+            plot.label_outer()
+    figure.legend(loc="outside right upper", frameon=False)
+    return page.plot_picture(figure, "")
+
+
 def main() -> None:
     """Writes each plot as a PNG file in `docs/results/`."""
     pictures = {
         "overview": _overview(),
+        "breeds": _breeds(),
         "self_training": semi.budget_plot(_results("semi_picalert")),
         "reliability": analyze.reliability_plot(_results("analyze_picalert")),
     }

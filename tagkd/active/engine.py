@@ -8,7 +8,7 @@ import numpy as np
 from tagkd.active import shards
 from tagkd.active.classifier import smoothed
 from tagkd.active.methods import default
-from tagkd.active.methods.mistakes import Judged
+from tagkd.active.methods.mistakes import HeldOut
 from tagkd.active.rounds import (
     NO_LABEL,
     NO_PHOTO,
@@ -176,9 +176,11 @@ class Engine:
         """The classifier's probabilities for every photo of the pool."""
         return smoothed(self.pool_logits(), self.smoothing())
 
-    def judged(self) -> Judged:
+    def held_out(self) -> HeldOut:
         """What speaks for and against each photo's label and tags."""
         strategy = self.method.deferred or self.method.strategy
         if not isinstance(strategy, default.Default):
             raise UserError("the paper's methods find no mistakes; use the method 'default'")
-        return parallel.unreplicate(parallel.pmap(default.Judge(strategy))(self._state, self._data))
+        return parallel.unreplicate(
+            parallel.pmap(default.Examine(strategy))(self._state, self._data)
+        )

@@ -136,7 +136,7 @@ class Learner:
         ids, classes = self._context.pool.ids, self.classes
         return [
             x._replace(photo=ids[x.photo], given=classes[x.given], likely=classes[x.likely])
-            for x in mistakes.find(self._engine.judged(), least_chance)
+            for x in mistakes.find(self._engine.held_out(), least_chance)
         ]
 
     def _in_pool(self, answers: Mapping[str, str | None]) -> dict[str, str | None]:

@@ -43,14 +43,15 @@ def upgraded_files(folder: epath.Path) -> dict[str, bytes]:
 def lacks_groups(description: dict[str, Any]) -> bool:
     """Whether a `config.json` is of a run that drew its splits without regard to groups."""
     is_of_privacy = description["experiment"] in ("kd", "semi")
-    return is_of_privacy and "grouped" not in description["config"].get("data", {})
+    data = description["config"].get("data")
+    return is_of_privacy and data is not None and "grouped" not in data
 
 
 def current_config(description: dict[str, Any]) -> dict[str, Any]:
     """The config of a `config.json`, with each later key whose default is not what the run did."""
     config = description["config"]
     if lacks_groups(description):
-        return config | {"data": config.get("data", {}) | {"grouped": False}}
+        return config | {"data": config["data"] | {"grouped": False}}
     return config
 
 

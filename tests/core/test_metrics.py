@@ -7,7 +7,9 @@ from tagkd.core import metrics
 
 def test_f1_scores_match_a_hand_count():
     scores = metrics.f1_scores(np.array([1, 1, 0, 0, 0]), np.array([1, 0, 1, 0, 0]))
-    assert scores == pytest.approx({"f1_private": 0.5, "f1_public": 2 / 3, "f1_overall": 0.6})
+    assert scores == pytest.approx(
+        {"f1_private": 0.5, "f1_public": 2 / 3, "f1_overall": 0.6, "f1_macro": 7 / 12}
+    )
 
 
 def test_the_best_threshold_is_as_good_as_any():

@@ -144,7 +144,8 @@ def test_a_perfect_model_calls_no_private_photo_public(tmp_path):
     ]
     (tmp_path / "t.csv").write_text("tags,label\n" + "".join(f"{x},{y}\n" for x, y in rows))
     results = tagkd.run_kd(
-        {"models": ("ngram",), "data": {"path": tmp_path / "t.csv"}}, tmp_path / "run"
+        {"models": ("ngram",), "data": {"path": tmp_path / "t.csv", "grouped": False}},
+        tmp_path / "run",
     )
     assert results["rows"][0]["f1_private_tuned"] == 1
     for recall in (0.8, 0.1):

@@ -15,6 +15,7 @@ from tagkd.__main__ import main
 from tagkd.core import calibration, metrics
 from tagkd.core.errors import UserError
 from tagkd.data import catalogue
+from tagkd.data.cleaning import clean_tags
 from tagkd.data.datasets.dataset import make_split
 from tagkd.data.inputs import Inputs
 from tagkd.data.reader import read_records
@@ -233,7 +234,7 @@ def test_a_mistake_is_one_line(tmp_path, monkeypatch, run, arguments, cause):
         ("weights.safetensors", lambda x: x[:-1], "fails its checksum"),
         ("model.json", lambda x: x[:99], "is damaged"),
         ("model.json", lambda x: x.replace(b'"format": 1', b'"format": 2'), "upgrade tagkd"),
-        ("model.json", lambda x: x.replace(b'"cleaning": 1', b'"cleaning": 2'), "upgrade tagkd"),
+        ("model.json", lambda x: x.replace(b'"cleaning": 1', b'"cleaning": 3'), "upgrade tagkd"),
         ("model.json", lambda x: x.replace(b'"compact"', b'"bert"'), "is damaged"),
         ("model.json", lambda x: x.replace(b"f1_threshold", b"f"), "is damaged"),
         ("model.json", lambda x: x.replace(b'"temperature": ', b'"temperature": -'), "is damaged"),
@@ -264,7 +265,7 @@ def test_an_export_has_our_weights_and_our_tokens(trained, exported, tmp_path):
     assert_trees_close(encoder.params, network.params["encoder"])
     head = safetensors.numpy.load_file(tmp_path / "model.safetensors")["classifier.weight"]
     np.testing.assert_array_equal(head.T, network.params["classifier"]["kernel"])
-    cleaned = network.arranged([predictor.clean_tags(tags) for tags in LISTS])
+    cleaned = network.arranged([clean_tags(tags) for tags in LISTS])
     theirs = transformers.AutoTokenizer.from_pretrained(tmp_path)(texts)["input_ids"]
     assert theirs == network.tokens(cleaned)
     with pytest.raises(UserError, match="is in use"):

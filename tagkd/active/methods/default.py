@@ -18,7 +18,7 @@ from tagkd.active import shards
 from tagkd.active.embedding import BIAS, Affine, Embedding, chunks
 from tagkd.active.methods import calibration, criteria, evidence, herding, linear
 from tagkd.active.methods.evidence import ABSENT, Evidence
-from tagkd.active.methods.mistakes import Judged
+from tagkd.active.methods.mistakes import HeldOut
 from tagkd.active.pool import Pool
 from tagkd.active.rounds import NO_LABEL, NO_PHOTO, Method, PoolData, RoundState
 from tagkd.active.settings import DefaultSettings
@@ -202,7 +202,7 @@ class Default:
         weights, smoothing = self._calibrated(classifier, founded, beliefs, data)
         return DefaultModel(weights, smoothing, trust, self._need(beliefs, sources))
 
-    def judge(self, state: RoundState, data: PoolData) -> Judged:
+    def examine(self, state: RoundState, data: PoolData) -> HeldOut:
         """What `mistakes.find` needs."""
         sources = data.fixed.evidence
         beliefs = self._beliefs(state.labels, data)
@@ -211,7 +211,7 @@ class Default:
         believed = jax.nn.softmax(picture)
         votes = evidence.weigh(sources, jnp.zeros_like(believed), believed, self.settings)
         tags = sources.tags.votes if sources.tags else None
-        return Judged(picture, votes, state.labels, tags, _founded(sources, beliefs.labelled))
+        return HeldOut(picture, votes, state.labels, tags, _founded(sources, beliefs.labelled))
 
     def select(self, state: RoundState, data: PoolData, count: jax.Array, size: int) -> jax.Array:
         """Herds within a sample of the pool, so that the time hardly grows with it."""
@@ -229,13 +229,13 @@ class Default:
 
 
 @dataclasses.dataclass(frozen=True)
-class Judge:
-    """`Default.judge` as a step, which equal strategies compile once."""
+class Examine:
+    """`Default.examine` as a step, which equal strategies compile once."""
 
     strategy: Default
 
-    def __call__(self, state: RoundState, data: PoolData) -> Judged:
-        return self.strategy.judge(state, data)
+    def __call__(self, state: RoundState, data: PoolData) -> HeldOut:
+        return self.strategy.examine(state, data)
 
 
 def _founded(sources: Evidence, labelled: jax.Array) -> jax.Array:

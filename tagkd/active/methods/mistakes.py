@@ -15,7 +15,7 @@ _TEMPERATURE = 3.0
 _SECOND_VOTE = 0.3  # With this share of the top vote, a class is named too.
 
 
-class Judged(NamedTuple):
+class HeldOut(NamedTuple):
     """What the default makes of each photo, had it not learnt from that photo."""
 
     picture: Any  # [photos, classes]; logits.
@@ -35,16 +35,16 @@ class Mistake(NamedTuple):
     chance: float  # That the source is wrong.
 
 
-def find(judged: Judged, least_chance: float) -> list[Mistake]:
+def find(held_out: HeldOut, least_chance: float) -> list[Mistake]:
     """The mistakes of at least that chance, the likeliest first."""
-    classes = np.flatnonzero(judged.founded)
-    picture = judged.picture[:, classes].astype(np.float64)
-    labelled = judged.labels[:, None] == classes
-    found = _wrong("label", 1.0 * labelled, picture + judged.votes[:, classes], _WRONG_LABELS)
-    if judged.tags is not None:
-        speaks = np.isin(judged.tags.argmax(axis=1), classes)
+    classes = np.flatnonzero(held_out.founded)
+    picture = held_out.picture[:, classes].astype(np.float64)
+    labelled = held_out.labels[:, None] == classes
+    found = _wrong("label", 1.0 * labelled, picture + held_out.votes[:, classes], _WRONG_LABELS)
+    if held_out.tags is not None:
+        speaks = np.isin(held_out.tags.argmax(axis=1), classes)
         told = np.where(labelled, 1 - _WRONG_LABELS, _WRONG_LABELS / max(len(classes) - 1, 1))
-        votes = speaks[:, None] * judged.tags[:, classes]
+        votes = speaks[:, None] * held_out.tags[:, classes]
         found += _wrong("tags", votes, picture + np.log(told), _WRONG_TAGS)
     return [
         x._replace(given=int(classes[x.given]), likely=int(classes[x.likely]))

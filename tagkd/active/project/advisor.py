@@ -197,5 +197,5 @@ class Advisor:
             x._replace(
                 photo=self._photos[x.photo], given=numbers[x.given], likely=numbers[x.likely]
             )
-            for x in mistakes.find(self._engine.judged(), mistakes.LISTED_FROM)
+            for x in mistakes.find(self._engine.held_out(), mistakes.LISTED_FROM)
         ]

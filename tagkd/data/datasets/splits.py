@@ -4,7 +4,6 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-import sklearn.preprocessing
 
 from tagkd.core.errors import require
 from tagkd.data.cleaning import Tags
@@ -65,9 +64,11 @@ def overlap(split: Split, groups: np.ndarray) -> float:
 
 def near_overlap(split: Split, tags: Sequence[Tags]) -> float:
     """The share of some test photos whose several tags are mostly those of one training photo."""
+    from sklearn.preprocessing import MultiLabelBinarizer  # `predict` starts sooner without it.
+
     tested = split.test[:: 1 + len(split.test) // _COMPARED_PHOTOS]
-    binarizer = sklearn.preprocessing.MultiLabelBinarizer(sparse_output=True)
-    rows = binarizer.fit_transform([tags[index] for index in (*tested, *split.train)])
+    lists = [tags[index] for index in (*tested, *split.train)]
+    rows = MultiLabelBinarizer(sparse_output=True).fit_transform(lists)
     sizes = np.diff(rows.indptr)
     shared = (rows[: len(tested)] @ rows[len(tested) :].T).tocoo()
     union = sizes[shared.row] + sizes[len(tested) + shared.col] - shared.data
