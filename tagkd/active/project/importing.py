@@ -151,7 +151,7 @@ def _with_edits_taken_back(
     """
     decisions = project.decisions
     kept: collections.Counter[int] = collections.Counter()
-    differing = collections.defaultdict(dict[int, str])
+    differing: dict[int, dict[int, str]] = collections.defaultdict(dict)
     for photo, row in rows:
         if row.at_export and _was_imported(project, photo):
             action = decisions.origins[photo].action
