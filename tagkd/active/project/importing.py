@@ -6,7 +6,7 @@ import decimal
 import functools
 import os
 import unicodedata
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import IO, NamedTuple
 
 from tagkd.active.project.decisions import SKIP
@@ -154,8 +154,9 @@ def _with_edits_taken_back(
     differing: dict[int, dict[int, str]] = collections.defaultdict(dict)
     for photo, row in rows:
         if row.at_export and _was_imported(project, photo):
-            action = decisions.origins[photo].action
-            if decisions.answers[photo] == decisions.meaning_of(row.label):
+            action, answer = decisions.origins[photo].action, decisions.answers[photo]
+            was_its_name = name_key(row.label) == name_key(decisions.first_names.get(answer, ""))
+            if was_its_name or answer == decisions.meaning_of(row.label):
                 kept[action] += row.is_edited
             elif not row.is_edited:
                 differing[action][photo] = row.path
@@ -165,12 +166,15 @@ def _with_edits_taken_back(
         (taken_back if kept[action] >= len(paths) else staying).update(paths)
     report_count(f"{name}: earlier edits that are changed back", list(taken_back.values()))
     if staying:
-        log.warning(
-            "%s lacks the edits that you imported for %s, so they stay. "
-            "To take a row as it is, empty its cell under %s",
-            *(name, some(staying.values()), AT_EXPORT),
-        )
+        _warn_of_staying(f"{name} does not have edits that you imported before", staying.values())
     return [(x, row._replace(at_export="") if x in taken_back else row) for x, row in rows]
+
+
+def _warn_of_staying(why: str, paths: Iterable[str]) -> None:
+    log.warning(
+        "%s, so the labels of %s stay. To take a row as it is, empty its cell under %s",
+        *(why, some(paths), AT_EXPORT),
+    )
 
 
 def _was_imported(project: Project, photo: int) -> bool:
@@ -200,9 +204,7 @@ def import_labels(project: Project, file: IO[bytes], name: str, only_once: bool 
             "To import such a row, set its labelled_by to person",
             *(name, AT_EXPORT),
         )
-    earlier = set()
-    if only_once:
-        earlier = {(photo, name_key(label)) for photo, label in project.store.ever_imported()}
+    earlier = {(photo, name_key(label)) for photo, label in project.store.ever_imported()}
     meaning_of = functools.cache(project.decisions.meaning_of)
     counts = collections.Counter(
         "unedited predictions, which are no labels" if row.label else "without a label"
@@ -211,19 +213,26 @@ def import_labels(project: Project, file: IO[bytes], name: str, only_once: bool 
     )
     labelled = [(photo, row) for photo, row in rows if row.label and not _is_a_guess(row)]
     new = {}
+    outdated, replacing = [], []
     for photo, row in _one_for_each_photo(labelled).items():
         answer = project.decisions.answers.get(photo, SKIP)
         was_exported = row.labelled_by.casefold() == "person" and answer == meaning_of(
             row.at_export or ""
         )
+        is_overtaken = row.is_edited and row.at_export and _was_imported(project, photo)
         if answer == meaning_of(row.label):
             counts["here already"] += 1
-        elif (photo, name_key(row.label)) in earlier:
+        elif (photo, name_key(row.label)) in earlier and (only_once or is_overtaken):
             counts["imported before, and undone or changed since"] += 1
+            outdated += [] if only_once else [row.path]
         elif answer == SKIP or (row.is_edited and (was_exported or _was_imported(project, photo))):
             new[photo] = row.label
+            replacing += [row.path] if is_overtaken else []
         else:
             counts["different from the answer here, which stays"] += 1
+    report_count(f"{name}: rows that replace the label of an earlier import", replacing)
+    if outdated:
+        _warn_of_staying(f"{name} has older edits than you imported since", outdated)
     if new:
         project.import_labels(new, name)
     notes = [f"{what}: {count:,}" for what, count in counts.items()]

@@ -195,6 +195,12 @@ class Project:
         name = clean_name(name)
         if number := self.decisions.class_named(name):
             return f"there is a class “{self.decisions.classes[number]}” already"
+        names = self.decisions.telling_names().items()
+        for number in (x for x, own in names if name_key(name) in map(name_key, own)):
+            log.warning(
+                "“%s” had the photos that fit “%s”, and the new class takes those without a label",
+                *(self.decisions.classes[number], name),
+            )
         with self._action("added", f"the new class “{name}”") as action:
             self._class_ids(action, [name])
         return f"added “{name}”"
@@ -203,8 +209,9 @@ class Project:
         """Changes the name that is shown, and no prediction."""
         before = self._name_of_class(number)
         name = clean_name(name)
-        is_free = self.decisions.class_named(name) in (None, number)
-        require(is_free, f"there is a class “{name}” already; you can merge the two")
+        owner = self.decisions.class_named(name) or number
+        taken = self.decisions.classes[owner]
+        require(owner == number, f"there is a class “{taken}” already; you can merge the two")
         if name == before:
             return f"“{name}” is its name already"
         with self._action("renamed", f"the renaming of “{before}” to “{name}”") as action:

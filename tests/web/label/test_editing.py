@@ -42,7 +42,7 @@ def test_a_rename_changes_only_the_name_also_after_a_restart(folder):
 
 def test_a_class_that_is_added_under_a_former_name_gets_the_photos_of_that_name(page):
     page.post("rename_class", id=1, name="warm")
-    page.post("add_class", name="red")
+    assert "“warm” had the photos" in page.post("add_class", name="red")["warnings"][0]
     assert [entry["predicted"] for entry in page.state["classes"]] == [0, 20, 20, 20]
 
 

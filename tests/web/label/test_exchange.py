@@ -80,7 +80,7 @@ def test_a_workbook_is_edited_twice_with_rounding_and_notes(page, tmp_path):
     assert len(page.upload(saved_by_libreoffice(workbook, tmp_path, "xlsx"))["warnings"]) == 1
     assert labels() == ["teal"]
     sheet["B2"], sheet["B4"] = "cyan", "teal"
-    assert len(page.upload(saved_by_libreoffice(workbook, tmp_path, "csv"))["warnings"]) == 1
+    assert len(page.upload(saved_by_libreoffice(workbook, tmp_path, "csv"))["warnings"]) == 2
     assert labels() == ["cyan", "teal"]
 
 
@@ -93,9 +93,12 @@ def test_a_typo_is_named_and_can_be_changed_back_but_not_by_another_copy(page):
     rows = page.table("predictions.csv")
     assert "“gren” (did you mean 'green'?)" in upload("gren", "teal")[0]
     warnings, labels = upload("", "", "teal")
-    assert "so they stay" in warnings and labels == ["gren", "teal", "teal"]
+    assert "does not have edits" in warnings and labels == ["gren", "teal", "teal"]
     warnings, labels = upload("", "teal", "teal")
     assert "changed back: 1" in warnings and labels == [rows[0]["label"], "teal", "teal"]
+    warnings, labels = upload("gren", "cyan", "teal")
+    assert "has older edits" in warnings and "an earlier import: 1" in warnings
+    assert labels == [rows[0]["label"], "cyan", "teal"]
 
 
 def test_a_delimiter_in_a_label_is_refused(page):

@@ -71,7 +71,7 @@ onKey((key, event) => {
 window.addEventListener("hashchange", () => {
   document.activeElement.blur();
   document.querySelector("dialog")?.close();
-  $("status").textContent = "";
+  notify("");
   if (state) render();
   refresh();
 });
