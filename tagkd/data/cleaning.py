@@ -75,8 +75,12 @@ def vocabulary(tag_lists: Sequence[Tags], min_count: int) -> list[str]:
 
 def damaged_tags(tags: Sequence[str]) -> list[str]:
     """The tags that lost characters in a wrong encoding, unless they are also there whole."""
-    damaged = [tag for tag in tags if isinstance(tag, str) and _LOST_CHARACTERS.search(tag)]
-    whole = [tag for tag in tags if isinstance(tag, str) and tag not in damaged] if damaged else []
+    texts = [tag for tag in tags if isinstance(tag, str)]
+    joined = "".join(texts)
+    if "?" not in joined and "\ufffd" not in joined:  # So it is for nearly every photo.
+        return []
+    damaged = list(filter(_LOST_CHARACTERS.search, texts))
+    whole = [tag for tag in texts if tag not in damaged]
     return [tag for tag in damaged if not any(_fits(tag, other) for other in whole)]
 
 

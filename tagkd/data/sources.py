@@ -1,7 +1,6 @@
 """Streams the photos of the sources on a command line, going on past what cannot be read."""
 
 import array
-import dataclasses
 import functools
 import itertools
 import operator
@@ -72,9 +71,9 @@ def _spelt(photos: Iterable[Photo], source: str) -> Iterable[Photo]:
 
     def spelt(photo: Photo) -> Photo:
         is_flickr_id = photo.id.isdigit() and photo.listed_in
-        if is_flickr_id:
-            return photo
-        return dataclasses.replace(photo, id=start + photo.id, id_prefix=start)
+        if not is_flickr_id:
+            photo.id, photo.id_prefix = start + photo.id, start
+        return photo
 
     return map(spelt, photos)
 

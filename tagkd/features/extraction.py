@@ -96,10 +96,14 @@ class Extractors:
     """Runs extractors over photos. It is safe under threads."""
 
     def __init__(self, extractors: Mapping[str, Extractor]):
-        self._extractors = extractors
-        self._least_side = min((x.least_side for x in extractors.values()), default=256)
+        # The smallest first: its network can then load while the others work.
+        self._extractors = dict(sorted(extractors.items(), key=lambda x: x[1].least_side))
+        sides = [x.least_side for x in extractors.values()] or [256]
+        self._least_side = min(sides)
+        self._largest_side = max(sides) if all(sides) else 0
+        self._decoding = (images.VERSION, self._largest_side)
         self._digests = FileCache("digests")
-        self._facts = Cache("facts", _FACTS_VERSION, images.VERSION, self._least_side)
+        self._facts = Cache("facts", _FACTS_VERSION, self._decoding, self._least_side)
         self._using_an_image = threading.Lock()  # Pillow's images load themselves when used.
         self._opening = threading.Lock()
         self._opened: dict[str, Cache] = {}
@@ -110,7 +114,7 @@ class Extractors:
         with self._opening:
             for name in self._extractors.keys() - self._opened.keys():
                 x = self._extractors[name]
-                self._opened[name] = Cache(name, x.fingerprint(), x.least_side, images.VERSION)
+                self._opened[name] = Cache(name, x.fingerprint(), x.least_side, self._decoding)
         return self._opened
 
     def run(self, sources: Iterable[PictureSource | None]) -> Iterator[list[Extraction]]:
@@ -206,7 +210,7 @@ class Extractors:
     def _decode(
         self, extraction: Extraction, data: bytes | Image.Image, orientation: int, digest: str
     ) -> None:
-        picture = images.Picture(data, orientation)
+        picture = images.Picture(data, orientation, self._largest_side)
         with picture.room_to_decode():
             shown = picture.rgb(self._least_side)
             with image_files.decoder_errors():

@@ -1,5 +1,6 @@
 """Runs a network that is loaded, and JAX with it, only when a picture needs it."""
 
+import contextlib
 import functools
 import importlib.util
 import os
@@ -55,7 +56,17 @@ class LazyNetwork:
     def __init__(self, load: Callable[[], LoadedNetwork]):
         self._load = functools.cache(load)
         self._turn = threading.Lock()
+        self._is_unasked = threading.Lock()  # Taken for good by the first `load_ahead`.
         self._params: dict[Any, Any] = {}  # By the devices that hold them.
+
+    def load_ahead(self) -> None:
+        """Starts to load it on a thread of its own. Any fault shows when the network is called."""
+        if self._is_unasked.acquire(blocking=False):
+            threading.Thread(target=self._load_quietly).start()
+
+    def _load_quietly(self) -> None:
+        with self._turn, contextlib.suppress(Exception):
+            self._load()
 
     def __call__(self, pixels: np.ndarray, rows: int = 0) -> Any:
         """The network's outputs for uint8 `pixels` [n, size, size, 3].

@@ -117,7 +117,7 @@ def from_profile(image: Image.Image, profile: bytes | None) -> Image.Image:
     """An RGB or CMYK image in sRGB. As in a viewer, a profile that does not fit is ignored."""
     if profile and image.mode in ("RGB", "CMYK") and (transform := _transform(profile, image.mode)):
         return transform.apply(image)
-    return image.convert("RGB")
+    return image if image.mode == "RGB" else image.convert("RGB")
 
 
 @functools.lru_cache(maxsize=16)

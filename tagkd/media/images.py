@@ -15,9 +15,9 @@ from PIL import Image, ImageOps
 from tagkd.media import colours, jpeg, orientation, raw
 from tagkd.media.image_files import BadImageError, decoder_errors, opened, read_bytes
 
-VERSION = 1  # Part of each cache's key. Raise it when the same file decodes to other pixels.
+VERSION = 2  # Part of each cache's key. Raise it when the same file decodes to other pixels.
 
-_JPEG_SCALES = (8, 4, 2, 1)  # By these factors a JPEG decodes smaller, and so faster.
+_MOST_JPEG_FACTOR = 8  # By a power of two up to this, a JPEG decodes smaller, and so faster.
 _PIXELS_PER_SLOT = 8_000_000
 _SLOTS = 32
 _free_slots = threading.Semaphore(_SLOTS)
@@ -32,6 +32,8 @@ class Picture:
     Args:
         source: The file's content, or a Pillow image.
         stated_orientation: A sidecar's, which takes the place of the file's own. 0 is none.
+        largest_side: A shorter side at which it is sure to be wanted; 0 is its full size. Smaller
+            sizes are made from that one, and are not decoded anew.
 
     Attributes:
         image: The Pillow image, with the file's format and `info`.
@@ -39,7 +41,9 @@ class Picture:
         colour_codes: If it has them, they and not its profile say how to read its colours.
     """
 
-    def __init__(self, source: bytes | Image.Image, stated_orientation: int = 0):
+    def __init__(
+        self, source: bytes | Image.Image, stated_orientation: int = 0, largest_side: int = 0
+    ):
         developed = raw.develop(source) if isinstance(source, bytes) else None
         self.is_raw = developed is not None
         source = developed.picture if developed else source
@@ -50,7 +54,10 @@ class Picture:
         own = developed.orientation if developed else self._own_orientation()
         self.orientation = stated_orientation or own
         self.colour_codes = colours.codes_of(self._content, self.image)
-        self._decoded: dict[int, Image.Image] = {}  # By the factor of reduction.
+        self._first_factor = (
+            min(self._factor(largest_side), _MOST_JPEG_FACTOR) if self._is_jpeg else 1
+        )
+        self._upright: dict[int, Image.Image] = {}  # By the factor of reduction.
         self._shown: dict[int, Image.Image] = {}
 
     def _own_orientation(self) -> int:
@@ -87,7 +94,7 @@ class Picture:
         """The SHA-256 of the picture alone, which no change to the file's metadata changes."""
         if self._is_jpeg:  # Its compressed data is quicker to reach, and no decoder changes it.
             return hashlib.sha256(jpeg.parts(self._content).picture).hexdigest()
-        image = self.stored()
+        image = self.stored
         digest = hashlib.sha256(repr((image.mode, image.size, image.getpalette())).encode())
         rows = max(1, _PIXELS_PER_SLOT // image.width)
         for top in range(0, image.height, rows):
@@ -96,47 +103,61 @@ class Picture:
             )
         return digest.hexdigest()
 
-    def stored(self, factor: int = 1) -> Image.Image:
-        """The pixels in the file's own mode, not turned. A JPEG may be smaller by `factor`."""
-        factor = next(x for x in _JPEG_SCALES if x <= factor) if self._is_jpeg else 1
-        if factor not in self._decoded:
-            with decoder_errors():
-                if self._is_jpeg:
-                    self._decoded[factor] = _decode_jpeg(self._content, factor)
-                else:
-                    self.image.load()
-                    self._decoded[1] = orientation.as_stored(self.image, self._turned_by_decoder)
-        return self._decoded[factor]
+    @functools.cached_property
+    def stored(self) -> Image.Image:
+        """All the pixels, in the file's own mode and not turned."""
+        with decoder_errors():
+            if self._is_jpeg:
+                return _decode_jpeg(self._content, 1)
+            self.image.load()
+            return orientation.as_stored(self.image, self._turned_by_decoder)
 
     def rgb(self, least_side: int = 0) -> Image.Image:
         """The upright picture in 8-bit sRGB, with any transparency laid over white.
 
         With `least_side`, it may be smaller than the photo, down to that shorter side.
         """
-        factor = max(1, min(self.size) // least_side) if least_side else 1
+        factor = self._factor(least_side)
         if factor not in self._shown:
-            with decoder_errors():
-                self._shown[factor] = self._rgb(factor, least_side)
+            self._shown[factor] = self.to_srgb(self._reduced(factor))
         return self._shown[factor]
 
-    def _rgb(self, factor: int, least_side: int) -> Image.Image:
-        image = self.stored(factor)
+    def in_own_colours(self, least_side: int = 0) -> Image.Image:
+        """As `rgb`, but before `to_srgb`, which is slow and may be needed only for a crop."""
+        return self._reduced(self._factor(least_side))
+
+    def to_srgb(self, image: Image.Image) -> Image.Image:
+        """A part of what `in_own_colours` gave, in sRGB."""
+        with decoder_errors():
+            if self.colour_codes:
+                return colours.from_codes(image, self.colour_codes)
+            return colours.from_profile(image, self.image.info.get("icc_profile"))
+
+    def _factor(self, least_side: int) -> int:
+        """The largest power of two by which the picture can shrink and keep that shorter side."""
+        most = min(self.size) // least_side if least_side else 1
+        return 1 << max(0, most.bit_length() - 1)
+
+    def _reduced(self, factor: int) -> Image.Image:
+        if factor not in self._upright:
+            with decoder_errors():
+                if factor > self._first_factor:
+                    image = self._reduced(factor // 2).reduce(2)
+                else:
+                    stored = self.stored if factor == 1 else _decode_jpeg(self._content, factor)
+                    image = orientation.upright(self._opaque(stored), self.orientation)
+            self._upright[factor] = image
+        return self._upright[factor]
+
+    def _opaque(self, image: Image.Image) -> Image.Image:
+        """In RGB, grey or CMYK of 8 bits."""
         if colours.is_deep(image):
             image = colours.eight_bits(image, colours.white_of(self.image))
         if image.has_transparency_data:
             clear = image.convert("RGBA")
             image = Image.new("RGB", image.size, "white")
             image.paste(clear, mask=clear)
-        elif image.mode not in ("RGB", "L", "CMYK"):
-            image = image.convert("RGB")
-        # What is left is at least twice the size that is wanted, so that it resizes well.
-        if least_side and (rest := min(image.size) // (2 * least_side)) > 1:
-            image = image.reduce(rest)
-        if self.colour_codes:
-            image = colours.from_codes(image, self.colour_codes)
-        else:
-            image = colours.from_profile(image, self.image.info.get("icc_profile"))
-        return orientation.upright(image, self.orientation)
+        return image if image.mode in ("RGB", "L", "CMYK") else image.convert("RGB")
 
 
 def _open(content: bytes) -> Image.Image:
@@ -168,7 +189,7 @@ def _decode_jpeg(content: bytes, factor: int) -> Image.Image:
 
 def decode(content: bytes, least_side: int = 0, stated_orientation: int = 0) -> Image.Image:
     """The upright picture of a file in 8-bit sRGB. See `Picture` and `Picture.rgb`."""
-    return Picture(content, stated_orientation).rgb(least_side)
+    return Picture(content, stated_orientation, least_side).rgb(least_side)
 
 
 def small_jpeg(image: Image.Image, side: int) -> bytes:
@@ -183,7 +204,7 @@ def small_jpeg(image: Image.Image, side: int) -> bytes:
 
 def thumbnail(path: pathlib.Path, side: int, stated_orientation: int = 0) -> bytes:
     """A JPEG of a photo file that fits in a square, without any of its metadata."""
-    picture = Picture(read_bytes(path), stated_orientation)
+    picture = Picture(read_bytes(path), stated_orientation, side)
     with picture.room_to_decode():
         return small_jpeg(picture.rgb(side), side)
 

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 
 from tagkd.models.backbones import ImageNetwork
 
-_LAYER = "layer_8"
+_LAYER = 8
 
 
 def features_and_tokens(
@@ -16,11 +16,9 @@ def features_and_tokens(
 ) -> tuple[jax.Array, jax.Array]:
     """A SigLIP's features [n, width], and its tokens [n, patches, width] at length one."""
     features, state = network.module.apply(
-        {"params": params},
-        network.normalised(pixels),
-        capture_intermediates=lambda module, _: module.name == _LAYER,
+        {"params": params}, network.normalised(pixels), mutable="intermediates"
     )
-    tokens = state["intermediates"][_LAYER]["__call__"][0].astype(jnp.float32)
+    tokens = state["intermediates"]["states"][_LAYER].astype(jnp.float32)
     return features, tokens / jnp.linalg.norm(tokens, axis=-1, keepdims=True)
 
 

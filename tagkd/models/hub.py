@@ -9,11 +9,10 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
-import ml_dtypes  # noqa: F401  Teaches NumPy bfloat16, in which some checkpoints are stored.
 import numpy as np
 import safetensors
 
-from tagkd.core import file_checks
+from tagkd.core import aligned, file_checks
 from tagkd.core.caches import warn_of_fault, writable_cache
 from tagkd.core.console import log, progress
 from tagkd.core.errors import UserError, first_line, require
@@ -225,6 +224,8 @@ class Checkpoint:
 
     def __init__(self, name: str, prefix: str):
         """Opens the weights of `name`. `prefix` is dropped from keys that have it."""
+        import ml_dtypes  # noqa: F401  Teaches NumPy bfloat16. It takes most of a second.
+
         self.name = name
         self.path = fetch(name, [WEIGHTS]) / WEIGHTS
         try:
@@ -241,7 +242,10 @@ class Checkpoint:
         return key in self._keys
 
     def __getitem__(self, key: str) -> np.ndarray:
-        return np.asarray(self._file.get_tensor(self._stored(key)), np.float32)
+        return aligned.copy(self._tensor(key), np.float32)
+
+    def _tensor(self, key: str) -> np.ndarray:
+        return self._file.get_tensor(self._stored(key))
 
     def _stored(self, key: str) -> str:
         if key in self:
@@ -272,8 +276,10 @@ class Checkpoint:
 
     def dense(self, *keys: str) -> dict[str, np.ndarray]:
         """The parameters of one linear layer, or of several side by side."""
+        parts = [self._tensor(f"{key}.weight").T for key in keys]
+        kernel = aligned.empty((len(parts[0]), sum(x.shape[-1] for x in parts)), np.float32)
         return {
-            "kernel": np.concatenate([self[f"{key}.weight"] for key in keys]).T.copy(),
+            "kernel": np.concatenate(parts, axis=1, out=kernel),
             "bias": np.concatenate([self[f"{key}.bias"] for key in keys]),
         }
 

@@ -61,7 +61,7 @@ class ObjectTower(nn.Module):
         x = jnp.concatenate([jnp.broadcast_to(first, (len(x), 1, width)), x], axis=1)
         x += self.param("positions", nn.initializers.zeros, (1 + self.side**2, width))
         x = LayerNorm(epsilon, name="first_norm")(x).astype(activation_type(self.dtype))
-        x = transformer.encode(x, self.shape, self.dtype)
+        x = transformer.encode(self, x, self.shape, self.dtype)
         x = LayerNorm(epsilon, name="last_norm")(x).astype(jnp.float32)
         x = LayerNorm(epsilon, name="merged_norm")(x[:, 1:] * x[:, :1])
 
@@ -88,7 +88,7 @@ class QueryTower(nn.Module):
         x = nn.Embed(self.vocabulary, self.shape.width, name="words")(tokens)
         x += self.param("positions", nn.initializers.zeros, x.shape[1:])
         earlier = jnp.tri(tokens.shape[1], dtype=bool)[None]
-        x = transformer.encode(x, self.shape, jnp.float32, mask=earlier)
+        x = transformer.encode(self, x, self.shape, jnp.float32, mask=earlier)
         x = LayerNorm(self.shape.epsilon, name="norm")(x[jnp.arange(len(x)), tokens.argmax(axis=1)])
         return _unit(x @ self.param("head", nn.initializers.zeros, (self.outputs, x.shape[1])).T)
 

@@ -53,7 +53,7 @@ class ImageTower(nn.Module):
         x = Dense(self.shape.width, self.dtype, name="patches")(patches)
         positions = self.param("positions", nn.initializers.zeros, (self.side**2, self.shape.width))
         x += positions
-        x = transformer.encode(x.astype(activation_type(self.dtype)), self.shape, self.dtype)
+        x = transformer.encode(self, x.astype(activation_type(self.dtype)), self.shape, self.dtype)
         x = LayerNorm(self.shape.epsilon, name="norm")(x)
         return AttentionPooling(self.shape, self.dtype, name="pooling")(x).astype(jnp.float32)
 
@@ -74,7 +74,7 @@ class TextTower(nn.Module):
         x = nn.Embed(self.vocabulary, self.shape.width, name="words")(tokens)
         x += self.param("positions", nn.initializers.zeros, x.shape[1:])
         x = x.astype(activation_type(self.dtype))
-        x = transformer.encode(x, self.shape, self.dtype, only=slice(-1, None))
+        x = transformer.encode(self, x, self.shape, self.dtype, only=slice(-1, None))
         x = LayerNorm(self.shape.epsilon, name="norm")(x[:, -1])
         return Dense(self.outputs, self.dtype, name="head")(x).astype(jnp.float32)
 

@@ -85,16 +85,36 @@ class Block(nn.Module):
         return x + scales[1] * feed_forward(x, shape, self.dtype)
 
 
+# Under `jit`, equal blocks are traced once. That saves a second at the start of each scan.
+@functools.partial(jax.jit, static_argnames="block")
+def _initial_block(key: jax.Array, block: Block) -> Any:
+    return block.init(key, jnp.zeros((1, 1, block.shape.width)))["params"]
+
+
+@functools.partial(jax.jit, static_argnames="block")
+def _whole_block(block: Block, params: Any, x: jax.Array, mask: jax.Array | None) -> Any:
+    return block.apply({"params": params}, x, None, mask)
+
+
 def encode(
-    x: jax.Array, shape: Shape, dtype: Any, only: slice | None = None, mask: jax.Array | None = None
+    tower: nn.Module,
+    x: jax.Array,
+    shape: Shape,
+    dtype: Any,
+    only: slice | None = None,
+    mask: jax.Array | None = None,
 ) -> jax.Array:
-    """All the blocks, as layers of the compact module that calls it.
+    """All the blocks, as layers of the compact module `tower`, which sows what each one gives.
 
     With `only`, the result has just those positions, which spares the last block most of its work.
     """
+    block = Block(shape, dtype, parent=None)
     for depth in range(shape.depth):
-        is_last = depth == shape.depth - 1
-        x = Block(shape, dtype, name=f"layer_{depth}")(x, only if is_last else None, mask)
+        params = tower.param(f"layer_{depth}", _initial_block, block)
+        if only is not None and depth == shape.depth - 1:
+            return block.apply({"params": params}, x, only, mask)  # type: ignore[return-value]
+        x = _whole_block(block, params, x, mask)
+        tower.sow("intermediates", "states", x)
     return x
 
 

@@ -28,7 +28,7 @@ class VisionTransformer(nn.Module):
         x = jnp.concatenate([first.repeat(len(x), axis=0), x], axis=1)
         x += self.param("positions", nn.initializers.zeros, x.shape[1:])
         x = x.astype(activation_type(self.dtype))
-        x = transformer.encode(x, self.shape, self.dtype, only=slice(1))
+        x = transformer.encode(self, x, self.shape, self.dtype, only=slice(1))
         return LayerNorm(self.shape.epsilon, name="norm")(x[:, 0].astype(jnp.float32))
 
 

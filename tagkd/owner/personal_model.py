@@ -182,8 +182,8 @@ class PersonalModel:
             best = int(np.where(is_open, worth, -1).argmax())
             chosen.append(best)
             is_open &= photos @ photos[best] < _NEAR_COPY
-            # Whatever its answer, the next question need not settle what this one will.
-            covariance -= np.outer(covariance[best], covariance[best] / variances[best])
+            if len(chosen) < count:  # The next question need not settle what this one will.
+                covariance -= np.outer(covariance[best], covariance[best] / variances[best])
         return sample[chosen]
 
 

@@ -88,8 +88,7 @@ def _with_pictures(card: GalleryCard) -> GalleryCard:
     if not path:
         return card
     try:
-        picture = images.Picture(read_bytes(path), card.entry.orientation)
-        image = picture.rgb(0 if regions else _SIDE)
+        image = images.decode(read_bytes(path), 0 if regions else _SIDE, card.entry.orientation)
     except BadImageError:  # The page then says that it has no picture.
         return card
     details = [image.crop(region.grown(0.01, 0.01).pixels(image.size)) for region in regions]

@@ -139,7 +139,7 @@ def _target_format(source: str, mode: str) -> str:
 
 def _stored_pixels(picture: Picture) -> Image.Image:
     """The picture in 8 bits, with the channels that its profile describes, and not yet upright."""
-    pixels = picture.stored()
+    pixels = picture.stored
     if colours.is_deep(pixels):
         return colours.eight_bits(pixels, colours.white_of(picture.image))
     is_grey = Image.getmodebase(pixels.mode) == "L" and pixels.mode != "P"

@@ -51,7 +51,7 @@ def _with_blank_end(head: bytes, picture: bytes, pixels: bytes) -> bytes:
 
 
 def _pixels(content: bytes) -> bytes:
-    return images.Picture(content).stored().tobytes()
+    return images.Picture(content).stored.tobytes()
 
 
 def _shows(content: bytes, pixels: bytes) -> bool:

@@ -128,3 +128,12 @@ def test_two_hundred_megapixels_are_decoded_small(tmp_path):
     for content in (path.read_bytes(), tiff):
         image = images.decode(content, 224)
         assert 224 <= image.height < 4096 and image.getpixel((0, 0)) == (102, 102, 102)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "HEIF"])
+@pytest.mark.parametrize("largest_side", [0, 90, 20])
+def test_a_small_picture_is_the_same_from_whichever_size_it_is_made(kind, largest_side):
+    smooth = NOISE.resize((8, 6)).resize((256, 192), Image.Resampling.BICUBIC)
+    picture = images.Picture(saved(smooth, kind, quality=95), 6, largest_side)
+    expected = np.asarray(smooth.reduce(8).transpose(Image.Transpose.ROTATE_270), float)
+    assert np.abs(np.asarray(picture.rgb(20)) - expected).mean() < 2

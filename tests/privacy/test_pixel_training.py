@@ -88,7 +88,7 @@ def test_calibration_undoes_a_known_distortion(sources):
 
 def test_the_threshold_counts_photos_in_plain_sight_among_the_false_alarms(sources):
     model = train(sources)
-    margins = np.sort(model.prompts.margins(sources.harmless)[:, 0])
+    margins = np.sort(model.prompts.resemblance(sources.harmless).margins[:, 0])
     model = dataclasses.replace(model, plain_margin=margins[-10] - 1e-6)
     verdicts = calibration.with_thresholds(model, sources.harmless, SETTINGS).assess(
         sources.harmless

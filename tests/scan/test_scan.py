@@ -347,3 +347,11 @@ def test_the_report_shares_its_room_and_names_all_that_it_cuts(tmp_path, monkeyp
 def test_a_shown_score_never_contradicts_its_decision(p_private, decision, shown):
     found = gallery.GalleryEntry("1", p_private, decision, [], [], None)
     assert gallery.shown_score(found, {"review": 0.18, "private": 0.25}) == shown
+
+
+def test_a_large_jpeg_without_text_is_decoded_once_for_all_detectors(photos, model, monkeypatch):
+    plain_photo("private", (4000, 3000)).save(photos / "large.jpg")
+    decode = mock.Mock(wraps=images._decode_jpeg)
+    monkeypatch.setattr(images, "_decode_jpeg", decode)
+    assert tagkd.Scanner(model).scan_one(photos / "large.jpg").decision == "private"
+    assert [call.args[1] for call in decode.call_args_list] == [2]

@@ -67,7 +67,8 @@ def split_on(separator: str) -> Splitter:
     """Splits at `separator`; at any white space if that is a space, and nowhere if it is empty."""
     if separator in ("", " "):
         return str.split if separator else lambda cell: [cell]
-    return lambda cell: _narrow(cell).split(_narrow(separator))
+    narrow = _narrow(separator)
+    return lambda cell: _narrow(cell).split(narrow)
 
 
 def _given_splitter(context: ReadContext) -> Splitter:

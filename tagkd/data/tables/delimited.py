@@ -67,7 +67,7 @@ def read(text: Text) -> SourceTable:
 
 def _data_of(line: str) -> str:
     """A `sep=` line, and Excel's stray spaces after a closing quote, carry none."""
-    return "\n" if _SEPARATOR_LINE.match(line) else line.rstrip(" \n") + "\n"
+    return "\n" if "=" in line and _SEPARATOR_LINE.match(line) else line.rstrip(" \n") + "\n"
 
 
 def _loose_rows(text: Text, delimiter: str) -> Rows:

@@ -121,7 +121,9 @@ class _ColumnRoles:
         return cells.text(_cell(row, self._roles[role][0])) if self._roles[role] else ""
 
     def _label(self, row: list[Any]) -> str:
-        cell = _cell(row, self._roles["label"][0]) if self._roles["label"] else None
+        if not self._roles["label"]:
+            return ""
+        cell = _cell(row, self._roles["label"][0])
         if isinstance(cell, list):
             raise UserError(labels.refusal_of_list(str(cell)))
         return cells.text(cell)
@@ -174,8 +176,10 @@ class _ColumnRoles:
             tags = metadata.keywords
             exposes = metadata.exposes
         else:
-            own = [tag for column in self._splitters for tag in self._tags(row, column)]
-            tags = (*own, *filter(None, extra))
+            tags = ()
+            for column in self._splitters:
+                tags += tuple(self._tags(row, column))
+            tags += tuple(filter(None, extra))
         return Photo(
             id=identifier,
             tags=tags,

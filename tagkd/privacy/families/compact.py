@@ -102,7 +102,7 @@ class Compact(Classifier):
         def is_known(word: str) -> bool:
             return familiarity.checksum(word) in known
 
-        return lambda word: familiarity.is_familiar(word, is_known)
+        return functools.partial(familiarity.is_familiar, is_known=is_known)
 
     @functools.cached_property
     def _reading(self) -> Callable[[str], _TagWords]:

@@ -1,6 +1,8 @@
 """The scene model: from an image tower's features to a probability with reasons. NumPy alone."""
 
 import dataclasses
+import functools
+import itertools
 import pathlib
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
@@ -42,6 +44,16 @@ def unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
 
 
+class Resemblance(NamedTuple):
+    """How near some photos are to the prompts."""
+
+    # [photos]: the log-odds that a softmax picks a concept's prompt. It is
+    # `log Σ exp(sharpness · cosine)` over the concepts' prompts, minus that over the harmless.
+    evidence: np.ndarray
+    similarity: np.ndarray  # [photos, concepts]: that of each concept's best prompt.
+    margins: np.ndarray  # [photos, concepts]: how much nearer each concept is than the harmless.
+
+
 @dataclasses.dataclass(frozen=True)
 class Prompts:
     """The unit vectors [prompts, width] of a table of concepts."""
@@ -52,23 +64,25 @@ class Prompts:
     delicate: tuple[str, ...] = ()  # Concepts that are a reason only when in plain sight.
     signs: np.ndarray | None = None  # Harmless too, but only once a photo's text has been read.
 
-    @property
+    @functools.cached_property
     def vectors(self) -> np.ndarray:
-        """Those of every prompt, harmless or not."""
+        """Those of each concept's prompts in turn, and then the harmless ones."""
         return np.concatenate([*self.concepts.values(), self.harmless])
 
-    def evidence(self, photos: np.ndarray) -> np.ndarray:
-        """For unit vectors [photos, width], the log-odds that a softmax picks a concept's prompt.
+    def resemblance(self, photos: np.ndarray) -> Resemblance:
+        """That of unit vectors [photos, width]."""
+        cosines = photos @ self.vectors.T
+        starts = np.cumsum([0, *map(len, self.concepts.values())])
+        best = np.maximum.reduceat(cosines, starts, axis=1).astype(np.float64)
+        sensitive, harmless = np.split(self.sharpness * cosines, starts[-1:], axis=1)
+        evidence = _log_sum_exp(sensitive) - _log_sum_exp(harmless)
+        return Resemblance(evidence, best[:, :-1], best[:, :-1] - best[:, -1:])
 
-        `log Σ exp(sharpness · cosine)` over the concepts' prompts, minus that over the harmless.
-        """
-        sensitive = np.concatenate(list(self.concepts.values()))
-        for_concepts = np.logaddexp.reduce(self.sharpness * photos @ sensitive.T, axis=1)
-        return for_concepts - np.logaddexp.reduce(self.sharpness * photos @ self.harmless.T, axis=1)
 
-    def margins(self, photos: np.ndarray) -> np.ndarray:
-        """[photos, concepts]: how much nearer each concept is than the harmless."""
-        return _similarity(photos, self.concepts) - (photos @ self.harmless.T).max(1, keepdims=True)
+def _log_sum_exp(rows: np.ndarray) -> np.ndarray:
+    """SciPy's would add a tenth of a second to the start of every scan."""
+    highest = rows.max(axis=1)
+    return highest + np.log(np.exp(rows - highest[:, None]).sum(axis=1))
 
 
 def _similarity(photos: np.ndarray, concepts: Mapping[str, np.ndarray]) -> np.ndarray:
@@ -96,11 +110,14 @@ class SceneModel:
 
     def log_odds(self, photos: np.ndarray) -> np.ndarray:
         """The calibrated log-odds that each of the unit vectors [photos, width] is private."""
-        return photos @ self.head + self.concept_weight * self.prompts.evidence(photos) + self.bias
+        return self._log_odds(photos, self.prompts.resemblance(photos))
+
+    def _log_odds(self, photos: np.ndarray, resemblance: Resemblance) -> np.ndarray:
+        return photos @ self.head + self.concept_weight * resemblance.evidence + self.bias
 
     def in_plain_sight(self, photos: np.ndarray) -> np.ndarray:
         """Whether each photo shows a concept so clearly that the head may not clear it."""
-        return self.prompts.margins(photos).max(axis=1) >= self.plain_margin
+        return self.prompts.resemblance(photos).margins.max(axis=1) >= self.plain_margin
 
     def with_concepts(self, concepts: Mapping[str, np.ndarray]) -> "SceneModel":
         """A model that also flags `concepts`: by name, text vectors [width] or [texts, width]."""
@@ -126,34 +143,56 @@ class SceneModel:
         features = self._checked(features, "the features")
         require(is_usable(features).all(), "the features must be finite, and not zero")
         photos = unit(features)
-        margins = self.prompts.margins(photos)
-        floors = self._on_thresholds(margins.max(axis=1) - self.plain_margin)
-        built_in = np.maximum(odds.probabilities(self.log_odds(photos)), floors)
-        similarity = _similarity(photos, self.prompts.concepts)
+        resemblance = self.prompts.resemblance(photos)
+        floors = self._on_thresholds(resemblance.margins.max(axis=1) - self.plain_margin)
+        built_in = np.maximum(odds.probabilities(self._log_odds(photos, resemblance)), floors)
         # Harmless prompts have no say over a user's concepts, who may well ask for dogs.
         own = self._on_thresholds(_similarity(photos, self.own_concepts) - self.chance_similarity)
-        return list(map(self._assessment, built_in.tolist(), margins, similarity, own.tolist()))
+        columns = (built_in, *self._ranked_concepts(resemblance), own)
+        return list(map(self._assessment, *(column.tolist() for column in columns)))
+
+    def _ranked_concepts(self, resemblance: Resemblance) -> tuple[np.ndarray, ...]:
+        """Three arrays [photos, concepts], in which each photo's nearest concept comes first.
+
+        They hold the concepts' names, whether each is a reason, and whether it is near the first.
+        The reasons are the concept that is most surely seen, and any as good in plain sight.
+        """
+        names = list(self.prompts.concepts)
+        _, similarity, margins = resemblance
+        is_plain = margins >= self.plain_margin
+        is_in_background = (margins >= -_BACKGROUND_GAP) & (similarity >= self.chance_similarity)
+        is_delicate = np.array([name in self.prompts.delicate for name in names])
+        is_seen = is_plain | (~is_delicate & ((margins > 0) | is_in_background))
+        seen = np.where(is_seen, margins, -np.inf)
+        is_reason = is_plain & (margins >= seen.max(axis=1, keepdims=True) - _REASON_GAP)
+        is_reason |= is_seen & (np.arange(len(names)) == seen.argmax(axis=1, keepdims=True))
+        gaps = [_WIDER_GAPS.get(name, _RUNNER_UP_GAP) for name in names]
+        is_close = margins + gaps >= margins.max(axis=1, keepdims=True)
+        order = np.argsort(-margins, axis=1, kind="stable")
+        marks = (np.take_along_axis(x, order, axis=1) for x in (is_reason, is_close))
+        return np.array(names, object)[order], *marks
 
     def _assessment(
-        self, p_built_in: float, margins: np.ndarray, similarity: np.ndarray, p_own: list[float]
+        self,
+        p_built_in: float,
+        names: list[str],
+        is_reason: list[bool],
+        is_close: list[bool],
+        p_own: list[float],
     ) -> Assessment:
         scores: dict[str, float] = {}
         runners_up: tuple[str, ...] = ()
         if p_built_in >= self.thresholds.review:
-            scores = dict.fromkeys(self._reasons(margins, similarity), p_built_in)
-            runners_up = tuple(x for x in self._plausible(margins) if x not in scores)
+            reasons = list(itertools.compress(names, is_reason))[:_REASONS]
+            scores = dict.fromkeys(reasons or [GENERAL_REASON], p_built_in)
+            runners_up = tuple(x for x in itertools.compress(names, is_close) if x not in scores)
+        if not p_own:
+            return Assessment(p_built_in, scores, runners_up)
         for name, p in zip(self.own_concepts, p_own, strict=True):
             if p >= self.thresholds.review:
                 scores[name] = max(p, scores.get(name, 0))
-        reasons = dict(sorted(scores.items(), key=lambda item: -item[1]))
-        return Assessment(max([p_built_in, *p_own]), reasons, runners_up)
-
-    def _plausible(self, margins: np.ndarray) -> list[str]:
-        """The concepts that come close to the best one."""
-        names = list(self.prompts.concepts)
-        gaps = [_WIDER_GAPS.get(name, _RUNNER_UP_GAP) for name in names]
-        is_plausible = margins + gaps >= margins.max()
-        return [names[i] for i in np.argsort(-margins, kind="stable") if is_plausible[i]]
+        by_score = dict(sorted(scores.items(), key=lambda item: -item[1]))
+        return Assessment(max([p_built_in, *p_own]), by_score, runners_up)
 
     def _checked(self, vectors: np.ndarray, what: str) -> np.ndarray:
         vectors = np.asarray(vectors, np.float64)
@@ -172,19 +211,6 @@ class SceneModel:
         steps = [0, _PRIVATE_GAP, 10 * _PRIVATE_GAP]
         levels = [self.thresholds.review, self.thresholds.private, 1]
         return np.interp(excess, steps, levels, left=0)
-
-    def _reasons(self, margins: np.ndarray, similarity: np.ndarray) -> list[str]:
-        """The concept that a photo most surely shows, and any as good that are in plain sight."""
-        names = list(self.prompts.concepts)
-        is_plain = margins >= self.plain_margin
-        is_in_background = (margins >= -_BACKGROUND_GAP) & (similarity >= self.chance_similarity)
-        is_delicate = np.array([name in self.prompts.delicate for name in names])
-        is_seen = is_plain | (~is_delicate & ((margins > 0) | is_in_background))
-        if not is_seen.any():
-            return [GENERAL_REASON]
-        best, *others = (index for index in np.argsort(-margins, kind="stable") if is_seen[index])
-        close = [i for i in others if is_plain[i] and margins[i] >= margins[best] - _REASON_GAP]
-        return [names[index] for index in [best, *close][:_REASONS]]
 
     def to_files(self) -> model_files.ModelFiles:
         """Everything but the user's own concepts."""

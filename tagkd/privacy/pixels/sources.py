@@ -170,7 +170,9 @@ def load_sources(settings: PixelSettings) -> TrainingData:
     backbone = load_backbone(settings.backbone, settings.image_size)
     harmless_vectors = photo_vectors(harmless, backbone)
     if has_own_harmless:  # What plainly shows a concept is flagged at any threshold.
-        is_plain = prompts.margins(harmless_vectors).max(axis=1) >= settings.plain_margin
+        is_plain = (
+            prompts.resemblance(harmless_vectors).margins.max(axis=1) >= settings.plain_margin
+        )
         harmless_vectors = harmless_vectors[~is_plain]
         require(len(harmless_vectors), "every public photo plainly shows a concept; add others")
     return TrainingData(

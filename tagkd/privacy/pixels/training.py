@@ -75,7 +75,7 @@ def train(
     centre = photos.mean(axis=0)
     spread = np.sqrt(photos.var(axis=0).sum())
     centred = (photos - centre) / spread
-    evidence = sources.prompts.evidence(photos)
+    evidence = sources.prompts.resemblance(photos).evidence
     labels = tagged.labels.astype(np.float32)
 
     def batch(chosen: np.ndarray) -> PairedBatch:

@@ -1,5 +1,6 @@
 """Judges what a photo shows as a whole, with the scene model on an image network's features."""
 
+import collections
 from collections.abc import Sequence
 
 import numpy as np
@@ -59,6 +60,7 @@ class SceneExtractor:
 
     def prepare(self, picture: Picture) -> tuple[np.ndarray, list[Region]]:
         """The pixels that the network sees of each tile, and those tiles."""
+        self._network.load_ahead()
         if self._squash is None:
             processor = hub.read_json(self._model.backbone, PROCESSOR)
             self._squash = Squash.of(processor, self._model.image_size)
@@ -90,30 +92,53 @@ class SceneDetector:
     ) -> list[list[Detection | ReadIssue]]:
         """What each photo seems to show."""
         found: list[list[Detection | ReadIssue]] = [[] for _ in photos]
-        seen = {index: x[SOURCE]["features"] for index, x in enumerate(outputs) if x}
-        for index in [index for index, rows in seen.items() if not is_usable(rows).all()]:
+        owners = [
+            index for index, x in enumerate(outputs) if x for _ in x[SOURCE]["tiles"].tolist()
+        ]
+        if not owners:
+            return found
+        features = np.concatenate([x[SOURCE]["features"] for x in outputs if x])
+        unusable = set(np.compress(~is_usable(features), owners).tolist())
+        for index in unusable:
             found[index] = [ReadIssue(Severity.UNSEEN, "the image network gave no usable features")]
-            del seen[index]
-        assessments = iter(self._model.assess(np.concatenate(list(seen.values()))) if seen else [])
-        for index, rows in seen.items():
-            found[index] += self._of_photo(outputs[index], [next(assessments) for _ in rows])
+        rows = [row for row, index in enumerate(owners) if index not in unusable]
+        assessments = self._assess(features[rows], [outputs[owners[row]] for row in rows])
+        by_photo = collections.defaultdict(list)
+        for row, assessment in zip(rows, assessments, strict=True):
+            by_photo[owners[row]].append(assessment)
+        for index, own in by_photo.items():
+            found[index] += self._of_photo(outputs[index][SOURCE], own)
         return found
 
-    def _of_photo(self, outputs: Outputs, assessments: list[Assessment]) -> list[Detection]:
-        arrays, text = outputs[SOURCE], TextFacts.of(outputs)
-        tiles = [Region(*edges) for edges in arrays["tiles"].tolist()]
+    def _assess(self, features: np.ndarray, outputs: Sequence[Outputs]) -> list[Assessment]:
+        """Where a flagged tile's text has been read, it needs no guesses about that text."""
+        model = self._model
+        assessments = model.assess(features)
+        texts = {row: TextFacts.of(outputs[row]) for row, x in enumerate(assessments) if x.reasons}
+        read = [row for row, text in texts.items() if text.is_known]
+        alike = collections.defaultdict(list)
+        margins = model.prompts.resemblance(unit(features[read])).margins
+        for row, own in zip(read, margins.tolist(), strict=True):
+            alike[_settled_by_text(model, own, texts[row])].append(row)
+        for settled, rows in alike.items():
+            anew = model.for_read_text(*settled).assess(features[rows])
+            for row, assessment in zip(rows, anew, strict=True):
+                assessments[row] = assessment
+        return assessments
+
+    def _of_photo(self, arrays: Arrays, assessments: list[Assessment]) -> list[Detection]:
+        tiles = list(map(Region._make, arrays["tiles"].tolist()))
         found = []
-        for tile, features, assessment in zip(tiles, arrays["features"], assessments, strict=True):
-            if text.is_known and assessment.reasons:
-                assessment = _given_text(self._model, features, text)
-            region = None if tile == WHOLE else tile
-            found += [x._replace(region=region) for x in detections_of(assessment, self._model)]
+        for tile, assessment in zip(tiles, assessments, strict=True):
+            found += detections_of(assessment, self._model, None if tile == WHOLE else tile)
         if "faces" in arrays and not any(x.kind in _PEOPLE and not x.is_runner_up for x in found):
             found += self._small_faces(arrays["faces"], tiles)
         return found
 
     def _small_faces(self, logits: np.ndarray, tiles: Sequence[Region]) -> list[Detection]:
         """Each makes a photo `review`. At that size, nothing tells a child from an adult."""
+        if logits.max() < faces.LEAST_LOGIT:
+            return []
         thresholds = self._model.thresholds
         every = (box for pair in zip(logits, tiles, strict=True) for box in faces.faces_in(*pair))
         found = []
@@ -121,16 +146,17 @@ class SceneDetector:
             score = thresholds.review + (score - 0.5) * (thresholds.private - thresholds.review)
             found.append(Detection(kind, score, SOURCE, thresholds, region, "a face"))
         child = Detection("children", thresholds.review, SOURCE, ALWAYS_REVIEW, is_runner_up=True)
-        return [*found, child] if found else []
+        return [*found, child]
 
 
-def _given_text(model: SceneModel, features: np.ndarray, text: TextFacts) -> Assessment:
-    """Assesses a photo whose text has been read, without the model's guesses about that text.
+def _settled_by_text(
+    model: SceneModel, concept_margins: Sequence[float], text: TextFacts
+) -> tuple[tuple[str, ...], bool]:
+    """The concepts that give way to a photo's text, and whether the photo may be of a sign.
 
     Documents and screens stay flagged, even without a secret.
     """
-    names = list(model.prompts.concepts)
-    margins = dict(zip(names, model.prompts.margins(unit(features[None]))[0], strict=True))
+    margins = dict(zip(model.prompts.concepts, concept_margins, strict=True))
     screen = max((x for name, x in margins.items() if kind_of_concept(name) in _SCREENS), default=0)
     is_a_screen = screen >= model.plain_margin
 
@@ -140,19 +166,20 @@ def _given_text(model: SceneModel, features: np.ndarray, text: TextFacts) -> Ass
             return True
         return kind in ("password", "address") or (kind == "plate" and not text.is_like_a_plate)
 
-    without = list(filter(gives_way, names))
-    return model.for_read_text(without, may_be_a_sign=not is_a_screen).assess(features[None])[0]
+    return tuple(filter(gives_way, margins)), not is_a_screen
 
 
-def detections_of(assessment: Assessment, model: SceneModel) -> list[Detection]:
+def detections_of(
+    assessment: Assessment, model: SceneModel, region: Region | None = None
+) -> list[Detection]:
     """An assessment as detections. If none flags the photo, one below the threshold scores it."""
     if not assessment.reasons:
-        return [Detection("other", assessment.p_private, SOURCE, model.thresholds)]
+        return [Detection("other", assessment.p_private, SOURCE, model.thresholds, region)]
     found = []
     for name, score in assessment.reasons.items():
         kind = "also" if name in model.own_concepts else kind_of_concept(name)
-        found.append(Detection(kind, score, SOURCE, model.thresholds, phrase=name))
+        found.append(Detection(kind, score, SOURCE, model.thresholds, region, name))
     for name in assessment.runners_up:
         kind, score = kind_of_concept(name), model.thresholds.review
-        found.append(Detection(kind, score, SOURCE, ALWAYS_REVIEW, phrase=name, is_runner_up=True))
+        found.append(Detection(kind, score, SOURCE, ALWAYS_REVIEW, region, name, is_runner_up=True))
     return found

@@ -79,9 +79,8 @@ class _Reading:
         return region.area * math.prod(self._size)
 
     def _source(self, scale: float) -> Image.Image:
-        """The photo at no less than that scale, in one of few sizes, as each is decoded anew."""
-        factor = next(x for x in (8, 4, 2, 1) if x * scale <= 1 or x == 1)
-        return self._picture.rgb(max(1, min(self._size) // factor))
+        """The photo at no less than that scale, in its own colours."""
+        return self._picture.in_own_colours(max(1, int(scale * min(self._size))))
 
     def _find(self, region: Region, scale: float, least: float) -> tuple[np.ndarray, np.ndarray]:
         """The lines in a region, which is seen at that scale, and their scores."""
@@ -91,7 +90,7 @@ class _Reading:
         source = self._source(scale)
         box = tuple((corners * source.size).ravel().tolist())
         view = source.resize(seen.tolist(), Image.Resampling.BILINEAR, box)
-        shapes, scores = ocr.find_lines(view, least)
+        shapes, scores = ocr.find_lines(self._picture.to_srgb(view), least)
         has_area = np.minimum(layout.lengths(shapes), layout.heights(shapes)) > 0
         return start + shapes[has_area] * extent / seen, scores[has_area]
 
@@ -176,7 +175,7 @@ class _Reading:
         corners = (line * source.size / self._size)[[0, 3, 2, 1]].ravel().tolist()
         size = (max(ocr.LINE_HEIGHT, round(length * ocr.LINE_HEIGHT)), ocr.LINE_HEIGHT)
         upright = source.transform(size, Image.Transform.QUAD, corners, Image.Resampling.BICUBIC)
-        return ocr.read_line(upright)
+        return ocr.read_line(self._picture.to_srgb(upright))
 
 
 def _merge_overlapping(regions: list[Region]) -> list[Region]:

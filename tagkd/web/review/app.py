@@ -38,6 +38,11 @@ def create_app(review: Review, access: guards.Access) -> flask.Flask:
         if is_about_cards and not is_exempt and flask.request.args.get("run") != run:
             flask.abort(409, "nothing was done: tagkd was started again; reload the page")
 
+    @app.before_request
+    def note_request() -> None:
+        if flask.request.method == "POST":
+            review.note_request()
+
     def checked(ids: Sequence[Any]) -> list[int]:
         count = len(collection.cards)
         require(all(type(x) is int and 0 <= x < count for x in ids), "there is no such photo")

@@ -213,12 +213,13 @@ class Collection:
                 self.rules = rules
                 self._renew_judge()
 
-    def relearn(self) -> None:
-        """Decides every photo anew. Verdicts are taken meanwhile."""
+    def relearn(self, give_way: Callable[[], None] = lambda: None) -> None:
+        """Decides every photo anew, and calls `give_way` between parts. Verdicts come meanwhile."""
         with self._turn:
             judge, cards = self.judge, list(self.cards)
             has_new_rules = judge.allowed_kinds != self._learned_from.allowed_kinds
         for start in range(0, len(cards), AT_ONCE):
+            give_way()
             part = cards[start : start + AT_ONCE]
             opinions = judge.opinions([card.analysis for card in part])
             with self._turn:

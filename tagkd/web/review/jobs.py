@@ -6,6 +6,7 @@ import gc
 import os
 import pathlib
 import threading
+import time
 from collections.abc import Callable, Iterator
 
 from tagkd.core.console import log
@@ -24,6 +25,7 @@ from tagkd.share.share import ShareJob, ShareSummary, share
 from tagkd.web.review.collection import Collection
 
 _CHECK_EVERY = 0.1  # Seconds between two checks for something to learn.
+_RIGHT_OF_WAY = 0.25  # Seconds for which learning pauses once the owner has asked for something.
 _PATIENCE = 5  # Seconds for a job to stop. All that they write survives a kill.
 
 
@@ -113,6 +115,7 @@ class Review:
         self._workdir = workdir
         self._options = options
         self._checked_revision = 0  # The collection's, when `stale` was last found.
+        self._busy_until = 0.0
         self._turn = threading.Lock()
         self._stopping = threading.Event()
 
@@ -130,13 +133,21 @@ class Review:
         if self._stopping.is_set():
             raise _Stopped
 
+    def note_request(self) -> None:
+        """Gives a request that the owner waits for the processor, and Python's one lock."""
+        self._busy_until = time.monotonic() + _RIGHT_OF_WAY
+
+    def _give_way(self) -> None:
+        """Waits only once, so that learning goes on however busy the owner is."""
+        self._stopping.wait(self._busy_until - time.monotonic())
+
     def _keep_learning(self) -> None:
         while not self._stopping.wait(_CHECK_EVERY):
             self.collection.follow_store()
             if self.collection.needs_relearning:
                 self._checked_revision = -1
                 self._find_stale()  # What a verdict says of its own copies does not wait.
-                self.collection.relearn()
+                self.collection.relearn(self._give_way)
             elif not self.is_up_to_date and not self.scanning.is_running:
                 self._find_stale()
 
