@@ -6,7 +6,7 @@ import jax
 import numpy as np
 
 from tagkd.active import shards
-from tagkd.active.classifier import smoothed
+from tagkd.active.classifier import ImageClassifier, smoothed
 from tagkd.active.methods import default
 from tagkd.active.methods.mistakes import HeldOut
 from tagkd.active.rounds import (
@@ -161,6 +161,15 @@ class Engine:
     def weights(self) -> np.ndarray:
         """The classifier on embedded photos, [width, classes]."""
         return parallel.unreplicate(self._fitted().model.weights)
+
+    def classifier(
+        self, classes: Sequence[str], backbone: str = "", image_size: int = 0
+    ) -> ImageClassifier:
+        """The classifier as it is now, without the columns that pad its classes."""
+        weights = self.weights()[:, : len(classes)]
+        return ImageClassifier(
+            tuple(classes), self.method.embedding, weights, backbone, image_size, self.smoothing()
+        )
 
     def pool_logits(self) -> np.ndarray:
         """The classifier's logits for every photo of the pool."""

@@ -94,13 +94,8 @@ class Learner:
 
     def skip(self, ids: Iterable[str]) -> None:
         """Leaves photos without a label for good, or takes their labels back."""
-        self._answer(
-            self._in_pool(
-                dict.fromkeys(
-                    ids if isinstance(ids, Iterable) and not isinstance(ids, str) else [ids]
-                )
-            )
-        )
+        is_one = isinstance(ids, str) or not isinstance(ids, Iterable)
+        self._answer(self._in_pool(dict.fromkeys([id_as_text(ids)] if is_one else ids)))
 
     def add_class(self, name: str) -> None:
         """Adds a class. Photos that resemble its name count towards it at once."""
@@ -113,15 +108,7 @@ class Learner:
 
     def classifier(self, backbone: str = "", image_size: int = 0) -> ImageClassifier:
         """The classifier as it is now. The arguments record which network made the features."""
-        engine = self._engine
-        return ImageClassifier(
-            self.classes,
-            engine.method.embedding,
-            engine.weights(),
-            backbone,
-            image_size,
-            engine.smoothing(),
-        )
+        return self._engine.classifier(self.classes, backbone, image_size)
 
     def predict(self, features: np.ndarray) -> list[str]:
         """The likeliest class of each new photo."""
@@ -133,11 +120,8 @@ class Learner:
 
     def mistakes(self, least_chance: float = mistakes.LISTED_FROM) -> list[Mistake]:
         """The labels and the tags that are wrong with at least that chance, the likeliest first."""
-        ids, classes = self._context.pool.ids, self.classes
-        return [
-            x._replace(photo=ids[x.photo], given=classes[x.given], likely=classes[x.likely])
-            for x in mistakes.find(self._engine.held_out(), least_chance)
-        ]
+        held_out = self._engine.held_out()
+        return mistakes.find(held_out, self._context.pool.ids, self.classes, least_chance)
 
     def _in_pool(self, answers: Mapping[str, str | None]) -> dict[str, str | None]:
         answers = {id_as_text(identifier): label for identifier, label in answers.items()}

@@ -1,5 +1,6 @@
 """Reads privacy labels and the names of a split's parts."""
 
+import functools
 import itertools
 import re
 import unicodedata
@@ -107,6 +108,7 @@ def checked_part(photo: Photo) -> str:
     return photo.part
 
 
+@functools.lru_cache(maxsize=4096)
 def name_key(name: str) -> str:
     """What names of classes that differ only in case or spacing have in common."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())

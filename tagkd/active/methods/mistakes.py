@@ -1,5 +1,6 @@
 """The labels and the tags that all the other evidence speaks against."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,26 +36,31 @@ class Mistake(NamedTuple):
     chance: float  # That the source is wrong.
 
 
-def find(held_out: HeldOut, least_chance: float) -> list[Mistake]:
-    """The mistakes of at least that chance, the likeliest first."""
+def find(
+    held_out: HeldOut, ids: Sequence[Any], names: Sequence[Any], least_chance: float = LISTED_FROM
+) -> list[Mistake]:
+    """The mistakes of at least that chance, the likeliest first, under those ids and names."""
     classes = np.flatnonzero(held_out.founded)
     picture = held_out.picture[:, classes].astype(np.float64)
     labelled = held_out.labels[:, None] == classes
-    found = _wrong("label", 1.0 * labelled, picture + held_out.votes[:, classes], _WRONG_LABELS)
+    sources = {"label": (1.0 * labelled, picture + held_out.votes[:, classes], _WRONG_LABELS)}
     if held_out.tags is not None:
         speaks = np.isin(held_out.tags.argmax(axis=1), classes)
         told = np.where(labelled, 1 - _WRONG_LABELS, _WRONG_LABELS / max(len(classes) - 1, 1))
         votes = speaks[:, None] * held_out.tags[:, classes]
-        found += _wrong("tags", votes, picture + np.log(told), _WRONG_TAGS)
-    return [
-        x._replace(given=int(classes[x.given]), likely=int(classes[x.likely]))
-        for x in sorted(found, key=lambda x: -x.chance)
-        if x.chance >= least_chance
+        sources["tags"] = (votes, picture + np.log(told), _WRONG_TAGS)
+    found = [
+        Mistake(ids[photo], source, names[classes[given]], names[classes[likely]], chance)
+        for source, evidence in sources.items()
+        for photo, given, likely, chance in _wrong(*evidence, least_chance)
     ]
+    return sorted(found, key=lambda x: -x.chance)
 
 
-def _wrong(source: str, votes: np.ndarray, logits: np.ndarray, prior: float) -> list[Mistake]:
-    """One for each photo that the source speaks of. Of two named classes, either may be right."""
+def _wrong(
+    votes: np.ndarray, logits: np.ndarray, prior: float, least_chance: float
+) -> Iterator[tuple[int, int, int, float]]:
+    """The fields of one source's mistakes. Of two classes that it names, either may be right."""
     is_named = votes > _SECOND_VOTE * votes.max(axis=1, keepdims=True)
     photos = np.flatnonzero(is_named.any(axis=1) & ~is_named.all(axis=1))
     is_named, logits = is_named[photos], logits[photos]
@@ -63,5 +69,4 @@ def _wrong(source: str, votes: np.ndarray, logits: np.ndarray, prior: float) -> 
     log_odds = _TEMPERATURE * mean - np.where(is_named, logits, -np.inf).max(axis=1)
     chances = scipy.special.expit(log_odds + scipy.special.logit(prior))
     columns = (photos, votes[photos].argmax(axis=1), others.argmax(axis=1), chances)
-    rows = zip(*(column.tolist() for column in columns), strict=True)
-    return [Mistake(photo, source, given, likely, chance) for photo, given, likely, chance in rows]
+    return zip(*(column[chances >= least_chance].tolist() for column in columns), strict=True)

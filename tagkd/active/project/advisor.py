@@ -185,17 +185,8 @@ class Advisor:
 
     def classifier(self, backbone: str, image_size: int) -> ImageClassifier:
         """The classifier as it is now, under the names of the classes."""
-        names = tuple(self.classes.values())
-        embedding = self._engine.method.embedding
-        smoothing = self._engine.smoothing()
-        return ImageClassifier(names, embedding, self._weights(), backbone, image_size, smoothing)
+        return self._engine.classifier(list(self.classes.values()), backbone, image_size)
 
     def mistakes(self) -> list[Mistake]:
         """The labels and the tags that are probably wrong, the likeliest first."""
-        numbers = self._given.numbers
-        return [
-            x._replace(
-                photo=self._photos[x.photo], given=numbers[x.given], likely=numbers[x.likely]
-            )
-            for x in mistakes.find(self._engine.held_out(), mistakes.LISTED_FROM)
-        ]
+        return mistakes.find(self._engine.held_out(), self._photos, self._given.numbers)

@@ -111,12 +111,6 @@ class Decisions:
             names[successor][name_key(self.first_names[number])] = self.first_names[number]
         return {x: tuple(own.values()) or (self.classes[x],) for x, own in names.items()}
 
-    def is_consistent(self) -> bool:
-        """Whether every label is of a class that exists, and no two classes share a name."""
-        unknown = set(self.answers.values()) - {*self.classes, NONE_OF_THESE, SKIP}
-        names = {name_key(name) for name in self.classes.values()}
-        return not unknown and len(names) == len(self.classes)
-
     def name_of(self, answer: int) -> str:
         """An answer in words."""
         return self.classes.get(answer) or {NONE_OF_THESE: NONE_NAME, SKIP: "skipped"}[answer]

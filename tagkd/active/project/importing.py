@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import decimal
+import enum
 import functools
 import os
 import unicodedata
@@ -182,12 +183,8 @@ def _was_imported(project: Project, photo: int) -> bool:
     return origin is not None and origin.source == "imported"
 
 
-def import_labels(project: Project, file: IO[bytes], name: str, only_once: bool = False) -> str:
-    """Adds the labels in a table, and says what became of its rows.
-
-    Only an edited row replaces an answer: the one that was exported, or that of another import.
-    With `only_once`, no label is imported a second time, even if it was undone or cleared.
-    """
+def _rows_of_photos(project: Project, file: IO[bytes], name: str) -> list[tuple[int, ImportedRow]]:
+    """Each row with its photo. It warns of the rows and the edits that it cannot take."""
     find = _photo_finder(project)
     found, absent = [], []
     for row in _rows(file, name):
@@ -204,35 +201,69 @@ def import_labels(project: Project, file: IO[bytes], name: str, only_once: bool 
             "To import such a row, set its labelled_by to person",
             *(name, AT_EXPORT),
         )
-    earlier = {(photo, name_key(label)) for photo, label in project.store.ever_imported()}
-    meaning_of = functools.cache(project.decisions.meaning_of)
+    answers = project.decisions.answers
+    emptied = [x.path for photo, x in rows if x.is_edited and not x.label and photo in answers]
+    report_count(f"{name}: an emptied cell takes no label away; clear these on the page", emptied)
+    return rows
+
+
+class _Fate(enum.Enum):
+    """What becomes of a row with a label. The values are said to the user."""
+
+    NEW = "new"
+    REPLACING = "replacing an earlier import"
+    SAME = "here already"
+    OUTDATED = "imported before, and undone or changed since"
+    OVERRULED = "different from the answer here, which stays"
+
+
+def _fate_of(
+    project: Project, photo: int, row: ImportedRow, is_repeated: bool, only_once: bool
+) -> _Fate:
+    """`is_repeated` says that the photo has got this label from an import before."""
+    decisions = project.decisions
+    answer = decisions.answers.get(photo, SKIP)
+    edits_an_import = row.is_edited and _was_imported(project, photo)
+    is_overtaken = edits_an_import and bool(row.at_export)
+    if answer == decisions.meaning_of(row.label):
+        return _Fate.SAME
+    if is_repeated and (only_once or is_overtaken):
+        return _Fate.OUTDATED
+    if is_overtaken:
+        return _Fate.REPLACING
+    was_exported = answer == decisions.meaning_of(row.at_export or "")
+    edits_own = row.is_edited and was_exported and row.labelled_by.casefold() == "person"
+    return _Fate.NEW if answer == SKIP or edits_own or edits_an_import else _Fate.OVERRULED
+
+
+def import_labels(project: Project, file: IO[bytes], name: str, only_once: bool = False) -> str:
+    """Adds the labels in a table, and says what became of its rows.
+
+    Only an edited row replaces an answer: the one that was exported, or that of another import.
+    With `only_once`, no label is imported a second time, even if it was undone or cleared.
+    """
+    rows = _rows_of_photos(project, file, name)
     counts = collections.Counter(
         "unedited predictions, which are no labels" if row.label else "without a label"
         for _, row in rows
         if not row.label or _is_a_guess(row)
     )
     labelled = [(photo, row) for photo, row in rows if row.label and not _is_a_guess(row)]
+    earlier = {(photo, name_key(label)) for photo, label in project.store.ever_imported()}
+    paths: dict[_Fate, list[str]] = collections.defaultdict(list)
     new = {}
-    outdated, replacing = [], []
     for photo, row in _one_for_each_photo(labelled).items():
-        answer = project.decisions.answers.get(photo, SKIP)
-        was_exported = row.labelled_by.casefold() == "person" and answer == meaning_of(
-            row.at_export or ""
-        )
-        is_overtaken = row.is_edited and row.at_export and _was_imported(project, photo)
-        if answer == meaning_of(row.label):
-            counts["here already"] += 1
-        elif (photo, name_key(row.label)) in earlier and (only_once or is_overtaken):
-            counts["imported before, and undone or changed since"] += 1
-            outdated += [] if only_once else [row.path]
-        elif answer == SKIP or (row.is_edited and (was_exported or _was_imported(project, photo))):
+        fate = _fate_of(project, photo, row, (photo, name_key(row.label)) in earlier, only_once)
+        paths[fate].append(row.path)
+        if fate in (_Fate.NEW, _Fate.REPLACING):
             new[photo] = row.label
-            replacing += [row.path] if is_overtaken else []
         else:
-            counts["different from the answer here, which stays"] += 1
-    report_count(f"{name}: rows that replace the label of an earlier import", replacing)
-    if outdated:
-        _warn_of_staying(f"{name} has older edits than you imported since", outdated)
+            counts[fate.value] += 1
+    report_count(
+        f"{name}: rows that replace the label of an earlier import", paths[_Fate.REPLACING]
+    )
+    if paths[_Fate.OUTDATED] and not only_once:
+        _warn_of_staying(f"{name} has older edits than you imported since", paths[_Fate.OUTDATED])
     if new:
         project.import_labels(new, name)
     notes = [f"{what}: {count:,}" for what, count in counts.items()]

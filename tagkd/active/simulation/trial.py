@@ -137,10 +137,7 @@ class SeedRun:
                     point["trust"] = float(model.trust)
                 points.append(point)
                 bar.update(count - bar.n)
-        classifier = ImageClassifier(
-            self.problem.classes, method.embedding, engine.weights(), smoothing=engine.smoothing()
-        )
-        return Curve(points, logits, classifier)
+        return Curve(points, logits, engine.classifier(self.problem.classes))
 
     def ridge_space(self, penalty: float) -> Row:
         """A row of the paper's Table 1, for its linear baseline."""

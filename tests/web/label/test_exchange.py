@@ -205,3 +205,12 @@ def test_datasets_loads_a_whole_export_by_the_manuals_call(tmp_path):
     rows = sorted((os.path.relpath(path, folder), *rest) for path, *rest in json.loads(output))
     tags = ["", *["2019"] * 5]
     assert rows == sorted(zip(labels, labels.values(), tags, strict=True))
+
+
+def test_an_emptied_cell_keeps_its_label_and_is_named(folder):
+    with opened(folder) as page:
+        page.label(2)
+        rows = page.table("labels.csv")
+        (warning,) = page.upload(as_csv([rows[0] | {"label": ""}, rows[1]]))["warnings"]
+        assert "takes no label away" in warning and rows[0]["file_name"] in warning
+        assert page.table("labels.csv") == rows
