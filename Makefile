@@ -14,7 +14,7 @@ $(BIN)/uv pip install -q --python build/$(1) -e ".[dev]" $(2)
 build/$(1)/bin/python $(TESTS)
 endef
 
-.PHONY: run test test-slow test-faults test-install test-stacks lint bench reproduce compact wording pixels clean
+.PHONY: run test test-slow test-faults test-install test-stacks lint bench check-accelerator reproduce compact wording pixels clean
 
 run: .venv/.installed  ## Train a teacher and its students on the bundled sample.
 	$(BIN)/python -m tagkd.launch.kd --config=configs/kd.py
@@ -46,10 +46,16 @@ bench: .venv/.installed-bench $(COMPACT)/results.json  ## Every ratio of docs/re
 	$(call measure,bert,minilm) --model=$(COMPACT)/split1/bert
 	$(call measure,bert,bert_base) --encoder=google-bert/bert-base-uncased --batches=4 --rounds=3
 	$(call measure,time_to_f1,time_to_f1)
-	$(call measure,scan_speed,scan) --photos=12 --library=2000
+	$(call measure,scan_speed,scan)
 	$(call measure,image_features,dinov2)
 	$(call measure,active_speed,active)
 	$(call measure,predict,predict) --run=$(COMPACT)
+	$(call measure,release,release)
+	$(call measure,review,review)
+	$(call measure,labeling,labeling)
+
+check-accelerator: .venv/.installed  ## Compare a GPU's or a TPU's results with the CPU's, and write accelerator.json.
+	$(BIN)/python -m benchmarks.accelerator
 
 $(COMPACT)/results.json: | .venv/.installed-dev
 	$(BIN)/python -m tagkd.launch.kd --config=configs/kd.py:compact --workdir=$(COMPACT)

@@ -10,8 +10,11 @@ import platform
 import re
 import resource
 import sys
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from tagkd.core import files
 from tagkd.reports.tables import Table
@@ -26,6 +29,18 @@ def process() -> Iterator[Callable[..., Any]]:
     context = multiprocessing.get_context("spawn")
     with concurrent.futures.ProcessPoolExecutor(1, context) as pool:
         yield lambda function, *args, **options: pool.submit(function, *args, **options).result()
+
+
+def rates(work: Callable[[], object], items: int, rounds: int) -> list[float]:
+    """Items a second in each round. A round repeats `work` for at least a quarter of a second."""
+    found = []
+    for _ in range(rounds):
+        start, repeats = time.perf_counter(), 0
+        while not repeats or time.perf_counter() - start < 0.25:
+            work()
+            repeats += 1
+        found.append(repeats * items / (time.perf_counter() - start))
+    return found
 
 
 def peak_gigabytes() -> float:
@@ -50,6 +65,11 @@ def machine() -> dict[str, Any]:
         "vector_units": sorted(set(re.findall(r"\b(avx2|avx512f|avx512_bf16|amx_bf16)\b", text))),
         "versions": library_versions() | peers,
     }
+
+
+def spread(values: Sequence[float] | np.ndarray) -> str:
+    """The median, with the range."""
+    return "{:.2f} ({:.2f} to {:.2f})".format(*np.quantile(values, [0.5, 0, 1]))
 
 
 def table(title: str, rows: Sequence[Mapping[str, Any]]) -> str:
