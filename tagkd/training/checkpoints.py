@@ -45,6 +45,8 @@ def _context() -> Any:
     from orbax.checkpoint import v1 as orbax  # It takes seconds to import.
 
     context = orbax.Context()
+    # Weights hardly shrink, and to compress them holds a copy of all in memory.
+    context.array.saving.use_compression = False
     # Training waits for a save, so Orbax need not copy the arrays. Releases may lack the option.
     if hasattr(context.memory_options, "deepcopy_host_arrays"):
         context.memory_options.deepcopy_host_arrays = False

@@ -164,7 +164,11 @@ class Trainer:
         )
         controls = jax.tree.map(lambda x: np.full(len(parallel.devices()), x), control)
         sharded = parallel.shard_in_team(batch, self.settings.accumulate)
-        self._state, sums = self._step(self._state, self._constants, sharded, controls)
+        arguments = (self._state, self._constants, sharded, controls)
+        if is_first:  # So that the compiler's memory and the step's are not held at once.
+            parallel.compile_ahead(self._step, *arguments)
+            runtime.release_freed_memory()
+        self._state, sums = self._step(*arguments)
         self._running.append(sums)
         self.history.step += 1
         self.collect(leave=0 if is_first else 1)

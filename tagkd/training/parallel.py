@@ -90,6 +90,11 @@ def _pmap(
     return jax.pmap(traced, AXIS, donate_argnums=donate, devices=on)
 
 
+def compile_ahead(mapped: Any, *arguments: Tree) -> None:
+    """Compiles what `pmap` gave for such arguments, without running it."""
+    mapped.lower(*arguments).compile()
+
+
 def put_on_devices(tree: Tree) -> Tree:
     """Sends slice `i` of each array's first axis to device `i`."""
     mesh = jax.sharding.Mesh(np.array(devices()), (AXIS,))
