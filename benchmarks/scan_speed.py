@@ -7,9 +7,9 @@ import concurrent.futures
 import contextlib
 import functools
 import io
+import itertools
 import os
 import pathlib
-import random
 import subprocess
 import sys
 import tempfile
@@ -20,31 +20,26 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+import pillow_heif
 from absl import app, flags
-from PIL import Image, ImageChops, ImageDraw
+from PIL import Image, ImageDraw
 
 import tagkd
-from benchmarks import drawn_texts, harness, profiles
-from tagkd.core.errors import require
+from benchmarks import camera_files, drawn_texts, harness, profiles
 from tagkd.features.network import LazyNetwork, LoadedNetwork, batch_size
 from tagkd.models.backbones import load_backbone
-from tagkd.privacy.pixels import sources
 from tagkd.privacy.pixels.model import SceneModel
-from tagkd.privacy.pixels.settings import PixelSettings
 from tagkd.reports.tables import Table
 from tagkd.scan import detectors
 from tagkd.training import parallel, runtime
 
-_PHOTOS = flags.DEFINE_integer("photos", 16, "JPEGs of 12 megapixels, in each round.")
+_PHOTOS = flags.DEFINE_integer("photos", 16, "Photos of 12 megapixels, in each round.")
 _ROUNDS = flags.DEFINE_integer("rounds", 3, "Timed rounds, each on photos that are new.")
-_LIBRARY = flags.DEFINE_integer(
-    "library", 10_000, "Photos that are scanned twice. 0 runs no command."
-)
 _OUTPUT = flags.DEFINE_string("output", "", "A JSON file for the measurements.")
 
 OURS, SCENE_ALONE = "tagkd", "its scene model alone"
 PYTORCH, HOME_MADE = "pytorch", "pytorch and rapidocr"
-_WARM_UP = 8  # Photos.
+_WARM_UP = 9  # Photos.
 
 Scan = Callable[[Sequence[pathlib.Path]], object]
 _scans: dict[str, Scan] = {}  # Each worker process has its own.
@@ -65,7 +60,7 @@ def _home_made() -> Scan:
     import rapidocr
 
     tower, read = _pytorch(), rapidocr.RapidOCR(params={"Global.log_level": "error"})
-    return lambda paths: (tower(paths), [read(path).txts for path in paths])  # type: ignore[union-attr]
+    return lambda paths: (tower(paths), [read(path) for path in paths])
 
 
 def _pytorch() -> Scan:
@@ -74,6 +69,7 @@ def _pytorch() -> Scan:
     import transformers
 
     transformers.logging.set_verbosity_error()
+    pillow_heif.register_heif_opener()
     model = SceneModel.load()
     has_bfloat16 = "avx512_bf16" in harness.machine()["vector_units"]
     dtype = torch.bfloat16 if has_bfloat16 else torch.float32
@@ -113,36 +109,11 @@ def _rate(contender: str, paths: Sequence[pathlib.Path]) -> float:
     return len(paths) / (time.perf_counter() - start)
 
 
-@functools.cache
-def _grain(size: tuple[int, int]) -> Image.Image:
-    return Image.effect_noise(size, 6).convert("RGB")
-
-
-def _enlarged(path: pathlib.Path, size: tuple[int, int]) -> bytes:
-    """A JPEG under a grain, with which it takes about as many bytes to a pixel as a camera's."""
-    with Image.open(path) as photo:
-        image = photo.convert("RGB").resize(size, Image.Resampling.BILINEAR)
-    content = io.BytesIO()
-    ImageChops.add(image, _grain(size), offset=-128).save(content, "JPEG", quality=90)
-    return content.getvalue()
-
-
-def _real_photos(count: int) -> list[pathlib.Path]:
-    """Half of people and their things, and half harmless. No rule was chosen on any of them."""
-    settings = PixelSettings()
-    voted = [photo.path for photo in sources.read_votes(settings)[1::2]]
-    harmless = sources.harmless_paths(settings, "test")
-    shuffle = random.Random(0).shuffle
-    shuffle(voted)
-    shuffle(harmless)
-    photos = [path for pair in zip(voted, harmless, strict=False) for path in pair]
-    require(count <= len(photos), f"there are only {len(photos)} photos for all the rounds")
-    return photos[:count]
-
-
-def _write(folder: pathlib.Path, contents: Sequence[bytes]) -> list[pathlib.Path]:
+def _write(
+    folder: pathlib.Path, contents: Sequence[bytes], suffix: str = "jpg"
+) -> list[pathlib.Path]:
     folder.mkdir()
-    paths = [folder / f"{number}.jpg" for number in range(len(contents))]
+    paths = [folder / f"{number}.{suffix}" for number in range(len(contents))]
     for path, content in zip(paths, contents, strict=True):
         path.write_bytes(content)
     return paths
@@ -162,34 +133,37 @@ def _command(folder: pathlib.Path) -> dict[str, float]:
     }
 
 
-def _with_a_note(photo: pathlib.Path, text: str) -> bytes:
-    content = io.BytesIO()
-    drawn_texts.note(text, photo, 12).save(content, "JPEG", quality=90)
-    return content.getvalue()
-
-
-def _race(root: pathlib.Path, photos: Sequence[pathlib.Path]) -> dict[str, list[float]]:
-    """Bytes after a JPEG's end make each contender's copy new to the cache that they share."""
+def _jpegs(photos: Sequence[pathlib.Path]) -> list[bytes]:
     notes = drawn_texts.texts("reported", "note")
 
     def jpeg(number: int) -> bytes:
         if number // 2 % 2:
-            return _with_a_note(photos[number], notes[number * 7 % len(notes)].text)
-        return _enlarged(photos[number], drawn_texts.PHOTO)
+            return camera_files.with_a_note(photos[number], notes[number * 7 % len(notes)].text)
+        return camera_files.enlarged(photos[number], camera_files.SIZE)
 
     with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as threads:
-        jpegs = list(threads.map(jpeg, range(len(photos))))
-    rates: dict[str, list[float]] = {name: [] for name in CONTENDERS}
+        return list(threads.map(jpeg, range(len(photos))))
+
+
+def _race(
+    root: pathlib.Path, files: Sequence[bytes], contenders: Sequence[str], suffix: str
+) -> dict[str, list[float]]:
+    """An empty box after a file's end makes each copy new to the cache that contenders share."""
+    boxes = (b"\0\0\0\x0cfree%04d" % number for number in itertools.count())
+
+    def copies(folder: str, contents: Sequence[bytes]) -> list[pathlib.Path]:
+        return _write(root / f"{folder} {suffix}", [x + next(boxes) for x in contents], suffix)
+
+    rates: dict[str, list[float]] = {name: [] for name in contenders}
     with contextlib.ExitStack() as stack:
         calls = {contender: stack.enter_context(harness.process()) for contender in rates}
         for name, call in calls.items():
-            copies = [jpeg + b"warm-up" + name.encode() for jpeg in jpegs[:_WARM_UP]]
-            call(_warm_up, name, _write(root / name, copies[: 1 if name == HOME_MADE else None]))
-        for start in range(0, len(jpegs), _PHOTOS.value):
+            call(_warm_up, name, copies(name, files[: 1 if name == HOME_MADE else _WARM_UP]))
+        for start in range(0, len(files), _PHOTOS.value):
             for name, call in calls.items():
                 count = _PHOTOS.value // (4 if name == HOME_MADE else 1)
-                copies = [jpeg + name.encode() for jpeg in jpegs[start : start + count]]
-                rates[name].append(call(_rate, name, _write(root / f"{name} {start}", copies)))
+                paths = copies(f"{name} {start}", files[start : start + count])
+                rates[name].append(call(_rate, name, paths))
     return rates
 
 
@@ -231,18 +205,13 @@ def _page_of_dense_text() -> bytes:
 
 
 def _commands(root: pathlib.Path, photos: Sequence[pathlib.Path]) -> dict[str, dict[str, float]]:
-    kinds = [_enlarged(photo, (320, 240)) for photo in photos[:8]]
-    _write(root / "library", [kinds[n % len(kinds)] for n in range(_LIBRARY.value)])
-    huge = _enlarged(photos[0], (16320, 12240))
+    huge = camera_files.enlarged(photos[0], (16320, 12240))
     _write(root / "huge", [huge + b"%d" % n for n in range(4)])
     _write(root / "page", [_page_of_dense_text()])
     (root / "thin").mkdir()
     Image.effect_noise((1, 60_000), 60).save(root / "thin/thin.png")
     return {
-        "a library of eight distinct photos, first scan": _command(root / "library"),
-        "the same, second scan": _command(root / "library"),
         "four JPEGs of 200 megapixels": _command(root / "huge"),
-        "one round's JPEGs of 12 megapixels": _command(root / f"{PYTORCH} 0"),
         "a page of 9,000 characters": _command(root / "page"),
         "an image of 1 x 60,000 pixels": _command(root / "thin"),
     }
@@ -250,34 +219,33 @@ def _commands(root: pathlib.Path, photos: Sequence[pathlib.Path]) -> dict[str, d
 
 def main(_: Sequence[str]) -> None:
     """Measures, prints and saves."""
-    photos = _real_photos(_ROUNDS.value * _PHOTOS.value)
+    photos = camera_files.real_photos(_ROUNDS.value * _PHOTOS.value)
+    jpegs = _jpegs(photos)
+    heics = list(map(camera_files.as_heic, jpegs[: _PHOTOS.value])) * _ROUNDS.value  # It is slow.
     with tempfile.TemporaryDirectory() as scratch:
         root = pathlib.Path(scratch)
         os.environ["TAGKD_CACHE_DIR"] = str(root / "cache")
-        rates = _race(root, photos)
+        rates = {
+            "JPEG": _race(root, jpegs, list(CONTENDERS), "jpg"),
+            "HEIC": _race(root, heics, [OURS, HOME_MADE], "heic"),
+        }
         with harness.process() as call:  # A profile needs its program to be the only large one.
             tower = call(_tower)
-        commands = _commands(root, photos) if _LIBRARY.value else {}
+        commands = _commands(root, photos)
 
-    rows = []
-    for name, own in rates.items():
-        ratios = np.divide(rates[OURS], own)
-        ratio = f"{np.median(ratios):.2f} ({ratios.min():.2f} to {ratios.max():.2f})"
-        rows.append([name, f"{np.median(own):.2f}", ratio])
-    print(Table("A first scan", ["", "photos/s", "tagkd's rate over it"], rows).text())
+    rows = [
+        [kind, name, f"{np.median(own):.2f}", harness.spread(np.divide(race[OURS], own))]
+        for kind, race in rates.items()
+        for name, own in race.items()
+    ]
+    print(Table("A first scan", ["", "", "photos/s", "tagkd's rate over it"], rows).text())
     rows = [[kind, f"{share:.1%}"] for kind, share in tower["profile"].items()]
     rate = tower["gflops"]
     note = f"{rate:.0f} GFLOP/s, which is {rate / tower['limit']:.0%} of the limit."
     print(Table("The tower", ["", "share of the time"], rows, note).text())
     rows = [[name, *(f"{x:.2f}" for x in own.values())] for name, own in commands.items()]
     print(Table("The whole command", ["", "seconds", "peak, GB"], rows).text())
-    harness.save(
-        _OUTPUT.value,
-        photos_per_second=rates,
-        tower=tower,
-        library=_LIBRARY.value,
-        commands=commands,
-    )
+    harness.save(_OUTPUT.value, photos_per_second=rates, tower=tower, commands=commands)
 
 
 if __name__ == "__main__":
