@@ -12,6 +12,7 @@ import urllib.request
 import numpy as np
 import pytest
 
+from tests.data.test_reader import FORMS
 from tests.helpers import FIXTURES, ROOT, TINY_BERT, photo_with, sample_head
 from tests.scan.test_text import SECRET, paper, with_paper
 
@@ -142,7 +143,7 @@ def test_a_study_sweeps_its_own_loss_and_family_then_compares_and_evaluates(prog
     data = sample_head(tmp_path / "photos.csv", 300)
     flags = [f"--config.data.path={data}", f"--config.encoder={TINY_BERT}", "--workdir=sweep"]
     assert "The chosen compact_kd" in call(program, "sweep", "kd", "--config=study.py", *flags)
-    assert list(tmp_path.glob("sweep/distill.loss=squared/tensorboard/*/*tfevents*"))
+    assert (tmp_path / "sweep/distill.loss=squared/metrics.jsonl").read_text()
     assert r"compact\_kd & squared &" in call(program, "compare", "sweep", "--format=latex")
     flags = ["--code=study.py", "--model=sweep/shared/base/split1/kids", "--part=test"]
     assert "private photos called public" in call(program, "evaluate", data, *flags)
@@ -191,3 +192,10 @@ def test_a_fusion_model_takes_a_score_for_each_photo(program, tmp_path):
     )
     flags = ["--model=runs/kd/split1/fusion", "--scores=scores.csv", "--part=test"]
     assert re.search(r"avg. precision +1.000", call(program, "evaluate", data, *flags))
+
+
+@from_a_wheel
+def test_a_missing_extra_is_one_line_that_names_it(program, tmp_path):
+    (tmp_path / "tags.parquet").write_bytes(FORMS["parquet"])
+    done = subprocess.run([program, "predict", "tags.parquet"], capture_output=True, text=True)
+    assert done.returncode == 2 and done.stderr.endswith('pip install "tagkd[parquet]"\n')

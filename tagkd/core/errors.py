@@ -1,7 +1,8 @@
 """Failures that a user can act on. Launchers print them as one line, without a traceback."""
 
+import contextlib
 import difflib
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -13,6 +14,10 @@ class UserError(Exception):
 
 class DamagedError(UserError):
     """Storage has answered, and a file is missing or is not what was written."""
+
+
+class MissingPackageError(UserError):
+    """An extra is not installed. A reader stops at it, and does not leave the file out."""
 
 
 class DivergedError(UserError):
@@ -34,6 +39,15 @@ def require(condition: object, message: str) -> None:
     """Raises a `UserError` unless `condition` holds."""
     if not condition:
         raise UserError(message)
+
+
+@contextlib.contextmanager
+def from_extra(extra: str, what: str) -> Iterator[None]:
+    """Makes a failed import in the block the advice to install that extra, which `what` needs."""
+    try:
+        yield
+    except ImportError as error:
+        raise MissingPackageError(f'{what} needs: pip install "tagkd[{extra}]"') from error
 
 
 def require_choice(what: str, name: str, choices: Collection[str]) -> None:

@@ -20,7 +20,7 @@ from etils import epath
 from tagkd.core import files
 from tagkd.core.caches import cache_folder
 from tagkd.core.console import progress
-from tagkd.core.errors import UserError, first_line, require, some
+from tagkd.core.errors import UserError, first_line, from_extra, require, some
 from tagkd.data.records import SPLIT_NAMES
 from tagkd.data.tables import columns
 
@@ -32,10 +32,8 @@ _ENDINGS = {b"\x89PN": "png", b"GIF": "gif", b"RIF": "webp"}  # Photos are decod
 
 
 def _library() -> Any:
-    try:
+    with from_extra("tfds", "tfds:NAME"):
         import tensorflow_datasets
-    except ImportError as error:
-        raise UserError("tfds:NAME needs a package: pip install 'tagkd[tfds]'") from error
     return tensorflow_datasets
 
 

@@ -1,5 +1,6 @@
 """A run's curves as TensorBoard's event files, which are made anew from `metrics.jsonl`'s lines."""
 
+import importlib.util
 import io
 import re
 from collections.abc import Mapping, Sequence
@@ -16,6 +17,8 @@ _NOT_MEASURES = {*_STEPS, "split", "seed", "round", "temperature"}
 
 def write(folder: epath.Path, lines: Sequence[Mapping[str, Any]]) -> None:
     """Sets each curve that `lines` have, as a run of TensorBoard's under `folder/tensorboard`."""
+    if not importlib.util.find_spec("tensorboard"):  # Then nothing could show them either.
+        return
     for name in dict.fromkeys(line["curve"] for line in lines):
         path = folder / "tensorboard" / re.sub(r"[^\w.=-]", ",", name) / _FILE
         content = _encode([line for line in lines if line["curve"] == name])

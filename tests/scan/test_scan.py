@@ -355,3 +355,10 @@ def test_a_large_jpeg_without_text_is_decoded_once_for_all_detectors(photos, mod
     monkeypatch.setattr(images, "_decode_jpeg", decode)
     assert tagkd.Scanner(model).scan_one(photos / "large.jpg").decision == "private"
     assert [call.args[1] for call in decode.call_args_list] == [2]
+
+
+def test_a_listing_that_needs_an_extra_stops_the_scan(photos, scan, monkeypatch):
+    (photos / "metadata.parquet").write_bytes(b"PAR1")
+    monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
+    status, rows, notes = scan(photos)
+    assert (status, rows) == (2, {}) and notes.endswith('pip install "tagkd[parquet]"\n')

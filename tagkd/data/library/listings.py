@@ -5,7 +5,7 @@ import pathlib
 from collections.abc import Iterator, Sequence
 
 from tagkd.core.console import log
-from tagkd.core.errors import UserError
+from tagkd.core.errors import MissingPackageError, UserError
 from tagkd.data.context import ReadContext
 from tagkd.data.labels import LABEL_NAMES
 from tagkd.data.records import SPLIT_NAMES, Photo
@@ -53,6 +53,8 @@ def absence(row: Photo, name: str) -> tuple[str, ...]:
 def _read(listing: pathlib.Path, context: ReadContext) -> list[Photo]:
     try:
         found = list(read_table(str(listing), context))
+    except MissingPackageError:
+        raise
     except UserError as error:
         context.skipped.reject_file(listing, str(error))
         return []

@@ -5,7 +5,7 @@ import zipfile
 from collections.abc import Iterator
 from typing import IO, Any
 
-from tagkd.core.errors import UserError, first_line, require, some
+from tagkd.core.errors import UserError, first_line, from_extra, require, some
 from tagkd.data.context import ReadContext
 from tagkd.data.tables.table import Rows, SourceTable, find_header, from_grid, trimmed
 
@@ -60,7 +60,8 @@ def read_xlsx(stream: IO[bytes], name: str, context: ReadContext) -> SourceTable
 
 def read_parquet(stream: IO[bytes], name: str, context: ReadContext) -> SourceTable:
     """The table in a Parquet file, a batch at a time."""
-    import pyarrow.parquet
+    with from_extra("parquet", f"{name} is a Parquet file, which"):
+        import pyarrow.parquet
 
     with _library_errors(name, "a Parquet file"):
         file = pyarrow.parquet.ParquetFile(stream)

@@ -13,7 +13,7 @@ import numpy as np
 import scipy.sparse
 import scipy.special
 
-from tagkd.core.errors import UserError, require_choice
+from tagkd.core.errors import UserError, from_extra, require_choice
 from tagkd.data.cleaning import clean_tag
 from tagkd.features.tags import EncoderVectors, TagVectors
 from tagkd.models.encoders import load_encoder
@@ -55,10 +55,8 @@ class Loan(NamedTuple):
 
 def frequencies(language: str, count: int) -> dict[str, float]:
     """The share of running text that each of a language's commonest cleaned words has."""
-    try:
+    with from_extra("languages", "compact.languages"):
         import wordfreq
-    except ImportError as error:
-        raise UserError('other languages need: pip install "tagkd[languages]"') from error
     require_choice("language", language, sorted(wordfreq.available_languages()))
     shares = wordfreq.get_frequency_dict(language)
     words = wordfreq.top_n_list(language, count)
