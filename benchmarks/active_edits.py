@@ -32,8 +32,8 @@ def _draw(problem: Problem, has_tags: bool, rng: np.random.Generator) -> Iterato
     labels = problem.labels[problem.train]
     large = np.flatnonzero(np.bincount(labels) >= _PHOTOS_EACH)
     *here, absent = rng.choice(large, _CLASSES + 1, replace=False)
-    members = (problem.train[labels == own] for own in here)
-    photos = np.concatenate([rng.choice(own, _PHOTOS_EACH, replace=False) for own in members])
+    of_classes = (problem.train[labels == own] for own in here)
+    photos = np.concatenate([rng.choice(own, _PHOTOS_EACH, replace=False) for own in of_classes])
     truth = np.arange(1, _CLASSES + 1).repeat(_PHOTOS_EACH)
     tags = [problem.photos[index].tags if has_tags else () for index in photos]
     features = problem.features[photos]
@@ -51,8 +51,8 @@ def _draw(problem: Problem, has_tags: bool, rng: np.random.Generator) -> Iterato
     advisor.set_classes(classes, {})
     were_right = (truth == 1) & (advisor.predictions() == 1)
     merged = classes.pop(1)
-    is_sure = (advisor.predictions() <= 2) & (advisor.confidence() > 0.5)  # As a project merges.
-    groups = dict.fromkeys(np.flatnonzero(is_sure).tolist(), 2)
+    members = np.flatnonzero(advisor.predictions() <= 2)  # As a project merges.
+    groups = dict.fromkeys(members.tolist(), 2)
     advisor.set_classes(classes, groups, names={2: (classes[2], merged)})
     advisor.learn({photo: max(int(truth[photo]), 2) for photo in asked})
     lost = were_right & (advisor.predictions() != 2)

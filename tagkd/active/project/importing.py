@@ -263,7 +263,8 @@ def import_labels(project: Project, file: IO[bytes], name: str, only_once: bool 
         f"{name}: rows that replace the label of an earlier import", paths[_Fate.REPLACING]
     )
     if paths[_Fate.OUTDATED] and not only_once:
-        _warn_of_staying(f"{name} has older edits than you imported since", paths[_Fate.OUTDATED])
+        why = f"{name} repeats edits that a later import changed, as an older copy would"
+        _warn_of_staying(why, paths[_Fate.OUTDATED])
     if new:
         project.import_labels(new, name)
     notes = [f"{what}: {count:,}" for what, count in counts.items()]

@@ -223,20 +223,21 @@ class Project:
         both = f"“{self._name_of_class(number)}” into “{self._name_of_class(heir)}”"
         require(number != heir, "a class cannot be merged into itself")
         # One prototype for two kinds of photo would lean to the one with more labels. So the photos
-        # that either class has now become a group, as if the person had named it.
-        groups = self._surely_in([number, heir]) | dict(self.decisions.groups)
+        # that either class has now become a group, as if the person had named it. The doubtful
+        # ones join too, since to be outside a group speaks against its class.
+        groups = self._predicted_in([number, heir]) | dict(self.decisions.groups)
         with self._action("merged", f"the merging of {both}") as action:
             self.store.add_members(action, groups)
             self.store.end_class(action, number, heir)
         return f"merged {both}"
 
-    def _surely_in(self, classes: Sequence[int]) -> dict[int, int]:
-        """The class of each photo that the learner gives to one of `classes`, with little doubt."""
+    def _predicted_in(self, classes: Sequence[int]) -> dict[int, int]:
+        """The class of each photo that the learner gives to one of `classes`."""
         self.refitter.wait()
         found = self.refitter.estimates
         if found is None:
             return {}
-        is_in = np.isin(found.predictions, classes) & (found.confidence > 0.5) & found.has_opinion
+        is_in = np.isin(found.predictions, classes) & found.has_opinion
         return {x: int(found.predictions[at]) for x, at in self.indices.items() if is_in[at]}
 
     def remove_class(self, number: int) -> str:

@@ -68,7 +68,8 @@ def test_rejected_photos_that_look_like_a_new_class_are_asked_again_once(folder)
         assert page.state["none"]["labelled"] == 6  # A skip has cost none of them its label.
 
 
-def test_a_merge_keeps_the_photos_of_a_class_with_one_label(tmp_path):
+@pytest.mark.parametrize("is_doubtful", [False, True])
+def test_a_merge_keeps_the_photos_of_a_class_with_one_label(tmp_path, is_doubtful):
     for number in range(60):
         colour = list(IDS)[number % 3]
         colour_photo(tmp_path / f"photos/{number} {colour}.jpg", colour, number)
@@ -79,7 +80,10 @@ def test_a_merge_keeps_the_photos_of_a_class_with_one_label(tmp_path):
             for photo in [x for x in free if colour_of(ids[x].id) == name][:count]:
                 page.post("answer", photo=photo, answer=number)
         before = [row["label"] for row in page.table("predictions.csv")]
+        if is_doubtful:  # As it is while some labels contradict the tags.
+            page.project.estimates().confidence[:] = 0.4
         page.post("merge_classes", id=1, into=2)
+        assert len(page.project.decisions.groups) == len(before) - before.count("q3")
         after = [row["label"] for row in page.table("predictions.csv")]
         assert before.count("q1") > 15 and after == [x.replace("q1", "q2") for x in before]
         page.post("add_class", name="q1")

@@ -97,7 +97,7 @@ def test_a_typo_is_named_and_can_be_changed_back_but_not_by_another_copy(page):
     warnings, labels = upload("", "teal", "teal")
     assert "changed back: 1" in warnings and labels == [rows[0]["label"], "teal", "teal"]
     warnings, labels = upload("gren", "cyan", "teal")
-    assert "has older edits" in warnings and "an earlier import: 1" in warnings
+    assert "repeats edits" in warnings and "an earlier import: 1" in warnings
     assert labels == [rows[0]["label"], "cyan", "teal"]
 
 
