@@ -3,6 +3,10 @@ PYTHON313 ?= python3.13
 BIN := .venv/bin
 TESTS := -m pytest -q -n 2 --dist=loadfile -m "not (slow or faults or install)"
 COMPACT := runs/kd-compact
+TEACHER := runs/kd-teacher
+
+# Each process that the tests start would otherwise compile all that it imports.
+unexport PYTHONDONTWRITEBYTECODE
 
 measure = $(BIN)/python -m benchmarks.$(1) --output=results/speed_$(2).json
 
@@ -42,14 +46,14 @@ lint: .venv/.installed-dev  ## ruff on everything, mypy and the order of imports
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/shellcheck -x launch/*.sh .ci/run
 
-bench: .venv/.installed-bench $(COMPACT)/results.json  ## Every ratio of docs/results/performance.md. Needs an idle machine.
-	$(call measure,bert,minilm) --model=$(COMPACT)/split1/bert
+bench: .venv/.installed-bench $(TEACHER)/results.json  ## Every ratio of docs/results/performance.md. Needs an idle machine.
+	$(call measure,bert,minilm) --model=$(TEACHER)/split1/bert
 	$(call measure,bert,bert_base) --encoder=google-bert/bert-base-uncased --batches=4 --rounds=3
 	$(call measure,time_to_f1,time_to_f1)
 	$(call measure,scan_speed,scan)
 	$(call measure,image_features,dinov2)
 	$(call measure,active_speed,active)
-	$(call measure,predict,predict) --run=$(COMPACT)
+	$(call measure,predict,predict) --run=$(TEACHER)
 	$(call measure,release,release)
 	$(call measure,review,review)
 	$(call measure,labeling,labeling)
@@ -57,8 +61,8 @@ bench: .venv/.installed-bench $(COMPACT)/results.json  ## Every ratio of docs/re
 check-accelerator: .venv/.installed  ## Compare a GPU's or a TPU's results with the CPU's, and write accelerator.json.
 	$(BIN)/python -m benchmarks.accelerator
 
-$(COMPACT)/results.json: | .venv/.installed-dev
-	$(BIN)/python -m tagkd.launch.kd --config=configs/kd.py:compact --workdir=$(COMPACT)
+$(TEACHER)/results.json: | .venv/.installed-dev
+	$(call experiment,kd,ensemble) --config.splits=1 --workdir=$(TEACHER)
 
 reproduce: .venv/.installed  ## What two cores can run of docs/results/papers.md. It takes many hours, and resumes.
 	$(call experiment,kd,picalert)
@@ -72,6 +76,8 @@ reproduce: .venv/.installed  ## What two cores can run of docs/results/papers.md
 	for variant in breeds5 breeds9 flickr25 flickr25_printed cifar10 caltech101; do \
 	  $(call experiment,active,$$variant) || exit; \
 	done
+	$(call experiment,active,breeds9) --config.backbone=facebook/dinov2-small --config.image_size=0 \
+	  --workdir=runs/active-breeds9-dinov2
 	for breeds in breeds5 breeds9; do for d in 60 120 1000; do \
 	  $(call experiment,active,$${breeds}_printed) --config.semantic.dimensions=$$d \
 	    --workdir=runs/active-$${breeds}_printed-d$$d || exit; \

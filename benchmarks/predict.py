@@ -1,4 +1,4 @@
-"""Prediction from a file to an output: python -m benchmarks.predict --run=runs/kd-compact
+"""Prediction from a file to an output: python -m benchmarks.predict --run=runs/kd-teacher
 
 The rows are PicAlert's. Where it has too few they repeat, each with one new tag, so that the
 vocabulary keeps growing. Times include loading the model, and leave out imports and compilation.
@@ -23,7 +23,7 @@ from tagkd.data.datasets.examples import Examples
 from tagkd.inference import predict
 from tagkd.reports.tables import Table
 
-_RUN = flags.DEFINE_string("run", "runs/kd-compact", "The folder of `kd.py:compact`.")
+_RUN = flags.DEFINE_string("run", "runs/kd-teacher", "Of `kd.py:ensemble`, on split 1.")
 _SIZES = flags.DEFINE_list("sizes", ["100000", "1000000"], "Rows for the compact model alone.")
 _ROUNDS = flags.DEFINE_integer("rounds", 3, "Timed passes.")
 _OUTPUT = flags.DEFINE_string("output", "", "A JSON file for the measurements.")

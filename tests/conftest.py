@@ -8,13 +8,15 @@ import jax
 import pytest
 
 from tagkd.scan import detectors
-from tagkd.training import parallel, runtime
+from tagkd.training import parallel
 from tests.magenta_faces import MagentaFaces
 from tests.pixel_helpers import tiny_pixel_model
 
 # Most of the tests' time goes on compiling. `make test-slow` keeps XLA's optimisations.
 is_quick = os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1") == "1"
 jax.config.update("jax_disable_most_optimizations", is_quick)
+if is_quick and jax.__version_info__ < (0, 11):  # The earlier code generator takes half the time.
+    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
 jax.config.update("jax_num_cpu_devices", 4)
 jax.config.update("jax_default_matmul_precision", "highest")  # Accelerators round by default.
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background jobs ignore it.
@@ -22,10 +24,21 @@ signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background
 
 @pytest.fixture(scope="session", autouse=True)
 def private_caches(tmp_path_factory):
-    """Keeps the tests, and the processes that they start, out of the user's cache."""
+    """Keeps the tests, and the processes that they start, out of the user's cache.
+
+    All of them share their compiled programs, for the length of this run.
+    """
+    base = tmp_path_factory.getbasetemp()
+    programs = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "programs"
+    settings = {
+        "jax_compilation_cache_dir": str(programs),
+        "jax_persistent_cache_min_compile_time_secs": 0,
+    }
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TAGKD_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
-        runtime.cache_compilations()
+        for name, value in settings.items():
+            jax.config.update(name, value)
+            patch.setenv(name.upper(), str(value))
         yield
 
 

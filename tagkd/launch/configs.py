@@ -3,6 +3,7 @@
 import os
 import pathlib
 import runpy
+import sys
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
@@ -81,6 +82,8 @@ def _load(config: str, overrides: Sequence[str], beside: Iterable[str] = ()) -> 
     config_flags.DEFINE_config_file("config", flag_values=values, sys_argv=argv)
     for name in set(beside) - {"config"}:  # absl then offers `--workdir` for `--wordir`.
         flags.DEFINE_string(name, None, "Read already.", flag_values=values)
+    # Python would run a file's old bytecode after an edit that keeps its size and its second.
+    before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
         others = values(argv)[1:]
     except UserError:
@@ -89,6 +92,8 @@ def _load(config: str, overrides: Sequence[str], beside: Iterable[str] = ()) -> 
         raise UserError(f"{first_line(error)}; see --help") from error
     except Exception as error:  # A config is the user's own program, and may raise anything.
         raise UserError(f"cannot load {config} with these flags: {first_line(error)}") from error
+    finally:
+        sys.dont_write_bytecode = before
     parsing.require_only_flags(others)
     return values["config"]
 

@@ -1,10 +1,14 @@
+import io
+import os
 import shutil
+import threading
 
 import numpy as np
 import pytest
 from PIL import Image
 
 from tagkd.features import extraction, images, network
+from tagkd.features.extraction import Extractors, PictureSource
 from tagkd.models.backbones import load_backbone
 from tagkd.training import parallel
 from tests.helpers import FIXTURES
@@ -61,3 +65,25 @@ def test_bad_photos_are_named_and_skipped_on_any_number_of_devices(
     np.testing.assert_allclose(extracted.features, np.delete(good, [1, 4, 7], axis=0), atol=1e-5)
     assert extracted.kept.tolist() == [0, 2, 3, 5, 6, 8, 9, 10]
     assert all(f"skipped {paths[index]}: " in caplog.text for index in (1, 4, 7))
+
+
+def test_sixteen_cores_work_on_sixteen_photos_of_12_megapixels_at_once(monkeypatch):
+    class Meeting:
+        least_side = 300
+        barrier = threading.Barrier(16, timeout=60)
+
+        def fingerprint(self):
+            return "meeting"
+
+        def prepare(self, picture):
+            return {"turn": np.array(self.barrier.wait())}
+
+        def compute(self, prepared):
+            return prepared
+
+    content = io.BytesIO()
+    Image.new("RGB", (4000, 3000)).save(content, "JPEG")
+    monkeypatch.setattr(os, "cpu_count", lambda: 16)
+    groups = Extractors({"meeting": Meeting()}).run([PictureSource(content.getvalue())] * 16)
+    turns = [int(x.outputs["meeting"]["turn"]) for group in groups for x in group]
+    assert sorted(turns) == list(range(16))

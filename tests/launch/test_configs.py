@@ -1,3 +1,4 @@
+import os
 import pathlib
 
 import pytest
@@ -42,3 +43,14 @@ def test_mistakes_in_naming_or_writing_a_config(tmp_path):
 
 def test_a_path_may_be_an_object():
     assert from_config(KdSettings, {"data": {"path": pathlib.Path("a.csv")}}).data.path == "a.csv"
+
+
+def test_a_config_that_is_rewritten_at_once_is_read_anew(tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.dont_write_bytecode", False)
+    path = tmp_path / "own.py"
+    for seed in (1, 2):
+        path.write_text(
+            f"import ml_collections as m\nget_config = lambda: m.ConfigDict({{'seed': {seed}}})"
+        )
+        os.utime(path, (0, 0))
+        assert load_config("kd", str(path)).seed == seed
