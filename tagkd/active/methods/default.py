@@ -71,12 +71,11 @@ class Default:
     settings: DefaultSettings
     weigh_by_need: bool = True
 
-    def _beliefs(self, labels: jax.Array, data: PoolData) -> Beliefs:
-        """Fits prototypes to the labels and to the sources' votes, and then refits both."""
+    def _beliefs(self, labels: jax.Array, data: PoolData, present: jax.Array) -> Beliefs:
+        """Fits the `present` classes' prototypes to the labels and the votes, and refits both."""
         settings = self.settings
-        fixed = data.fixed
+        fixed = data.fixed._replace(evidence=data.fixed.evidence._replace(present=present))
         rest = fixed.evidence.rest
-        present = fixed.evidence.present
         labelled = jax.nn.one_hot(labels, len(present))
         known = labelled.any(axis=1, keepdims=True)
         weights = jnp.where(labels != NO_LABEL, 1, settings.pseudo_weight)
@@ -171,16 +170,36 @@ class Default:
 
     def need(self, labels: jax.Array, data: PoolData) -> jax.Array:
         """`DefaultModel.need` alone, which takes a third of the work of `learn`."""
-        return self._need(self._beliefs(labels, data), data.fixed.evidence)
+        sources = data.fixed.evidence
+        return self._need(self._beliefs(labels, data, sources.present), sources)
+
+    def _both_beliefs(
+        self, labels: jax.Array, data: PoolData, founded: jax.Array
+    ) -> tuple[Beliefs, Beliefs]:
+        """Those among all the classes, and those among the founded ones.
+
+        Any other class draws photos away from these. That should raise doubts and questions, and
+        change no prediction. It is a loop of one fit or two, so that the fit is compiled once.
+        """
+        present = data.fixed.evidence.present
+
+        def fit(turn: jax.Array, both: tuple[Beliefs, Beliefs]) -> tuple[Beliefs, Beliefs]:
+            beliefs = self._beliefs(labels, data, jnp.where(turn, founded, present))
+            return jax.tree.map(lambda x, y: jnp.where(turn, x, y), both[0], beliefs), beliefs
+
+        zeros = jnp.zeros((len(labels), len(present)))
+        no_fit = linear.LinearFit(jnp.zeros((len(data.fixed.metric), len(present))), zeros)
+        blank = Beliefs(zeros, zeros[:, 0], zeros, zeros, no_fit)
+        return jax.lax.fori_loop(0, 1 + (founded != present).any(), fit, (blank, blank))
 
     def learn(self, state: RoundState, data: PoolData, indices: jax.Array) -> DefaultModel:
         """Fits to all the labels."""
         settings = self.settings
         sources = data.fixed.evidence
-        beliefs = self._beliefs(state.labels, data)
+        founded = _founded(sources, state.labels)
+        among_all, beliefs = self._both_beliefs(state.labels, data, founded)
         labelled = beliefs.labelled
-        founded = _founded(sources, labelled)
-        targets = beliefs.posterior(jnp.where(founded, beliefs.fit.held_out, ABSENT))
+        targets = beliefs.posterior(beliefs.fit.held_out)
         pseudo = settings.pseudo_weight
         of_labelled = shards.gram(data.rows, state.labels != NO_LABEL)
         classifier = linear.logistic(
@@ -199,19 +218,19 @@ class Default:
         if sources.tags is not None:
             by_class = evidence.trust(sources.tags, labelled, believed, settings)
             trust = by_class.mean(where=sources.present & ~sources.rest)
-        weights, smoothing = self._calibrated(classifier, founded, beliefs, data)
-        return DefaultModel(weights, smoothing, trust, self._need(beliefs, sources))
+        weights, smoothing = self._calibrated(classifier, founded, among_all, data)
+        return DefaultModel(weights, smoothing, trust, self._need(among_all, sources))
 
     def examine(self, state: RoundState, data: PoolData) -> HeldOut:
         """What `mistakes.find` needs."""
         sources = data.fixed.evidence
-        beliefs = self._beliefs(state.labels, data)
-        picture = beliefs.fit.held_out
+        founded = _founded(sources, state.labels)
+        picture = self._beliefs(state.labels, data, founded).fit.held_out
         # Among few labels, a wrong one would teach the confusion matrix to explain it away.
         believed = jax.nn.softmax(picture)
         votes = evidence.weigh(sources, jnp.zeros_like(believed), believed, self.settings)
         tags = sources.tags.votes if sources.tags else None
-        return HeldOut(picture, votes, state.labels, tags, _founded(sources, beliefs.labelled))
+        return HeldOut(picture, votes, state.labels, tags, founded)
 
     def select(self, state: RoundState, data: PoolData, count: jax.Array, size: int) -> jax.Array:
         """Herds within a sample of the pool, so that the time hardly grows with it."""
@@ -238,12 +257,12 @@ class Examine:
         return self.strategy.examine(state, data)
 
 
-def _founded(sources: Evidence, labelled: jax.Array) -> jax.Array:
+def _founded(sources: Evidence, labels: jax.Array) -> jax.Array:
     """[classes]: those that a label or a source speaks for. If there are none, all are.
 
     Any other would take the photos that lie between the rest. It still draws questions to them.
     """
-    founded = labelled.any(axis=0) | sources.fitting
+    founded = jax.nn.one_hot(labels, len(sources.present)).any(axis=0) | sources.fitting
     return jnp.where(founded.any(), founded | sources.rest, sources.present)
 
 

@@ -272,7 +272,9 @@ class Project:
         new = [name for name in meanings if name not in ids]
         require(self.decisions.classes or new, "every label is 'none of these'; name classes first")
         if new and self.decisions.classes:
-            hints = [f"“{x}”{suggestion(x, self.decisions.classes.values())}" for x in new]
+            firsts = {name_key(name): name for name in reversed(new)}.values()
+            known = self.decisions.classes.values()
+            hints = [f"“{x}”{suggestion(x, known)}" for x in new if x in firsts]
             log.warning(
                 "%s adds classes; Undo takes the import back: %s", table, ", ".join(hints[:9])
             )

@@ -182,3 +182,15 @@ def test_wrong_tags_and_a_wrong_label_are_listed_and_nothing_else():
     }
     chances = [x.chance for x in learner.mistakes(least_chance=0)]
     assert len(chances) > 100 and chances == sorted(chances, reverse=True)
+
+
+def test_a_class_that_nothing_speaks_for_changes_no_prediction():
+    classes = {DOG: "dog", FLOWER: "flower"}
+    advisor = Advisor(pool(tagged=False), FEATURES, classes, {})
+    advisor.learn({photos(DOG)[0]: DOG, photos(FLOWER)[0]: FLOWER})
+    before = advisor.logits()
+    advisor.set_classes(classes | {8: "cat", 9: "food"}, {})
+    after = advisor.logits()[:, :2]
+    np.testing.assert_allclose(
+        after / np.abs(after).max(), before / np.abs(before).max(), atol=1e-4
+    )

@@ -214,3 +214,10 @@ def test_an_emptied_cell_keeps_its_label_and_is_named(folder):
         (warning,) = page.upload(as_csv([rows[0] | {"label": ""}, rows[1]]))["warnings"]
         assert "takes no label away" in warning and rows[0]["file_name"] in warning
         assert page.table("labels.csv") == rows
+
+
+def test_two_spellings_of_a_new_class_are_named_once(page):
+    first, second, *_ = page.table("predictions.csv")
+    table = as_csv([first | {"label": "Sea blue"}, second | {"label": "sea  blue"}])
+    (warning,) = page.upload(table)["warnings"]
+    assert "“Sea blue”" in warning and "sea" not in warning
