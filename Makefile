@@ -71,7 +71,7 @@ reproduce: .venv/.installed  ## What two cores can run of docs/results/papers.md
 	$(call experiment,semi,picalert)
 	$(call experiment,kd,paper) --config.splits=1 --config.models="('bert','bert_kd')" \
 	  --config.bert.epochs=2 --workdir=runs/kd-paper-short
-	$(call experiment,kd,deep) --config.data.grouped=False
+	$(call experiment,kd,deep)
 	$(call experiment,kd,paper_deep)
 	for variant in breeds5 breeds9 flickr25 flickr25_printed cifar10 caltech101; do \
 	  $(call experiment,active,$$variant) || exit; \

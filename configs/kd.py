@@ -19,7 +19,7 @@ python -m tagkd.launch.kd --config=configs/kd.py:wording --config.data.path=FILE
 python -m tagkd.launch.kd --config=configs/kd.py:paper
     The recipe as it is printed, with BERT-base. Meant for a GPU or a TPU.
 python -m tagkd.launch.kd --config=configs/kd.py:paper_deep
-    Its five models and its loss with MiniLM, on user and ImageNet tags.
+    Its five models and its loss with MiniLM, on user and ImageNet tags. About 75 minutes.
 """
 
 import dataclasses
