@@ -123,10 +123,12 @@ def train(name: str, precision: str, rows: int, rounds: int) -> Measured:
     first = _random_params(module, NETWORKS[name].batch(1))
     state = parallel.replicate(step.init(first))
 
+    progress, rate = np.float32(0), np.float32(1e-4)
+
     def steps(counted_rows: int) -> Sums:
         nonlocal state
         for number in np.arange(_STEPS, dtype=np.int32):
-            control = Control(np.int32(0), number, np.int32(counted_rows), *np.float32([0, 1e-4]))
+            control = Control(np.int32(0), number, np.int32(counted_rows), progress, rate)
             arguments = (state, constants, batch, parallel.replicate(control))
             state, sums = parallel.pmap(step, donate=(0,))(*arguments)
         return parallel.unreplicate(sums)
@@ -134,7 +136,7 @@ def train(name: str, precision: str, rows: int, rounds: int) -> Measured:
     loss = steps(CHECKED_ROWS).loss
     params, optimizer = parallel.unreplicate(state)
     gradient = _sample(optax.tree_utils.tree_get(optimizer, "mu"))
-    distance = np.linalg.norm(_sample(params) - _sample(first))
+    distance = np.asarray(np.linalg.norm(_sample(params) - _sample(first)))
     return [loss, gradient, distance], harness.rates(lambda: steps(rows), _STEPS * rows, rounds)
 
 

@@ -4,6 +4,7 @@ It takes that release from git, and needs DIPA2, flickr25 and PicAlert in $TAGKD
 time is that of a new process, from its start to its end. The two releases take turns.
 """
 
+import concurrent.futures
 import csv
 import io
 import os
@@ -104,8 +105,9 @@ def _second_scan(releases: Mapping[str, Release], root: pathlib.Path, tagged: Ex
         path = root / f"library/album {number // _ALBUM}/IMG_{number:05}.jpg"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(pictures[number % _PICTURES] + b"%d" % number)
-    for release in releases.values():
-        release.run(_CHECKOUT / "benchmarks/remembering_scan.py", root / "library")
+    first_scan = (_CHECKOUT / "benchmarks/remembering_scan.py", root / "library")
+    with concurrent.futures.ThreadPoolExecutor() as threads:
+        list(threads.map(lambda release: release.run(*first_scan), releases.values()))
     return _race(releases, lambda: ["scan", "--format=csv", root / "library"])
 
 
@@ -139,9 +141,9 @@ def main(_: Sequence[str]) -> None:
             _RELEASE.value: Release(root / "tree", root / "earlier"),
         }
         times = {
+            "second scan": _second_scan(releases, root, tagged),
             "first answer": _first_answer(releases, root),
             "predict": _predict(releases, root, tagged),
-            "second scan": _second_scan(releases, root, tagged),
         }
     print(harness.table("Whole commands", [_row(*item) for item in times.items()]))
     harness.save(_OUTPUT.value, library=_LIBRARY.value, rows=len(tagged), times=times)
