@@ -1,7 +1,6 @@
 """Decodes photo files as a viewer shows them."""
 
 import contextlib
-import functools
 import hashlib
 import io
 import math
@@ -57,6 +56,7 @@ class Picture:
         self._first_factor = (
             min(self._factor(largest_side), _MOST_JPEG_FACTOR) if self._is_jpeg else 1
         )
+        self._stored: Image.Image | None = None
         self._upright: dict[int, Image.Image] = {}  # By the factor of reduction.
         self._shown: dict[int, Image.Image] = {}
 
@@ -89,7 +89,7 @@ class Picture:
         finally:
             _free_slots.release(slots)
 
-    @functools.cached_property
+    @property
     def digest(self) -> str:
         """The SHA-256 of the picture alone, which no change to the file's metadata changes."""
         if self._is_jpeg:  # Its compressed data is quicker to reach, and no decoder changes it.
@@ -103,14 +103,17 @@ class Picture:
             )
         return digest.hexdigest()
 
-    @functools.cached_property
+    @property  # In Python 3.11, `cached_property` would let only one thread decode at a time.
     def stored(self) -> Image.Image:
         """All the pixels, in the file's own mode and not turned."""
-        with decoder_errors():
-            if self._is_jpeg:
-                return _decode_jpeg(self._content, 1)
-            self.image.load()
-            return orientation.as_stored(self.image, self._turned_by_decoder)
+        if self._stored is None:
+            with decoder_errors():
+                if self._is_jpeg:
+                    self._stored = _decode_jpeg(self._content, 1)
+                else:
+                    self.image.load()
+                    self._stored = orientation.as_stored(self.image, self._turned_by_decoder)
+        return self._stored
 
     def rgb(self, least_side: int = 0) -> Image.Image:
         """The upright picture in 8-bit sRGB, with any transparency laid over white.

@@ -1,7 +1,9 @@
 """Pixels as a viewer shows them."""
 
+import concurrent.futures
 import io
 import struct
+import threading
 
 import numpy as np
 import pillow_heif
@@ -137,3 +139,11 @@ def test_a_small_picture_is_the_same_from_whichever_size_it_is_made(kind, larges
     picture = images.Picture(saved(smooth, kind, quality=95), 6, largest_side)
     expected = np.asarray(smooth.reduce(8).transpose(Image.Transpose.ROTATE_270), float)
     assert np.abs(np.asarray(picture.rgb(20)) - expected).mean() < 2
+
+
+def test_two_threads_decode_at_once(monkeypatch):
+    barrier = threading.Barrier(2, timeout=20)
+    monkeypatch.setattr("tagkd.media.orientation.as_stored", lambda x, _: (barrier.wait(), x)[1])
+    with concurrent.futures.ThreadPoolExecutor(2) as threads:
+        one, other = threads.map(lambda x: images.Picture(x).digest, [saved(NOISE, "PNG")] * 2)
+    assert one == other
