@@ -64,6 +64,13 @@ class Beliefs(NamedTuple):
         return jnp.where(known, self.labelled, jax.nn.softmax(logits + self.votes))
 
 
+class _Fits(NamedTuple):
+    among_all: Beliefs
+    among_founded: Beliefs
+    founded: Any  # [classes]
+    fitted: Any  # How often.
+
+
 @dataclasses.dataclass(frozen=True)
 class Default:
     """The strategy. Without `weigh_by_need`, its queries are MaxHerding's."""
@@ -173,31 +180,33 @@ class Default:
         sources = data.fixed.evidence
         return self._need(self._beliefs(labels, data, sources.present), sources)
 
-    def _both_beliefs(
-        self, labels: jax.Array, data: PoolData, founded: jax.Array
-    ) -> tuple[Beliefs, Beliefs]:
+    def _both_beliefs(self, labels: jax.Array, data: PoolData) -> _Fits:
         """Those among all the classes, and those among the founded ones.
 
         Any other class draws photos away from these. That should raise doubts and questions, and
         change no prediction. It is a loop of one fit or two, so that the fit is compiled once.
         """
-        present = data.fixed.evidence.present
+        sources = data.fixed.evidence
+        present = sources.present
 
-        def fit(turn: jax.Array, both: tuple[Beliefs, Beliefs]) -> tuple[Beliefs, Beliefs]:
-            beliefs = self._beliefs(labels, data, jnp.where(turn, founded, present))
-            return jax.tree.map(lambda x, y: jnp.where(turn, x, y), both[0], beliefs), beliefs
+        def is_due(fits: _Fits) -> jax.Array:
+            return fits.fitted < 1 + (fits.founded != present).any()
+
+        def fit(fits: _Fits) -> _Fits:
+            beliefs = self._beliefs(labels, data, fits.founded)
+            first = jax.tree.map(lambda x, y: jnp.where(fits.fitted, x, y), fits.among_all, beliefs)
+            return _Fits(first, beliefs, _founded(sources, first), fits.fitted + 1)
 
         zeros = jnp.zeros((len(labels), len(present)))
         no_fit = linear.LinearFit(jnp.zeros((len(data.fixed.metric), len(present))), zeros)
         blank = Beliefs(zeros, zeros[:, 0], zeros, zeros, no_fit)
-        return jax.lax.fori_loop(0, 1 + (founded != present).any(), fit, (blank, blank))
+        return jax.lax.while_loop(is_due, fit, _Fits(blank, blank, present, 0))
 
     def learn(self, state: RoundState, data: PoolData, indices: jax.Array) -> DefaultModel:
         """Fits to all the labels."""
         settings = self.settings
         sources = data.fixed.evidence
-        founded = _founded(sources, state.labels)
-        among_all, beliefs = self._both_beliefs(state.labels, data, founded)
+        among_all, beliefs, founded, _ = self._both_beliefs(state.labels, data)
         labelled = beliefs.labelled
         targets = beliefs.posterior(beliefs.fit.held_out)
         pseudo = settings.pseudo_weight
@@ -224,8 +233,8 @@ class Default:
     def examine(self, state: RoundState, data: PoolData) -> HeldOut:
         """What `mistakes.find` needs."""
         sources = data.fixed.evidence
-        founded = _founded(sources, state.labels)
-        picture = self._beliefs(state.labels, data, founded).fit.held_out
+        _, beliefs, founded, _ = self._both_beliefs(state.labels, data)
+        picture = beliefs.fit.held_out
         # Among few labels, a wrong one would teach the confusion matrix to explain it away.
         believed = jax.nn.softmax(picture)
         votes = evidence.weigh(sources, jnp.zeros_like(believed), believed, self.settings)
@@ -257,12 +266,17 @@ class Examine:
         return self.strategy.examine(state, data)
 
 
-def _founded(sources: Evidence, labels: jax.Array) -> jax.Array:
-    """[classes]: those that a label or a source speaks for. If there are none, all are.
+def _founded(sources: Evidence, beliefs: Beliefs) -> jax.Array:
+    """[classes]: those that a label speaks for, or a source and a picture. If none is, all are.
 
     Any other would take the photos that lie between the rest. It still draws questions to them.
     """
-    founded = jax.nn.one_hot(labels, len(sources.present)).any(axis=0) | sources.fitting
+    looks_like = beliefs.fit.held_out.argmax(axis=1)
+    is_borne_out = jnp.zeros(len(looks_like), bool)
+    for source in sources.sources():
+        is_borne_out |= source.votes.any(axis=1) & (source.votes.argmax(axis=1) == looks_like)
+    has_example = jnp.zeros_like(sources.fitting).at[looks_like].max(is_borne_out)
+    founded = beliefs.labelled.any(axis=0) | (sources.fitting & has_example)
     return jnp.where(founded.any(), founded | sources.rest, sources.present)
 
 

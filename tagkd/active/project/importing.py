@@ -251,7 +251,7 @@ def import_labels(project: Project, file: IO[bytes], name: str, only_once: bool 
     labelled = [(photo, row) for photo, row in rows if row.label and not _is_a_guess(row)]
     earlier = {(photo, name_key(label)) for photo, label in project.store.ever_imported()}
     paths: dict[_Fate, list[str]] = collections.defaultdict(list)
-    new = {}
+    new, refused = {}, []
     for photo, row in _one_for_each_photo(labelled).items():
         fate = _fate_of(project, photo, row, (photo, name_key(row.label)) in earlier, only_once)
         paths[fate].append(row.path)
@@ -259,6 +259,9 @@ def import_labels(project: Project, file: IO[bytes], name: str, only_once: bool 
             new[photo] = row.label
         else:
             counts[fate.value] += 1
+        if fate == _Fate.OVERRULED and row.is_edited:
+            refused.append(row.path)
+    report_count(f"{name}: edits that give way to your answer on the page", refused)
     report_count(
         f"{name}: rows that replace the label of an earlier import", paths[_Fate.REPLACING]
     )

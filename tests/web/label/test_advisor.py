@@ -194,3 +194,14 @@ def test_a_class_that_nothing_speaks_for_changes_no_prediction():
     np.testing.assert_allclose(
         after / np.abs(after).max(), before / np.abs(before).max(), atol=1e-4
     )
+
+
+def test_a_new_class_whose_photos_were_rejected_takes_no_others():
+    tags = [[] if thing == TIGER else [THINGS[thing - 1]] for thing in TRUTH[:POOL]]
+    tagged = Pool.create(map(str, range(POOL)), FEATURES[:POOL], tags, vectors)
+    advisor = Advisor(tagged, FEATURES, {TRAIN: "train", FLOWER: "flower", DOG: "dog"} | NONE, {})
+    advisor.learn(dict.fromkeys(photos(BOAT), NONE_OF_THESE))
+    before = advisor.predictions()
+    advisor.set_classes(advisor.classes | {BOAT: "boat"}, {})
+    assert not (advisor.predictions() == BOAT)[TRUTH != BOAT].any()
+    assert np.mean(advisor.predictions() == before) > 0.97

@@ -46,7 +46,8 @@ def test_edits_in_predictions_are_imported_though_the_model_has_moved_on(folder)
         page.table("predictions.csv")
         found = page.upload(as_csv(rows))
         assert "f.csv: 2;" in found["note"] and "which stays: 1" in found["note"]
-        assert len(found["warnings"]) == 1 and "“teal”" in found["warnings"][0]
+        refused, added = found["warnings"]
+        assert later["file_name"][:20] in refused and "“teal”" in added
         assert {row["file_name"]: row["label"] for row in page.table("labels.csv")} == {
             own["file_name"]: "teal",
             later["file_name"]: "none of these",

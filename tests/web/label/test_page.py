@@ -363,3 +363,11 @@ def test_a_moved_photo_says_so(person, tmp_path):
         shutil.move(tmp_path / "moved", path)
     person.type("s")
     assert person.find("#photo").tag_name == "img"
+
+
+def test_a_tab_that_is_shown_again_has_what_another_did(person):
+    person.start()
+    person.project.add_class("teal")
+    person.browser.execute_script("document.dispatchEvent(new Event('visibilitychange'))")
+    person.until(lambda: "teal" in person.text("#answers"))
+    assert "teal" in person.find("#undo").get_attribute("title")

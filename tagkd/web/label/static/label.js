@@ -77,5 +77,6 @@ window.addEventListener("hashchange", () => {
 });
 // Another tab may have acted meanwhile.
 window.addEventListener("focus", refresh);
+document.addEventListener("visibilitychange", () => document.hidden || refresh());
 onState(render);
 refresh();
