@@ -140,6 +140,7 @@ class Review:
     def _give_way(self) -> None:
         """Waits only once, so that learning goes on however busy the owner is."""
         self._stopping.wait(self._busy_until - time.monotonic())
+        self._check_stop()
 
     def _keep_learning(self) -> None:
         while not self._stopping.wait(_CHECK_EVERY):
