@@ -19,7 +19,7 @@ from tagkd.models.tagcnn import TagCNN
 from tagkd.models.transformer import Shape
 from tagkd.models.vae import SemanticVae
 from tagkd.privacy import distillation
-from tagkd.training import parallel, runtime
+from tagkd.training import parallel, runtime, scoring
 from tagkd.training.parallel import Tree
 from tagkd.training.steps import Control, Sums, TrainStep
 
@@ -90,21 +90,13 @@ def _random_params(module: nn.Module, example: Tree) -> Tree:
     return jax.tree.map_with_path(draw, shapes)
 
 
-@dataclasses.dataclass(frozen=True)
-class _Apply:
-    module: nn.Module
-
-    def __call__(self, params: Tree, batch: Tree) -> Tree:
-        return self.module.apply({"params": params}, batch)
-
-
 def predict(name: str, precision: str, rows: int, rounds: int) -> Measured:
     """From a batch on the host to its outputs on the host, as a scan or a scoring goes."""
     dtype = parallel.compute_dtype(precision)
     module, batch = NETWORKS[name].module(dtype=dtype), NETWORKS[name].batch(rows)
     params = _random_params(module, NETWORKS[name].batch(1))
     lent = parallel.lend(parameters.for_inference(params, dtype))
-    work = functools.partial(parallel.map_rows, _Apply(module), lent, batch)
+    work = functools.partial(parallel.map_rows, scoring.Apply(module), lent, batch)
     outputs = [np.asarray(x[:CHECKED_ROWS], np.float32) for x in jax.tree.leaves(work())]
     return outputs, harness.rates(work, rows, rounds)
 

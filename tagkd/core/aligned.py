@@ -16,8 +16,8 @@ def empty(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     return room[start : start + size].view(dtype).reshape(shape)
 
 
-def copy(array: np.ndarray, dtype: DTypeLike | None = None) -> np.ndarray:
-    """A copy in row order, by default of the same type."""
-    copied = empty(array.shape, dtype or array.dtype)
+def copy(array: np.ndarray, dtype: DTypeLike) -> np.ndarray:
+    """A copy in row order."""
+    copied = empty(array.shape, dtype)
     copied[...] = array
     return copied

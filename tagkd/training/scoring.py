@@ -15,10 +15,12 @@ from tagkd.training.parallel import Tree
 
 
 @dataclasses.dataclass(frozen=True)
-class _Apply:
+class Apply:
+    """A module as a pure function of its parameters and a batch. Equal ones share a compilation."""
+
     module: nn.Module
 
-    def __call__(self, params: Tree, batch: packing.Packed) -> Tree:
+    def __call__(self, params: Tree, batch: Tree) -> Tree:
         return self.module.apply({"params": params}, batch)
 
 
@@ -61,7 +63,7 @@ def _score(
     slots: int,
     label: str,
 ) -> np.ndarray:
-    apply = parallel.pmap(parallel.InHalves(_Apply(module)))
+    apply = parallel.pmap(parallel.InHalves(Apply(module)))
     lengths = np.array([len(sequence) for sequence in sequences])
     long_length = 1 << int(lengths.max() - 1).bit_length()
     indices_by_width = {length: np.flatnonzero(lengths <= length)}

@@ -207,7 +207,7 @@ def _rows_of_photos(project: Project, file: IO[bytes], name: str) -> list[tuple[
     return rows
 
 
-class _Fate(enum.Enum):
+class _Outcome(enum.Enum):
     """What becomes of a row with a label. The values are said to the user."""
 
     NEW = "new"
@@ -217,23 +217,23 @@ class _Fate(enum.Enum):
     OVERRULED = "different from the answer here, which stays"
 
 
-def _fate_of(
+def _outcome_of(
     project: Project, photo: int, row: ImportedRow, is_repeated: bool, only_once: bool
-) -> _Fate:
+) -> _Outcome:
     """`is_repeated` says that the photo has got this label from an import before."""
     decisions = project.decisions
     answer = decisions.answers.get(photo, SKIP)
     edits_an_import = row.is_edited and _was_imported(project, photo)
     is_overtaken = edits_an_import and bool(row.at_export)
     if answer == decisions.meaning_of(row.label):
-        return _Fate.SAME
+        return _Outcome.SAME
     if is_repeated and (only_once or is_overtaken):
-        return _Fate.OUTDATED
+        return _Outcome.OUTDATED
     if is_overtaken:
-        return _Fate.REPLACING
+        return _Outcome.REPLACING
     was_exported = answer == decisions.meaning_of(row.at_export or "")
     edits_own = row.is_edited and was_exported and row.labelled_by.casefold() == "person"
-    return _Fate.NEW if answer == SKIP or edits_own or edits_an_import else _Fate.OVERRULED
+    return _Outcome.NEW if answer == SKIP or edits_own or edits_an_import else _Outcome.OVERRULED
 
 
 def import_labels(project: Project, file: IO[bytes], name: str, only_once: bool = False) -> str:
@@ -250,24 +250,26 @@ def import_labels(project: Project, file: IO[bytes], name: str, only_once: bool 
     )
     labelled = [(photo, row) for photo, row in rows if row.label and not _is_a_guess(row)]
     earlier = {(photo, name_key(label)) for photo, label in project.store.ever_imported()}
-    paths: dict[_Fate, list[str]] = collections.defaultdict(list)
+    paths: dict[_Outcome, list[str]] = collections.defaultdict(list)
     new, refused = {}, []
     for photo, row in _one_for_each_photo(labelled).items():
-        fate = _fate_of(project, photo, row, (photo, name_key(row.label)) in earlier, only_once)
-        paths[fate].append(row.path)
-        if fate in (_Fate.NEW, _Fate.REPLACING):
+        outcome = _outcome_of(
+            project, photo, row, (photo, name_key(row.label)) in earlier, only_once
+        )
+        paths[outcome].append(row.path)
+        if outcome in (_Outcome.NEW, _Outcome.REPLACING):
             new[photo] = row.label
         else:
-            counts[fate.value] += 1
-        if fate == _Fate.OVERRULED and row.is_edited:
+            counts[outcome.value] += 1
+        if outcome == _Outcome.OVERRULED and row.is_edited:
             refused.append(row.path)
     report_count(f"{name}: edits that give way to your answer on the page", refused)
     report_count(
-        f"{name}: rows that replace the label of an earlier import", paths[_Fate.REPLACING]
+        f"{name}: rows that replace the label of an earlier import", paths[_Outcome.REPLACING]
     )
-    if paths[_Fate.OUTDATED] and not only_once:
+    if paths[_Outcome.OUTDATED] and not only_once:
         why = f"{name} repeats edits that a later import changed, as an older copy would"
-        _warn_of_staying(why, paths[_Fate.OUTDATED])
+        _warn_of_staying(why, paths[_Outcome.OUTDATED])
     if new:
         project.import_labels(new, name)
     notes = [f"{what}: {count:,}" for what, count in counts.items()]
