@@ -49,9 +49,9 @@ setuptools.setup(
         "lxml>=5.3",
         "matplotlib>=3.9.2",
         "ml_collections>=1.1",
-        "ml_dtypes>=0.5",
+        "ml_dtypes>=0.5,!=0.7.0",  # That release takes 0.7 s to import, in every command.
         "mnemonic>=0.21",
-        "numpy>=2.1",
+        "numpy>=2.1.2",  # Before it, new threads promote types by the rules of NumPy 1.
         "onnx>=1.24",
         "onnxruntime>=1.32",
         "openpyxl>=3.1",

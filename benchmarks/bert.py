@@ -138,13 +138,12 @@ def measure(settings: KdSettings, batches: int, rounds: int) -> dict[str, Any]:
 def _table(title: str, race: Mapping[str, Any]) -> Table:
     rows = []
     for name, row in race["rows"].items():
-        ratios = row["ratios"]
         peak = row.get("peak_gigabytes")
         rows.append(
             [
                 name,
                 f"{statistics.median(row['photos_per_second']):.1f}",
-                f"{statistics.median(ratios):.2f} ({min(ratios):.2f}-{max(ratios):.2f})",
+                harness.spread(row["ratios"]),
                 f"{row['share_of_limit']:.0%}",
                 f"{row['compile_seconds']:.1f}",
                 f"{peak:.2f}" if peak else "",

@@ -131,7 +131,7 @@ def main(_: Sequence[str]) -> None:
         [
             row["name"],
             f"{row['rows']:,}",
-            "{:.2f} ({:.2f}-{:.2f})".format(*np.quantile(row["seconds"], [0.5, 0, 1])),
+            harness.spread(row["seconds"]),
             f"{row['rows'] / np.median(row['seconds']):,.0f}",
             f"{row['peak']:.2f}",
         ]

@@ -25,9 +25,13 @@ def report_count(what: str, items: Sequence[object]) -> None:
         log.warning("%s: %s (%s)", what, f"{len(items):,}", some(items))
 
 
+def _is_live() -> bool:
+    return sys.stderr.isatty() or "ipykernel" in sys.modules
+
+
 def progress(label: str, total: int, unit: str, initial: int = 0) -> tqdm.auto.tqdm:
     """A bar with the rate and the time left. In a log file it writes a line each half minute."""
-    live = sys.stderr.isatty() or "ipykernel" in sys.modules
+    live = _is_live()
     return tqdm.auto.tqdm(
         desc=printable(label),
         total=total,
@@ -38,13 +42,15 @@ def progress(label: str, total: int, unit: str, initial: int = 0) -> tqdm.auto.t
         mininterval=0.2 if live else 30,
         maxinterval=60,
         dynamic_ncols=live,
+        bar_format=None if live else "{l_bar}{bar}{r_bar}\n",
     )
 
 
 class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
-        tqdm.auto.tqdm.write(prefix + printable(record.getMessage()), file=sys.stderr)
+        write = tqdm.auto.tqdm.write if _is_live() else print  # The first draws each bar again.
+        write(prefix + printable(record.getMessage()), file=sys.stderr)
 
 
 def show_notices() -> None:

@@ -62,6 +62,7 @@ def main(arguments: Sequence[str]) -> int:
     has_input = values.tags or paths or values.features
     require(has_input, 'give --tags="a, b", or files and folders, or -; see --help')
     require(not (values.tags and paths), "give --tags or inputs, not both; put quotes around tags")
+    common.collect_garbage_seldom()
 
     from tagkd.data.options import TableOptions
     from tagkd.inference import predict

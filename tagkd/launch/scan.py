@@ -31,6 +31,7 @@ def main(arguments: Sequence[str]) -> int:
     values = _define_flags()
     paths = parsing.parse(values, __doc__, arguments)
     require(paths or values.list_kinds, "give photos or folders of photos; see --help")
+    common.collect_garbage_seldom()
 
     from tagkd.data.options import TableOptions
     from tagkd.scan import command

@@ -29,6 +29,9 @@ REVISIONS = {
 }
 _PATIENCE_SECONDS = 10  # For the hub's first answer. Some networks drop packets in silence.
 _ANNOUNCED_BYTES = 10**6  # A model's JSON files are not worth a line.
+_STRIP = (
+    16  # Rows that are transposed at once. They stay in the cache, which is four times as fast.
+)
 _NUMBER = re.compile(r"\d+")
 
 
@@ -224,7 +227,7 @@ class Checkpoint:
 
     def __init__(self, name: str, prefix: str):
         """Opens the weights of `name`. `prefix` is dropped from keys that have it."""
-        import ml_dtypes  # noqa: F401  Teaches NumPy bfloat16. It takes most of a second.
+        import ml_dtypes  # noqa: F401  Teaches NumPy bfloat16.
 
         self.name = name
         self.path = fetch(name, [WEIGHTS]) / WEIGHTS
@@ -271,12 +274,12 @@ class Checkpoint:
 
     def digest(self) -> str:
         """The SHA-256 of the weights' file."""
-        with self.path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return _file_digest(self.path.resolve())
 
     def dense(self, *keys: str) -> dict[str, np.ndarray]:
         """The parameters of one linear layer, or of several side by side."""
-        parts = [self._tensor(f"{key}.weight").T for key in keys]
+        weights = [self._tensor(f"{key}.weight") for key in keys]
+        parts = [x[at : at + _STRIP].T for x in weights for at in range(0, len(x), _STRIP)]
         kernel = aligned.empty((len(parts[0]), sum(x.shape[-1] for x in parts)), np.float32)
         return {
             "kernel": np.concatenate(parts, axis=1, out=kernel),
