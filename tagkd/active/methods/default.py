@@ -23,9 +23,10 @@ from tagkd.active.pool import Pool
 from tagkd.active.rounds import NO_LABEL, NO_PHOTO, Method, PoolData, RoundState
 from tagkd.active.settings import DefaultSettings
 
-VERSION = 4  # Raise it when results change, so that a stopped run does not mix two methods' rows.
+VERSION = 5  # Raise it when results change, so that a stopped run does not mix two methods' rows.
 
 _REST_REACH = 0.5  # The rest is many kinds of photo, so its one prototype says less than a class's.
+_REFUTING = 0.2  # If this share of a name's photos, and two, are "none of these", it needs a label.
 _CALIBRATION_PHOTOS = 1024  # More add time, and no precision.
 _NEVER = 30.0  # A class that nothing speaks for has a logit so far below the others' mean.
 
@@ -275,8 +276,10 @@ def _founded(sources: Evidence, beliefs: Beliefs) -> jax.Array:
     is_borne_out = jnp.zeros(len(looks_like), bool)
     for source in sources.sources():
         is_borne_out |= source.votes.any(axis=1) & (source.votes.argmax(axis=1) == looks_like)
-    has_example = jnp.zeros_like(sources.fitting).at[looks_like].max(is_borne_out)
-    founded = beliefs.labelled.any(axis=0) | (sources.fitting & has_example)
+    examples = jax.nn.one_hot(looks_like, len(sources.fitting)) * is_borne_out[:, None]
+    rejected = beliefs.labelled.sum(axis=1, where=sources.rest) @ examples
+    is_refuted = rejected >= jnp.maximum(2, _REFUTING * examples.sum(axis=0))
+    founded = beliefs.labelled.any(axis=0) | (sources.fitting & examples.any(axis=0) & ~is_refuted)
     return jnp.where(founded.any(), founded | sources.rest, sources.present)
 
 

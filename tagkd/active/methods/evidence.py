@@ -24,6 +24,7 @@ ABSENT = -1e4  # The logit of a column that only pads the classes to their compi
 
 _STRAY_VOTES = 0.1  # Of a class's votes that miss it, the share that is expected to hit another.
 _FEWEST_MATCHES = 2  # One stray tag or likeness does not make a name fit the pool.
+_LEAST_LIKENESS = 0.7  # Of a good name's best cosine. "Giraffe" has less with an elephant.
 _BEST_MATCHES = 0.005  # The share of the pool by which a name is judged, if that is over three.
 
 
@@ -60,6 +61,17 @@ class Evidence(NamedTuple):
         )
 
 
+def _good_match(similarity: np.ndarray) -> np.ndarray:
+    """The best similarity [photos, names] of a name that fits well."""
+    return np.quantile(similarity.max(axis=0), 0.75)
+
+
+def _first_choices(source: VoteSource) -> np.ndarray:
+    """[photos, classes]: whether that class has the photo's largest vote."""
+    winners = source.votes.argmax(axis=1, keepdims=True)
+    return (winners == np.arange(len(source.expected))) & source.votes.any(axis=1, keepdims=True)
+
+
 def vote(similarity: np.ndarray, temperature: float, level: float) -> np.ndarray:
     """[photos, names + 1]: a softmax over the names, and over abstaining.
 
@@ -67,7 +79,7 @@ def vote(similarity: np.ndarray, temperature: float, level: float) -> np.ndarray
     needs no knowledge of the encoder's scale.
     """
     ordinary = np.median(similarity)
-    best = np.quantile(similarity.max(axis=0), 0.75)
+    best = _good_match(similarity)
     abstain = np.full((len(similarity), 1), ordinary + level * (best - ordinary), np.float32)
     return scipy.special.softmax(np.hstack([similarity, abstain]) / temperature, axis=1)
 
@@ -118,13 +130,17 @@ def gather(
         return source(votes)
 
     tags = similarity = grouped = vectors = None
+    fitting = np.zeros(size, bool)
     if named and pool.tagged.any():
         tags = by_name(pool.class_similarity(named), pool.tagged, settings.tag_temperature)
+        fitting |= _first_choices(tags).sum(axis=0) >= _FEWEST_MATCHES
     if named and pool.texts:
         cosines = pool.picture_similarity(named)
         # Some texts are a little like every picture, and personal names most of all.
         centred = cosines - cosines.mean(axis=0)
         similarity = by_name(centred, np.ones(len(pool), bool), settings.picture_temperature)
+        is_alike = (cosines >= _LEAST_LIKENESS * _good_match(cosines)) @ owners[:-1, :-1] > 0
+        fitting |= (_first_choices(similarity) & is_alike).sum(axis=0) >= _FEWEST_MATCHES
         of_names = name_vectors(named, pool.texts).T
         common = of_names.mean(axis=1, keepdims=True)  # A merged class counts this only once.
         vectors = (of_names - common) @ owners[:-1, :-1] + common * (present & ~rest)
@@ -132,10 +148,7 @@ def gather(
         outcomes = np.where(groups == NO_LABEL, size, groups)
         votes = np.eye(size + 1, dtype=np.float32)[outcomes]
         grouped = source(votes if (groups != NO_LABEL).any() else np.zeros_like(votes))
-    fitting = np.zeros(size, bool)
-    for own in filter(None, (tags, similarity, grouped)):
-        winners = own.votes[own.votes.any(axis=1)].argmax(axis=1)
-        fitting |= np.bincount(winners, minlength=size + 1)[:size] >= _FEWEST_MATCHES
+        fitting |= _first_choices(grouped).sum(axis=0) >= _FEWEST_MATCHES
     return Evidence(tags, similarity, grouped, vectors, present, rest, fitting)
 
 

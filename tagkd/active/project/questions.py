@@ -66,8 +66,9 @@ class Questions:
 
     def _again(self, decisions: Decisions, estimates: Estimates) -> Iterator[int]:
         """The photos that were "none of these", and look like a class that came later."""
-        for number, photos in estimates.lookalikes.items():
-            yield from (photo for photo in photos if decisions.predates(photo, number))
+        taught = set(decisions.answers.values())  # A class without a label needs one most.
+        for number in sorted(estimates.lookalikes, key=taught.__contains__):
+            yield from (x for x in estimates.lookalikes[number] if decisions.predates(x, number))
         for photo in self._checks:  # The learner knows nothing of their answers.
             if decisions.predates(photo, int(estimates.predictions[self._indices[photo]])):
                 yield photo

@@ -205,3 +205,26 @@ def test_a_new_class_whose_photos_were_rejected_takes_no_others():
     advisor.set_classes(advisor.classes | {BOAT: "boat"}, {})
     assert not (advisor.predictions() == BOAT)[TRUTH != BOAT].any()
     assert np.mean(advisor.predictions() == before) > 0.97
+
+
+def test_a_name_that_is_only_a_little_like_some_pictures_takes_none():
+    def with_lions(prompts):
+        table = texts(prompts)
+        unrelated = np.linalg.svd(LOOKS)[2][-1] * np.linalg.norm(LOOKS[TIGER - 1])
+        table[["lion" in x for x in prompts]] = LOOKS[TIGER - 1] + 2 * unrelated
+        return table
+
+    classes = {TRAIN: "train", FLOWER: "flower", BOAT: "boat"} | NONE
+    advisor = Advisor(pool(tagged=False, texts=with_lions), FEATURES, classes | {9: "lion"}, {})
+    assert 9 not in advisor.predictions()
+    advisor.set_classes(classes | {TIGER: "tiger"}, {})
+    assert found(advisor, TIGER) > 0.5
+
+
+@pytest.mark.parametrize(("rejected", "takes_photos"), [(2, True), (10, False)])
+def test_a_name_needs_a_label_if_many_of_its_photos_were_rejected(rejected, takes_photos):
+    advisor = Advisor(pool(), FEATURES, named() | NONE, {})
+    advisor.learn(dict.fromkeys(photos(TRAIN)[:rejected], NONE_OF_THESE))
+    assert (TRAIN in advisor.predictions()) == takes_photos
+    advisor.learn(dict.fromkeys(advisor.lookalikes(TRAIN), TRAIN))
+    assert found(advisor, TRAIN) > 0.9

@@ -9,7 +9,9 @@ import numpy as np
 import pytest
 
 from tagkd.active.project.advisor import Advisor
-from tagkd.active.project.decisions import NONE_OF_THESE, SKIP
+from tagkd.active.project.decisions import NONE_OF_THESE, SKIP, Decisions, Origin
+from tagkd.active.project.questions import Questions
+from tagkd.active.project.refitting import Estimates
 from tagkd.active.project.settings import LabelSettings
 from tagkd.active.project.store import LabelStore
 from tagkd.web.label import server
@@ -215,3 +217,16 @@ def test_a_project_keeps_its_backbone_and_a_new_one_gets_siglip(page, released):
     with contextlib.closing(LabelStore(released)) as store:
         assert server.backbone_for(LabelSettings(), store) == ("facebook/dinov2-small", 0)
         assert server.backbone_for(LabelSettings(backbone="own", image_size=9), store) == ("own", 9)
+
+
+def test_a_new_class_without_a_label_has_its_rejected_photos_asked_first():
+    decisions = Decisions()
+    for photo in (1, 2, 3):
+        decisions.answer(photo, NONE_OF_THESE, Origin(photo, "asked"))
+    decisions.add_class(1, "elephant", action=4)
+    decisions.add_class(2, "pizza", action=5)
+    decisions.answer(1, 1, Origin(6, "asked"))
+    questions = Questions({1: 0, 2: 1, 3: 2}, checks=[])
+    estimates = Estimates(*np.zeros((3, 3)), [], {1: [2], 2: [3]}, None, ())
+    questions.advance(decisions, estimates)
+    assert questions.queue == [3, 2]

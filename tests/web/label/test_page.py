@@ -367,7 +367,11 @@ def test_a_moved_photo_says_so(person, tmp_path):
 
 def test_a_tab_that_is_shown_again_has_what_another_did(person):
     person.start()
+    person.type("1")
+    assert "aved as" in person.text("#status")
+    person.project.undo()
     person.project.add_class("teal")
     person.browser.execute_script("document.dispatchEvent(new Event('visibilitychange'))")
     person.until(lambda: "teal" in person.text("#answers"))
     assert "teal" in person.find("#undo").get_attribute("title")
+    assert not person.text("#status")

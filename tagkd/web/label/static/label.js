@@ -41,7 +41,11 @@ function travel(step) {
   }, {dependent: true});
 }
 
-const refresh = () => inTurn(async () => setState(await request("state?wait=no")));
+const refresh = () => inTurn(async () => {
+  const fresh = await request("state?wait=no");
+  if (state && fresh.undo?.id !== state.undo?.id) notify("");  // The last note may be true no more.
+  setState(fresh);
+});
 
 for (const step of ["undo", "redo"]) $(step).onclick = each(() => travel(step));
 $("save").onclick = () => inTurn(() => {
