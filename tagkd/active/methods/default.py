@@ -26,7 +26,9 @@ from tagkd.active.settings import DefaultSettings
 VERSION = 5  # Raise it when results change, so that a stopped run does not mix two methods' rows.
 
 _REST_REACH = 0.5  # The rest is many kinds of photo, so its one prototype says less than a class's.
-_REFUTING = 0.2  # If this share of a name's photos, and two, are "none of these", it needs a label.
+# Beside "none of these", a class without a label takes photos only if these hold of its name.
+_LEAST_SHARE = 0.25  # Of the photos that look like the class, it fits so many. Stray tags do not.
+_REFUTING = 0.2  # Of those, fewer than this share, or than two, were called "none of these".
 _CALIBRATION_PHOTOS = 1024  # More add time, and no precision.
 _NEVER = 30.0  # A class that nothing speaks for has a logit so far below the others' mean.
 
@@ -272,11 +274,14 @@ def _founded(sources: Evidence, beliefs: Beliefs) -> jax.Array:
 
     Any other would take the photos that lie between the rest. It still draws questions to them.
     """
-    looks_like = beliefs.fit.held_out.argmax(axis=1)
-    is_borne_out = jnp.zeros(len(looks_like), bool)
+    columns = len(sources.fitting)
+    looks_like = jax.nn.one_hot(beliefs.fit.held_out.argmax(axis=1), columns, dtype=bool)
+    least_share = _LEAST_SHARE * sources.rest.any()
+    examples = jnp.zeros_like(looks_like)  # Photos whose picture and vote agree.
     for source in sources.sources():
-        is_borne_out |= source.votes.any(axis=1) & (source.votes.argmax(axis=1) == looks_like)
-    examples = jax.nn.one_hot(looks_like, len(sources.fitting)) * is_borne_out[:, None]
+        seen = looks_like & source.votes.any(axis=1, keepdims=True)
+        agreed = seen & jax.nn.one_hot(source.votes.argmax(axis=1), columns, dtype=bool)
+        examples |= agreed & (agreed.sum(axis=0) >= least_share * seen.sum(axis=0))
     rejected = beliefs.labelled.sum(axis=1, where=sources.rest) @ examples
     is_refuted = rejected >= jnp.maximum(2, _REFUTING * examples.sum(axis=0))
     founded = beliefs.labelled.any(axis=0) | (sources.fitting & examples.any(axis=0) & ~is_refuted)

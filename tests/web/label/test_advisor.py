@@ -228,3 +228,14 @@ def test_a_name_needs_a_label_if_many_of_its_photos_were_rejected(rejected, take
     assert (TRAIN in advisor.predictions()) == takes_photos
     advisor.learn(dict.fromkeys(advisor.lookalikes(TRAIN), TRAIN))
     assert found(advisor, TRAIN) > 0.9
+
+
+def test_stray_tags_give_a_new_class_none_of_the_photos_outside_the_classes():
+    tags = [[THINGS[thing - 1]] for thing in TRUTH[:POOL]]
+    for photo in photos(BOAT)[:3]:
+        tags[photo] = ["boat", "snow"]
+    tagged = Pool.create(map(str, range(POOL)), FEATURES[:POOL], tags, vectors)
+    classes = {DOG: "dog", TIGER: "tiger", FLOWER: "flower", 9: "snow"} | NONE
+    advisor = Advisor(tagged, FEATURES, classes, {})
+    advisor.learn({photos(TRAIN)[0]: NONE_OF_THESE})
+    assert 9 not in advisor.predictions()
