@@ -273,6 +273,7 @@ def _founded(sources: Evidence, beliefs: Beliefs) -> jax.Array:
     """[classes]: those that a label speaks for, or a source and a picture. If none is, all are.
 
     Any other would take the photos that lie between the rest. It still draws questions to them.
+    Beside "none of these", a few stray votes do not count, nor do votes that the labels refute.
     """
     columns = len(sources.fitting)
     looks_like = jax.nn.one_hot(beliefs.fit.held_out.argmax(axis=1), columns, dtype=bool)
