@@ -237,7 +237,11 @@ class Default:
         """What `mistakes.find` needs."""
         sources = data.fixed.evidence
         _, beliefs, founded, _ = self._both_beliefs(state.labels, data)
-        picture = beliefs.fit.held_out
+        # A class's only label draws similar photos to it, and these would then bear it out.
+        is_alone = beliefs.labelled.any(axis=1, where=beliefs.labelled.sum(axis=0) == 1)
+        others = jnp.where(is_alone, NO_LABEL, state.labels)
+        without = self._beliefs(others, data, sources.present).fit.held_out
+        picture = jnp.where(is_alone[:, None], without, beliefs.fit.held_out)
         # Among few labels, a wrong one would teach the confusion matrix to explain it away.
         believed = jax.nn.softmax(picture)
         votes = evidence.weigh(sources, jnp.zeros_like(believed), believed, self.settings)

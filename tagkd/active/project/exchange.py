@@ -155,7 +155,7 @@ def save(project: Project) -> str:
     if unused := [
         decisions.name_of(x) for x in advisor.classes if x not in {*given, NONE_OF_THESE}
     ]:
-        log.warning("the classifier gives no photo to %s; label a few of each", some(unused))
+        log.warning("the classifier gives no photo to %s; a class needs a few labels", some(unused))
     model = shlex.quote(str(folder / "classifier"))
     photos = "--features=FILE" if library.feature_file else "PHOTOS"
     return f"saved, with the tables beside it; use it with: tagkd predict --model={model} {photos}"

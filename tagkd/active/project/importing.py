@@ -173,7 +173,8 @@ def _with_edits_taken_back(
 
 def _warn_of_staying(why: str, paths: Iterable[str]) -> None:
     log.warning(
-        "%s, so the labels of %s stay. To take a row as it is, empty its cell under %s",
+        "%s, so the labels of %s stay. Only if the file's label should replace one, "
+        "empty that row's cell under %s",
         *(why, some(paths), AT_EXPORT),
     )
 

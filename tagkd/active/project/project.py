@@ -154,7 +154,7 @@ class Project:
                 f"another tab has labelled this photo {self.decisions.name_of(before)!r}; "
                 "answer again to replace that"
             )
-        what = "the clearing of" if answer == CLEARED else "the answer for"
+        what = {CLEARED: "the clearing of", SKIP: "the skip of"}.get(answer, "the answer for")
         name = self.library.photos[self.indices[photo]].id
         with self.store.action(source, f"{what} {name}") as action:
             self.store.add_answers(action, {photo: answer})
@@ -198,7 +198,8 @@ class Project:
         names = self.decisions.telling_names().items()
         for number in (x for x, own in names if name_key(name) in map(name_key, own)):
             log.warning(
-                "“%s” had the photos that fit “%s”, and the new class takes those without a label",
+                "“%s” had the photos that fit “%s”, and the new class takes "
+                "those without a label, unless they look like a labelled one",
                 *(self.decisions.classes[number], name),
             )
         with self._action("added", f"the new class “{name}”") as action:

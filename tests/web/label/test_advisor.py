@@ -184,6 +184,17 @@ def test_wrong_tags_and_a_wrong_label_are_listed_and_nothing_else():
     assert len(chances) > 100 and chances == sorted(chances, reverse=True)
 
 
+@pytest.mark.parametrize("tagged", [True, False])
+def test_a_wrong_key_into_an_empty_class_is_listed_and_a_right_first_label_is_not(tagged):
+    advisor = Advisor(pool(tagged), FEATURES, named(boat="Berta") | {9: "giraffe"}, {})
+    advisor.learn({x: thing for thing in (DOG, TIGER, TRAIN, FLOWER) for x in photos(thing)[:3]})
+    slip = photos(FLOWER)[5]
+    advisor.learn({photos(BOAT)[0]: BOAT, slip: 9})
+    assert [x[:4] for x in advisor.mistakes() if x.source == "label"] == [
+        (slip, "label", 9, FLOWER)
+    ]
+
+
 def test_a_class_that_nothing_speaks_for_changes_no_prediction():
     classes = {DOG: "dog", FLOWER: "flower"}
     advisor = Advisor(pool(tagged=False), FEATURES, classes, {})
