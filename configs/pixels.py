@@ -1,7 +1,7 @@
 """The scene model. `tagkd pixels --help` lists every key.
 
 python -m tagkd.launch.pixels --config=configs/pixels.py
-    The bundled model, from PicAlert, DIPA2 and flickr25 in $TAGKD_DATA_DIR. About twelve minutes on
+    The bundled model, from PicAlert, DIPA2 and flickr25 in $TAGKD_DATA_DIR. Some minutes on
     two cores, nearly all of it for vectors that are then cached.
 python -m tagkd.launch.pixels --config.votes=PHOTOS --workdir=DIR
     A model of your own, from the photos in PHOTOS/private and PHOTOS/public.
