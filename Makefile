@@ -46,7 +46,7 @@ lint: .venv/.installed-dev  ## ruff on everything, mypy and the order of imports
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/shellcheck -x launch/*.sh .ci/run
 
-bench: .venv/.installed-bench $(TEACHER)/results.json  ## Every ratio of docs/results/performance.md. Needs an idle machine.
+bench: .venv/.installed-bench $(TEACHER)/results.json  ## The ratios of docs/results/performance.md. Needs an idle machine.
 	$(call measure,bert,minilm) --model=$(TEACHER)/split1/bert
 	$(call measure,bert,bert_base) --encoder=google-bert/bert-base-uncased --batches=4 --rounds=3
 	$(call measure,time_to_f1,time_to_f1)

@@ -8,6 +8,7 @@ import collections
 import difflib
 import io
 import json
+import os
 import pathlib
 import re
 import tempfile
@@ -208,6 +209,7 @@ def main(_: Sequence[str]) -> None:
     part = flags.FLAGS.part
     rates = speed() if _PEERS.value else {}
     with tempfile.TemporaryDirectory() as scratch:
+        os.environ["XDG_DATA_HOME"] = f"{scratch}/data"  # The user's own rules must not count.
         rows = accuracy(part, pathlib.Path(flags.FLAGS.folder), pathlib.Path(scratch))
     print(table("Covered copies", rows))
     harness.save(flags.FLAGS.output, part=part, covered=rows, photos_per_second=rates)

@@ -70,7 +70,7 @@ def test_undo_skip_and_none_of_these(page):
     assert (state["queue"][0]["id"], state["labelled"], state["undo"]) == (first, 0, None)
     page.post("undo", 409, action=action["id"])
     state = page.post("answer", photo=first, answer=SKIP)
-    assert state["change"] is None
+    assert state["change"] is None and state["undo"]["about"].startswith("the skip of")
     assert state["skipped"] == 1 and first not in [photo["id"] for photo in page.label(20)]
     assert len(page.table("labels.csv")) == 20 and page.state["change"]["steps"] == 10
 
