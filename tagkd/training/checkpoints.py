@@ -22,6 +22,7 @@ from tagkd.training.parallel import Tree
 
 FORMAT = 1
 _BYTES_BESIDE_AN_ARRAY = 16_384
+_FINISHED = "commit_success.txt"  # Orbax writes it last.
 
 
 class Saved(NamedTuple):
@@ -135,8 +136,20 @@ def restore(folder: epath.Path, like: Tree) -> Saved | None:
     return Saved(tree, notes)
 
 
+def _remove_unfinished_saves(folder: epath.Path) -> None:
+    """On a disk, a save gets its name at its end. In a bucket it has it from the start.
+
+    Orbax would remove them too, but then fails if that has left the folder empty.
+    """
+    if not files.is_local(folder):
+        for path in files.children(folder):
+            if path.name.isdecimal() and not files.exists(path / _FINISHED):
+                path.rmtree()
+
+
 def _newest(folder: epath.Path, names: list[str]) -> Saved | None:
     """The newest checkpoint that is whole, with its arrays by name."""
+    _remove_unfinished_saves(folder)
     saved = [path for path in files.children(folder) if path.name.isdecimal()]
     for path in sorted(saved, key=lambda path: int(path.name), reverse=True):
         try:

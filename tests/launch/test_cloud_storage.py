@@ -7,7 +7,6 @@ import sys
 
 import pytest
 
-from tagkd.__main__ import main
 from tests.cloud_storage import serve_bucket
 from tests.helpers import ROOT, sample_head
 
@@ -35,8 +34,8 @@ def cloud(flags, tmp_path):
             x: os.environ[x] for x in ("TAGKD_CACHE_DIR", "JAX_DISABLE_MOST_OPTIMIZATIONS")
         }
 
-        def start():
-            command = [sys.executable, "-m", "tagkd", "kd", *flags, "--workdir=gs://bucket/run"]
+        def start(workdir="gs://bucket/run"):
+            command = [sys.executable, "-m", "tagkd", "kd", *flags, f"--workdir={workdir}"]
             pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
             started.append(subprocess.Popen(command, cwd=ROOT, env=environment, **pipes))
             return started[-1]
@@ -53,7 +52,24 @@ def finish(process, status):
     return errors
 
 
-def test_a_run_is_killed_and_resumes_through_passing_errors(cloud, flags, tmp_path):
+def test_a_run_that_is_killed_in_its_first_save_starts_again(cloud):
+    bucket, start = cloud
+
+    def kill_before_the_save_is_complete(method, name):
+        if any(x.endswith("/_CHECKPOINT_METADATA") for x in bucket.objects):
+            process.kill()
+            return 503
+        return None
+
+    bucket.fault = kill_before_the_save_is_complete
+    process = start()
+    finish(process, -9)
+    bucket.fault = lambda method, name: None
+    errors = finish(start(), 0)
+    assert "damaged" not in errors and "resuming after step" not in errors
+
+
+def test_a_run_is_killed_and_resumes_through_passing_errors(cloud, tmp_path):
     bucket, start = cloud
     bucket.put("run/", b"")  # As the console makes a folder.
     requests = itertools.count(1)
@@ -74,10 +90,11 @@ def test_a_run_is_killed_and_resumes_through_passing_errors(cloud, flags, tmp_pa
     finish(process, -9)
 
     # While storage refuses a checkpoint's files, nothing is called damaged or is given up.
-    bucket.fault = lambda method, name: 401 if name.endswith("manifest.ocdbt") else None
-    errors = finish(start(), 2)
-    assert errors.splitlines()[-1].startswith("error: a remote request failed (The stand-in")
-    assert "damaged" not in errors and "remove" not in errors
+    for refused in ("3/commit_success.txt", "manifest.ocdbt"):
+        bucket.fault = lambda method, name, end=refused: 401 if name.endswith(end) else None
+        errors = finish(start(), 2)
+        assert errors.splitlines()[-1].startswith("error: a remote request failed (The stand-in")
+        assert "damaged" not in errors and "remove" not in errors
 
     bucket.fault = now_and_then
     errors = finish(start(), 0)
@@ -87,6 +104,6 @@ def test_a_run_is_killed_and_resumes_through_passing_errors(cloud, flags, tmp_pa
     # Orbax rewrites some files of its own, and tries again when it is told to wait.
     assert not [name for name in bucket.throttled if "/checkpoints/" not in name]
 
-    assert main(["kd", *flags, f"--workdir={tmp_path}/local"]) == 0
+    finish(start(tmp_path / "local"), 0)  # In the same environment, which can choose BLAS kernels.
     for name in ("metrics.jsonl", "split1/predictions.csv", "split1/tagcnn/model.json"):
         assert bucket.objects[f"run/{name}"].content == (tmp_path / "local" / name).read_bytes()
