@@ -67,4 +67,5 @@ def test_a_notebook_runs_on_the_public_api_and_plots(path, is_small, tmp_path):
     assert len(reports) == path.read_text().count("show_report(")
     assert all("data:image/png" in report for report in reports)
     if path.stem == "follow_up":
-        assert r"compact\_kd & confident & 0.7 &" in next(tmp_path.glob("runs/*/*.tex")).read_text()
+        (table,) = tmp_path.glob("runs/*/*.tex")
+        assert r"compact\_kd & confident & $0.7$ &" in table.read_text()
