@@ -13,6 +13,7 @@ from etils import epath
 import tagkd
 from tagkd.__main__ import main
 from tagkd.core.settings import from_config
+from tagkd.features import network
 from tagkd.privacy.pixels.settings import PixelSettings
 from tagkd.runs.folder import Run, check_run
 from tagkd.runs.stages import checksum
@@ -45,12 +46,14 @@ def release(tmp_path, monkeypatch):
     monkeypatch.chdir(root)
 
 
-def test_a_pixel_model_gives_its_answers():
+def test_a_pixel_model_gives_its_answers(monkeypatch):
+    # They were given in float32, and one lies within bfloat16's rounding of a threshold.
+    monkeypatch.setattr(network, "precision", lambda: "float32")
     found = tagkd.Scanner("pixels/model").scan("photos")
     assert [x.decision for x in found] == [row["decision"] for row in ANSWERS["scan"]]
     assert [x.because for x in found] == [row["because"] for row in ANSWERS["scan"]]
     expected = [row["p_private"] for row in ANSWERS["scan"]]
-    assert [x.p_private for x in found] == pytest.approx(expected, abs=0.01)
+    assert [x.p_private for x in found] == pytest.approx(expected, rel=0.01)
 
 
 def test_every_verdict_stands_and_the_undone_one_does_not():
