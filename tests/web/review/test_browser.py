@@ -211,6 +211,7 @@ def test_rules_and_proposals_clear_photos_only_by_a_press(person, browser):
     person.sees("#confirm-link", "(2)")
     assert "2 to decide" in person.find("#count").text
     person.find("#confirm-link").click()
+    person.sees("#confirm", "Save 2 photos as fine")  # Both have loaded.
     person.until(person.find("#confirm").is_enabled)
     person.find(".tile .private").click()
     person.sees("#confirm", "Save 1 photo as fine and 1 as private")

@@ -45,7 +45,13 @@ async function showNext() {
   render();
 }
 
-export const enter = () => inTurn(showNext);
+// A second load would replace the tiles, and with them any press on Private.
+export function enter() {
+  if (isLoading) return;
+  isLoading = true;
+  inTurn(showNext);
+}
+
 export const goThroughHistory = (direction) => travel(direction, showNext);
 
 async function confirm() {
@@ -55,7 +61,7 @@ async function confirm() {
   const ids = (isPrivate) => tiles.filter((tile) => tile.isSeen && tile.isPrivate === isPrivate).map((tile) => tile.photo.id);
   const isSaved = !ids(true).length || await mark(ids(true), true);
   if (isSaved && ids(false).length) await mark(ids(false), false, {proposed: true});
-  enter();
+  inTurn(showNext);
 }
 
 export function render() {
@@ -66,10 +72,7 @@ export function render() {
   $("confirm-note").textContent = tiles.length
     ? "These resemble photos that you called fine. Look at each, and press Private under any that is not."
     : "Nothing is waiting. Flagged photos that resemble those you call fine appear here.";
-  if (!tiles.length && !isLoading && state.counts.proposed) {
-    isLoading = true;
-    enter();
-  }
+  if (!tiles.length && state.counts.proposed) enter();
 }
 
 $("confirm").onclick = once(confirm);
