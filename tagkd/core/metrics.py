@@ -32,7 +32,9 @@ def average_precision(labels: np.ndarray, log_odds: np.ndarray) -> float:
 
 def best_threshold(labels: np.ndarray, log_odds: np.ndarray) -> float:
     """The log-odds from which to say private for the best F1, midway between two photos."""
-    precision, recall, cuts = sklearn.metrics.precision_recall_curve(labels, log_odds)
+    # scikit-learn may compute in the scores' type, and its rounding would then decide a tie.
+    exact = np.asarray(log_odds, np.float64)
+    precision, recall, cuts = sklearn.metrics.precision_recall_curve(labels, exact)
     f1 = 2 * precision[:-1] * recall[:-1] / np.maximum(precision[:-1] + recall[:-1], 1e-12)
     best = int(f1.argmax())
     return (float(cuts[best]) + float(cuts[max(best - 1, 0)])) / 2

@@ -37,3 +37,12 @@ def test_six_photos_make_probabilities_neither_certain_nor_flat(log_odds):
 def test_t_interval_matches_the_table():
     interval = metrics.t_interval([1, 2, 3, 4, 5])
     assert (interval.mean, interval.high - 3) == pytest.approx((3, 2.776 * 0.5**0.5), rel=1e-3)
+
+
+def test_a_tie_between_thresholds_ends_alike_in_either_precision():
+    rng = np.random.default_rng(0)
+    for _ in range(300):
+        labels, log_odds = rng.random(24) < 0.25, rng.normal(size=24).astype(np.float32)
+        labels[0] = True
+        in_float64 = metrics.best_threshold(labels, log_odds.astype(np.float64))
+        assert metrics.best_threshold(labels, log_odds) == in_float64
