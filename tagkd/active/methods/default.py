@@ -240,7 +240,11 @@ class Default:
         # A class's only label draws similar photos to it, and these would then bear it out.
         is_alone = beliefs.labelled.any(axis=1, where=beliefs.labelled.sum(axis=0) == 1)
         others = jnp.where(is_alone, NO_LABEL, state.labels)
-        without = self._beliefs(others, data, sources.present).fit.held_out
+        without = jax.lax.cond(
+            is_alone.any(),
+            lambda: self._beliefs(others, data, sources.present).fit.held_out,
+            lambda: beliefs.fit.held_out,
+        )
         picture = jnp.where(is_alone[:, None], without, beliefs.fit.held_out)
         # Among few labels, a wrong one would teach the confusion matrix to explain it away.
         believed = jax.nn.softmax(picture)
