@@ -71,6 +71,16 @@ def test_a_sidecars_mark_holds_for_the_edit_and_the_video_too(photos, scan, fiel
     assert kinds(rows["a.mov"]) == (("private", [kind]) if is_set else ("unknown", []))
 
 
+@pytest.mark.parametrize("other", ["a.mov", "a.nef"])
+def test_a_damaged_sidecar_of_the_video_or_the_raw_file_holds_the_photo_back(photos, scan, other):
+    draw(photos / "a.jpg", "public")
+    (photos / other).write_bytes(VIDEO if other == "a.mov" else b"no raw file that can be read")
+    assert scan(photos)[1]["a.jpg"]["decision"] == "public"
+    (photos / f"{other}.json").write_text('{"inLockedFolder": tr')
+    row = scan(photos)[1]["a.jpg"]
+    assert row["decision"] == "review" and row["because"][0].startswith(f"{other}.json: ")
+
+
 def with_flags(monkeypatch, name, **flags):
     """Gives a file or a folder the flags that macOS or Windows would."""
     for call in ("stat", "lstat"):

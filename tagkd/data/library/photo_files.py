@@ -64,15 +64,15 @@ class PhotoFiles:
 
     def read(self, path: pathlib.Path, identifier: str) -> Photo:
         """What a file, its sidecars and its other versions say. For no photo, `kind` is empty."""
-        photo = self._with_sidecars(path, identifier)
+        photo, sidecar_faults = self._with_sidecars(path, identifier)
         if photo.kind not in inspection.MEDIA:
             return photo
         folder = self._folder(path.parent)
-        photo.faults += folder.faults
+        photo.faults += sidecar_faults + folder.faults
         photo.marks = _distinct(photo.marks + marks.of_file(path) + self._folder_marks(path.parent))
         for name in folder.versions.get(path.name, ()):
             if path.with_name(name).is_file():
-                _add_version(photo, self._with_sidecars(path.with_name(name), name))
+                _add_version(photo, *self._with_sidecars(path.with_name(name), name))
         return photo
 
     def _marks_down_to(self, folder: pathlib.Path) -> tuple[str, ...]:
@@ -81,11 +81,13 @@ class PhotoFiles:
             folder
         )
 
-    def _with_sidecars(self, path: pathlib.Path, identifier: str) -> Photo:
+    def _with_sidecars(self, path: pathlib.Path, identifier: str) -> tuple[Photo, tuple[str, ...]]:
+        """What a file and its sidecars say. The sidecars' faults stay apart from the file's own."""
         own = self._inspect(path)
         photo = photo_of(identifier, path, own)
+        faults: tuple[str, ...] = ()
         if own.kind not in inspection.MEDIA:
-            return photo
+            return photo, faults
         for sidecar in filter(pathlib.Path.is_file, self._folder(path.parent).sidecars.of(path)):
             metadata = self._inspect(sidecar)
             if metadata.kind != "sidecar":
@@ -95,11 +97,11 @@ class PhotoFiles:
             _add_evidence(photo, stated)
             photo.marks = _distinct(photo.marks + stated.marks)
             photo.crop = stated.crop or photo.crop
-            photo.faults += tuple(f"{paths.as_text(sidecar.name)}: {x}" for x in stated.faults)
+            faults += tuple(f"{paths.as_text(sidecar.name)}: {x}" for x in stated.faults)
             # Tools that repeat a file's rotation write 1 for a HEIC, whose decoder has applied it.
             if metadata.orientation not in (0, own.orientation or 1):
                 photo.orientation = metadata.orientation
-        return photo
+        return photo, faults
 
 
 def _distinct(items: tuple[str, ...]) -> tuple[str, ...]:
@@ -115,8 +117,11 @@ def _add_evidence(photo: Photo, other: Photo) -> None:
     photo.is_encoding_guessed |= other.is_encoding_guessed
 
 
-def _add_version(photo: Photo, other: Photo) -> None:
-    """Adds the evidence of a photo's original, of an edit, or of the other half of a pair."""
+def _add_version(photo: Photo, other: Photo, sidecar_faults: tuple[str, ...]) -> None:
+    """Adds the evidence of a photo's original, of an edit, or of the other half of a pair.
+
+    A video or a raw file may well be unreadable, but its sidecar may hold the owner's word on both.
+    """
     assert photo.path and other.path
     _add_evidence(photo, other)
     shared = tuple(mark for mark in other.marks if mark != "edited")
@@ -124,6 +129,7 @@ def _add_version(photo: Photo, other: Photo) -> None:
         versions.version_of(other.path.name).edits > versions.version_of(photo.path.name).edits
     )
     photo.marks = _distinct(photo.marks + shared + (("edited",) if is_edit else ()))
+    photo.faults = _distinct(photo.faults + sidecar_faults)
     if other.kind == "image" and other.faults and not photo.faults:
         photo.faults = ("a part of its original, or of an edit of it, could not be read",)
     if other.kind in ("image", "raw"):
