@@ -70,15 +70,20 @@ class Copier:
             return self._copy(original)
         if not os.path.lexists(earlier.path):
             raise NotCopiedError("its copy was removed from the output; a new output gets it again")
-        if earlier.options == original.options:
-            current = _recorded(original, earlier.path, earlier.digest, earlier.size)
-            if current != earlier:
-                self._record.add(current)
-            return earlier.path, False
-        if not is_unchanged(earlier):
+        current = _recorded(original, earlier.path, earlier.digest, earlier.size)
+        has_other_options = earlier.options != current.options
+        # The same picture in a changed file may have another rotation, date or colour profile.
+        may_differ = has_other_options or earlier.identity.file != current.identity.file
+        if may_differ and is_unchanged(earlier):
+            content = _clean_copy(original).content
+            if hashlib.sha256(content).hexdigest() != earlier.digest:
+                self._write(original, content, earlier.path, earlier)
+                return earlier.path, True
+        elif has_other_options:
             raise NotCopiedError(f"you have edited its copy, which stays as it is: {earlier.path}")
-        self._write(original, _clean_copy(original).content, earlier.path, earlier)
-        return earlier.path, True
+        if current != earlier:
+            self._record.add(current)
+        return earlier.path, False
 
     def _copy(self, original: Original) -> tuple[pathlib.Path, bool]:
         copy = _clean_copy(original)

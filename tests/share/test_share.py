@@ -15,7 +15,7 @@ import sys
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image, ImageOps
 
 import tagkd
 from tagkd.__main__ import main
@@ -259,6 +259,27 @@ def test_untouched_copies_follow_the_flag_for_dates_and_a_sidecars_rotation(run)
     (LIBRARY / "a.jpg.json").write_text('{"Orientation": 6}')
     assert counts(run()) == (1, 1, 0) and names() == [FIRST, SECOND]
     assert dict(Image.open(OUTPUT / FIRST).getexif()) == {0x0112: 6}
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png"])
+def test_an_untouched_copy_follows_its_originals_rotation_and_date_but_not_its_rating(run, suffix):
+    def save_and_run(tags):
+        exif = Image.Exif()
+        exif.update(tags)
+        textured_photo("public").resize((96, 64)).save(LIBRARY / f"0.{suffix}", exif=exif)
+        return counts(run(keep_date=True))
+
+    copy = OUTPUT / f"photo-000001.{suffix}"
+    save_and_run({})
+    assert save_and_run({ExifTags.Base.Rating: 5}) == (0, 3, 0)
+    assert save_and_run({ExifTags.Base.Orientation: 6}) == (1, 2, 0)
+    assert ImageOps.exif_transpose(Image.open(copy)).size == (64, 96)
+    dated = {ExifTags.IFD.Exif: {ExifTags.Base.DateTimeOriginal: "2019:07:14 10:11:12"}}
+    assert save_and_run(dated) == (1, 2, 0) and b"2019:07" in copy.read_bytes()
+
+    Image.open(copy).rotate(10).save(copy)
+    edited = copy.read_bytes()
+    assert save_and_run({}) == (0, 3, 0) and copy.read_bytes() == edited
 
 
 CHANGES = ["none", "moved", "deleted", "edited", "folder renamed", "other output", "record lost"]
