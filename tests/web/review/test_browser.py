@@ -216,6 +216,8 @@ def test_rules_and_proposals_clear_photos_only_by_a_press(person, browser):
     person.find(".tile .private").click()
     person.sees("#confirm", "Save 1 photo as fine and 1 as private")
     browser.execute_script("performance.now = () => 1e9")  # The photos have been there a while.
+    requests = browser.execute_script("return performance.getEntries().map((x) => x.name)")
+    assert sum("/proposals" in x for x in requests) == 1  # A second would undo a press on Private.
     person.find("#confirm").click()
     person.until(lambda: person.answers() == 3)
 
