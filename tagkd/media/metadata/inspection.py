@@ -14,7 +14,7 @@ from tagkd.media.image_files import BadImageError
 from tagkd.media.metadata import apple_edits, containers, fields, videos, xmp
 from tagkd.media.metadata.fields import Metadata
 
-VERSION = 1  # Part of the cache's key. Raise it when the same file gives other metadata.
+VERSION = 2  # Part of the cache's key. Raise it when the same file gives other metadata.
 MAX_SIDECAR_BYTES = 16 << 20
 MEDIA = ("image", "raw", "video")
 SIDECAR_SUFFIXES = (".xmp", ".json", ".aae")  # The last holds Apple's edits.

@@ -18,14 +18,16 @@ _NARROW_ROOT = re.compile(rb"x[am]pmeta|RDF")  # XMP is in UTF-8, unless it is i
 _ROOT = re.compile(r"<((?:\w+:)?(?:x[am]pmeta|RDF))\b.*?(?:</\1\s*>|\Z)", re.DOTALL)
 # What tools write although XML forbids it: control codes, and an ampersand as it was typed.
 _CONTROL = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_LOST_SECTOR = "\0" * 512  # What a crash leaves of a block that was never written.
 _AMPERSAND = re.compile(r"&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[\da-fA-F]+);)")
 
 
 def fields(content: bytes) -> Iterator[Field]:
     """The fields of a packet within a photo. Those that survive damage come before its error."""
     if _NARROW_ROOT.search(content):  # A stray byte then costs one letter, and not all accents.
-        return _fields_of_text(content.decode("utf-8", "replace"))
-    return sidecar_fields(content)
+        yield from _fields_of_text(content.decode("utf-8", "replace"))
+    elif content.strip(b"\0 \t\r\n"):  # Tools blank a packet to remove it.
+        yield from sidecar_fields(content)
 
 
 def sidecar_fields(content: bytes) -> Iterator[Field]:
@@ -38,9 +40,9 @@ def _fields_of_text(packet: str) -> Iterator[Field]:
     if "<!DOCTYPE" in packet:
         raise BadImageError("it has a DTD, which is not allowed")
     documents = [found[0] for found in _ROOT.finditer(packet)]
-    if not documents and packet.strip("\0 \t\r\n"):
+    if not documents:
         raise BadImageError("it has no RDF")
-    flaws = []
+    flaws = ["a part of it is blank" for document in documents if _LOST_SECTOR in document]
     for document in documents:
         parser = etree.XMLParser(recover=True, resolve_entities=False, remove_comments=True)
         root = etree.fromstring(_AMPERSAND.sub("&amp;", _CONTROL.sub("", document)), parser)
