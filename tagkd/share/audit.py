@@ -5,7 +5,7 @@ import pathlib
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from tagkd.media import walk
+from tagkd.media import paths, walk
 from tagkd.owner import workdirs
 from tagkd.owner.verdicts import Verdict, Verdicts
 from tagkd.scan.scanner import Judged, Scanner
@@ -97,9 +97,9 @@ def judge_files(
 ) -> dict[pathlib.Path, Judged]:
     """Scans the files in a shared folder, also those in its bins and caches."""
     found = (pathlib.Path(top, name) for top, _, names in os.walk(folder) for name in sorted(names))
-    paths = [x for x in found if x not in except_for and x.is_file() and not walk.is_clutter(x)]
-    judged = [one for group in scanner.judged(paths) for one in group] if paths else []
-    return dict(zip(paths, judged, strict=True))
+    others = [x for x in found if x not in except_for and x.is_file() and not walk.is_clutter(x)]
+    judged = [one for group in scanner.judged(others) for one in group] if others else []
+    return dict(zip(others, judged, strict=True))
 
 
 def remove(stale: Sequence[StaleFile], record: CopyRecord) -> list[StaleFile]:
@@ -112,3 +112,14 @@ def remove(stale: Sequence[StaleFile], record: CopyRecord) -> list[StaleFile]:
         else:
             left.append(file)
     return left
+
+
+def advice(stale: Sequence[StaleFile], removed: int) -> list[str]:
+    """The lines that tell an owner what was deleted, and what they must still delete."""
+    lines = [f"{removed:,} earlier copies removed, which were no longer fine"] if removed else []
+    if stale:
+        lines.append("NOT FINE TO SHARE. Delete these files, or mark their photos as fine:")
+        lines += [f"  {paths.as_text(file.path)}: {file.why}" for file in stale]
+    if ours := sum(file.can_be_removed for file in stale):
+        lines.append(f"--remove_stale deletes the {ours:,} of them that tagkd wrote")
+    return lines

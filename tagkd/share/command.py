@@ -7,12 +7,11 @@ from tagkd.core import files
 from tagkd.core.console import log, printable
 from tagkd.core.errors import require
 from tagkd.data.options import TableOptions
-from tagkd.media import paths
 from tagkd.owner import workdirs
 from tagkd.owner.preferences import PreferenceChanges
 from tagkd.scan.library import LibraryScan
 from tagkd.scan.scanner import Scanner
-from tagkd.share import overlap
+from tagkd.share import audit, overlap
 from tagkd.share.share import ShareJob, ShareSummary, share
 
 
@@ -54,15 +53,8 @@ def scan_and_share(request: ShareRequest, results: IO[str]) -> ShareSummary:
 
 
 def _lines(summary: ShareSummary, request: ShareRequest) -> list[str]:
-    lines = [
+    return [
         f"{summary.copied:,} copied to {request.output}, {summary.already_there:,} already there",
         f"{len(summary.left_out):,} left out, listed in {summary.listing}",
+        *audit.advice(summary.stale, summary.removed),
     ]
-    if summary.removed:
-        lines.append(f"{summary.removed:,} earlier copies removed, which were no longer fine")
-    if summary.stale:
-        lines.append("NOT FINE TO SHARE. Delete these files, or mark their photos as fine:")
-        lines += [f"  {paths.as_text(file.path)}" for file in summary.stale]
-    if ours := sum(file.can_be_removed for file in summary.stale):
-        lines.append(f"--remove_stale deletes the {ours:,} of them that tagkd wrote")
-    return lines

@@ -5,7 +5,8 @@ import os
 import pathlib
 from collections.abc import Mapping, Sequence
 
-from tagkd.media import image_files
+from tagkd.core.console import report_count
+from tagkd.media import image_files, paths
 from tagkd.media.identity import Identity
 from tagkd.media.images import Picture
 from tagkd.share import copies
@@ -60,6 +61,7 @@ class Copier:
         self._by_picture: dict[str, list[pathlib.Path]] = {}
         for path, identity in unpaired.items():
             self._by_picture.setdefault(identity.picture, []).append(path)
+        self._replaced: list[str] = []
         self.found: set[pathlib.Path] = set()
 
     def provide(
@@ -78,12 +80,17 @@ class Copier:
             content = _clean_copy(original).content
             if hashlib.sha256(content).hexdigest() != earlier.digest:
                 self._write(original, content, earlier.path, earlier)
+                self._replaced.append(paths.as_text(earlier.path.relative_to(self._folder.root)))
                 return earlier.path, True
         elif has_other_options:
             raise NotCopiedError(f"you have edited its copy, which stays as it is: {earlier.path}")
         if current != earlier:
             self._record.add(current)
         return earlier.path, False
+
+    def report(self) -> None:
+        """Names the copies that are no longer what their owner has seen, or sent."""
+        report_count("earlier copies that were replaced", self._replaced)
 
     def _copy(self, original: Original) -> tuple[pathlib.Path, bool]:
         copy = _clean_copy(original)

@@ -34,6 +34,9 @@ from tagkd.share.originals import MARKED_PRIVATE, Original, objection_to
 
 MANIFEST_FORMAT = 1
 
+_MAY_BE_MARKED = "it needs your review, since you may have cropped, hidden or deleted it"
+_NEARLY_ALL = 0.9  # Of a picture's area.
+
 
 @dataclasses.dataclass(frozen=True)
 class CoverRequest:
@@ -57,6 +60,7 @@ class CoverSummary:
 
     copies: int = 0
     boxes: int = 0
+    removed: int = 0
     to_check: dict[str, str] = dataclasses.field(default_factory=dict)  # From a copy to why.
     left_out: dict[str, str] = dataclasses.field(default_factory=dict)  # From an id to why.
     stale: list[audit.StaleFile] = dataclasses.field(default_factory=list)
@@ -90,10 +94,12 @@ def cover(request: CoverRequest, results: IO[str]) -> CoverSummary:
         summary.left_out |= scan.left_out()
         summary.stale = audit.stale_copies(folder.copies(), originals, scanner.judge.verdicts)
         if request.remove_stale:
-            summary.stale = audit.remove(summary.stale, made)
+            left = audit.remove(summary.stale, made)
+            summary.removed, summary.stale = len(summary.stale) - len(left), left
         ours = {copy.path for copy in folder.copies()}
     found = (x for x in output.rglob("*") if x.is_file() and not walk.is_clutter(x))
     others = [paths.as_text(path) for path in found if path not in ours]
+    job.copier.report()
     report_count("files in the output that cover did not write, and has not checked", others)
     sheet = job.sheet.write(summary.left_out)
     for line in _lines(summary, request, sheet, manifest):
@@ -115,9 +121,9 @@ def _refused_pictures(
     scanner: Scanner, photos: Sequence[Photo], workdir: pathlib.Path
 ) -> dict[str, str]:
     """By a picture's digest, why it is not copied under any name."""
-    put_away = [photo for photo in photos if {"hidden", "locked"} & set(photo.marks)]
+    put_away = [x for x in photos if x.faults or {"hidden", "locked"} & set(x.marks)]
     analyses = (analysis for group in scanner.judged(put_away) for analysis, _ in group)
-    why = "it is the same picture as one that you hid: {}"
+    why = "it is the same picture as one that you hid, or may have: {}"
     refused = {x.identity.picture: why.format(x.photo.id) for x in analyses if x.identity}
     for other, verdicts in workdirs.verdicts_elsewhere(workdir).items():
         digests = [x.identity.picture or x.identity.file for x in verdicts if x.is_private]
@@ -181,6 +187,7 @@ def _objection(judged: Judged, verdicts: Verdicts, refused: Mapping[str, str]) -
         return MARKED_PRIVATE if verdict.is_private and not verdict.boxes else ""
     versions = (judge.VERSION_OF_PRIVATE, judge.VERSION_OF_COVERED)
     own = [phrase_of(x) for x in decision.reasons if x.source == marks.SOURCE or x in versions]
+    own += [f"{_MAY_BE_MARKED}: {fault}" for fault in analysis.photo.faults[:1]]
     file, picture, _ = analysis.identity
     return ", ".join(own) or refused.get(picture) or refused.get(file, "")
 
@@ -206,8 +213,8 @@ class _Job:
     ):
         self.summary = CoverSummary()
         self.sheet = sheet
+        self.copier = Copier(folder, made, {}, names_from)
         self._root = folder.root
-        self._copier = Copier(folder, made, {}, names_from)
         self._manifest = manifest
         self._earlier: dict[str, list[record.RecordedCopy]] = {}
         for copy in folder.copies():
@@ -217,12 +224,14 @@ class _Job:
         try:
             if original.objection:
                 raise NotCopiedError(original.objection)
-            path, _ = self._copier.provide(original, self._take_earlier(original))
+            path, _ = self.copier.provide(original, self._take_earlier(original))
         except (BadImageError, NotCopiedError) as error:
             self.summary.left_out[original.id] = why = paths.as_text(str(error))
             log.warning("left out %s: %s", original.id, why)
             return
         name = paths.as_text(path.relative_to(self._root))
+        if any(box.area > _NEARLY_ALL for box in original.options.boxes):
+            log.warning("a box covers nearly all of %s, the copy of %s", name, original.id)
         is_confirmed = judged.decision.is_verdict and all(x.source == judge.SOURCE for x in covered)
         doubts = [] if is_confirmed else covering.doubts(judged.analysis, covered)
         fields = [as_fields(detection, judged.analysis.size) for detection in covered]
@@ -255,11 +264,9 @@ def _lines(
     if summary.to_check:
         lines.append("These copies may show something private that got no box:")
         lines += [f"  {name}: {why}" for name, why in summary.to_check.items()]
-    if summary.stale:
-        lines.append("NOT FINE TO SHARE. Delete these earlier copies, as --remove_stale does:")
-        lines += [f"  {paths.as_text(file.path)}: {file.why}" for file in summary.stale]
     return [
         *lines,
+        *audit.advice(summary.stale, summary.removed),
         f"The manifest is {manifest}",
         f"cover can miss faces, plates and text. Before you send the copies, look at {sheet}",
     ]

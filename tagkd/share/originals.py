@@ -64,7 +64,9 @@ def originals_of(
         for analysis, decision in photos
         if analysis.identity
         and decision.outcome != "public"
-        and any(reason.kind not in _OF_THE_FILE_ALONE for reason in decision.reasons)
+        and (
+            analysis.photo.faults or any(x.kind not in _OF_THE_FILE_ALONE for x in decision.reasons)
+        )
     }
     given, root = os.path.abspath(library), files.real(library)
     originals = []

@@ -122,6 +122,7 @@ def _fill(
                 summary.copied += is_written
                 summary.already_there += not is_written
             bar.update()
+    copier.report()
     _forget_removed(folder, made, originals)
     unaccounted = {path: judged for path, judged in others.items() if path not in copier.found}
     return _flagged(unaccounted, folder, scanner, originals)

@@ -216,6 +216,38 @@ def test_what_an_editor_hides_does_not_go_out(photos, model, tmp_path, sidecar, 
 
 
 @pytest.mark.parametrize(
+    ("settings", "own", "expected"),
+    [
+        (CROP, "", ("private", ["edited"])),
+        ('darktable:operation="retouch"', CROP, ("private", ["edited"])),
+        (CROP, CROP, ("public", [])),
+        ('darktable:operation="exposure"', "", ("public", [])),
+    ],
+    ids=["cropped", "retouched", "both cropped", "brightened"],
+)
+def test_what_is_hidden_in_a_raw_file_holds_its_jpeg_back(photos, scan, settings, own, expected):
+    (photos / "fine.nef").write_bytes(b"no raw file that can be read")
+    (photos / "fine.nef.xmp").write_bytes(develop_settings(settings))
+    (photos / "fine.jpg.xmp").write_bytes(develop_settings(own))
+    assert kinds(scan(photos)[1]["fine.jpg"]) == expected
+
+
+@pytest.mark.parametrize("command", ["share", "cover"])
+def test_no_whole_picture_goes_out_when_its_crop_is_lost(photos, model, tmp_path, capsys, command):
+    def run(output):
+        status = main([command, str(photos), f"--model={model}", f"--output={tmp_path / output}"])
+        return status, [Image.open(path).size for path in (tmp_path / output).glob("*")]
+
+    (photos / "fine.xmp").write_bytes(develop_settings(CROP))
+    assert run("first") == (0, [(36, 18)])
+    (photos / "fine.xmp").write_bytes(develop_settings(CROP)[:60])
+    assert run("first") == (1, [(36, 18)])
+    assert "--remove_stale deletes the 1 of them" in capsys.readouterr().out
+    (photos / "a duplicate.jpg").write_bytes((photos / "fine.jpg").read_bytes())
+    assert run("second")[1] == []
+
+
+@pytest.mark.parametrize(
     ("table", "decision"),
     [
         ("file_name,tags\nfine.jpg,семья;дети;день рождения\n".encode("cp1251"), "private"),

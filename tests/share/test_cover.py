@@ -139,7 +139,8 @@ def test_what_the_owner_has_said_no_to_stays_in_and_its_earlier_copy_is_named(co
     assert status == 1 and "out/photo-000002.png: you marked it private" in printed
     status, _, printed = cover("--workdir=work")
     assert status == 1 and "photo-000002.png: you marked it private" in printed
-    assert cover("--workdir=work", "--remove_stale")[0] == 0
+    status, _, printed = cover("--workdir=work", "--remove_stale")
+    assert status == 0 and "3 earlier copies removed" in printed
     assert not pathlib.Path("out/photo-000002.png").exists()
 
 
@@ -180,8 +181,15 @@ def test_after_a_kill_it_goes_on_and_a_deleted_copy_stays_deleted(cover, monkeyp
 def test_a_copy_is_made_again_when_more_is_to_be_covered(cover):
     cover("--kinds=plate")
     assert is_magenta(Image.open("out/photo-000001.png")).any()
-    assert cover()[0] == 0
+    status, _, printed = cover()
+    assert status == 0 and "earlier copies that were replaced: 3 ('photo-000001.png" in printed
     assert [is_magenta(Image.open(x)).any() for x in pathlib.Path("out").iterdir()] == [False] * 3
+
+
+def test_a_copy_that_is_all_black_is_named(cover):
+    Image.new("RGB", (96, 64), "magenta").save("album/Close.png")
+    printed = cover()[2]
+    assert printed.count("covers nearly all of") == 1 and "the copy of album/Close.png" in printed
 
 
 @pytest.mark.parametrize(

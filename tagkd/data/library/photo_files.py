@@ -122,18 +122,23 @@ def _add_version(photo: Photo, other: Photo, sidecar_faults: tuple[str, ...]) ->
 
     A video or a raw file may well be unreadable, but its sidecar may hold the owner's word on both.
     """
-    assert photo.path and other.path
+    assert other.path
     _add_evidence(photo, other)
     shared = tuple(mark for mark in other.marks if mark != "edited")
-    is_edit = (
-        versions.version_of(other.path.name).edits > versions.version_of(photo.path.name).edits
-    )
-    photo.marks = _distinct(photo.marks + shared + (("edited",) if is_edit else ()))
+    photo.marks = _distinct(photo.marks + shared + (("edited",) if _is_edit(other, photo) else ()))
     photo.faults = _distinct(photo.faults + sidecar_faults)
     if other.kind == "image" and other.faults and not photo.faults:
         photo.faults = ("a part of its original, or of an edit of it, could not be read",)
     if other.kind in ("image", "raw"):
         photo.related += (other.path,)
+
+
+def _is_edit(other: Photo, photo: Photo) -> bool:
+    """Whether `other` is an edit of `photo`: by its name, or by what only an editor shows of it."""
+    assert photo.path and other.path
+    own, others = (versions.version_of(x.name).edits for x in (photo.path, other.path))
+    hides_more = "edited" in other.marks or (other.crop is not None and photo.crop is None)
+    return others > own or (others == own and hides_more)
 
 
 def _several(groups: Iterable[tuple[str, ...]]) -> tuple[tuple[str, ...], ...]:
