@@ -44,6 +44,11 @@ class Photo:
     features: np.ndarray | None = dataclasses.field(default=None, compare=False)  # [width]
 
     @property
+    def possible_marks(self) -> tuple[str, ...]:
+        """`marks`, and "damaged" if what could not be read may hold others, or a crop."""
+        return (*self.marks, "damaged") if self.faults else self.marks
+
+    @property
     def part(self) -> str:
         """`split` as "train", "validation" or "test"; empty if it is none of those."""
         return SPLIT_NAMES.get(self.split.casefold(), "")

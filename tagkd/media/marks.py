@@ -5,9 +5,9 @@ import pathlib
 import re
 import stat
 import sys
-import unicodedata
 
 from tagkd.media import placeholders
+from tagkd.media.names import folded
 
 # Each is the id of a kind. Google Takeout names its folders in the user's language.
 _FOLDERS = {
@@ -23,6 +23,7 @@ _FOLDERS = {
     r"|.+ \(?(private?|privée?s?|privad[oa]s?)",
 }
 _FILES = {"deleted": r"\.(trashed|pending)-\d+-.+", "hidden": r"\..+"}
+_PREFIX = re.compile(r"^\.((trashed|pending)-\d+-)?")
 
 
 def _mark(name: str, patterns: dict[str, str]) -> str:
@@ -43,7 +44,7 @@ def _is_hidden_by_system(path: pathlib.Path) -> bool:
 
 def of_folder(folder: pathlib.Path) -> tuple[str, ...]:
     """The marks of the photos in a folder and below it. Android hides one that has `.nomedia`."""
-    name = unicodedata.normalize("NFC", os.path.basename(os.path.abspath(folder))).casefold()
+    name = folded(os.path.basename(os.path.abspath(folder)))
     words = re.sub(r"[\s_-]+", " ", name).strip(" .0123456789!#@~+()[]")
     if mark := _mark(words, _FOLDERS) or _mark(name, _FOLDERS):
         return (mark,)
@@ -57,3 +58,8 @@ def of_file(path: pathlib.Path) -> tuple[str, ...]:
     if mark := _mark(placeholders.real_name(path.name), _FILES):
         return (mark,)
     return ("hidden",) if sys.platform != "linux" and _is_hidden_by_system(path) else ()
+
+
+def unmarked_name(name: str) -> str:
+    """What a file was called before it was hidden or deleted."""
+    return _PREFIX.sub("", name)

@@ -3,21 +3,23 @@
 import os
 import pathlib
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
 
 from tagkd.media import placeholders
 from tagkd.media.metadata.inspection import SIDECAR_SUFFIXES
+from tagkd.media.names import folded
 
 _TAKEOUT = ".supplemental-metadata"
 _TAKEOUT_LENGTH = 46  # Takeout cuts a sidecar's name here, before any twin's number and `.json`.
 _TWIN = re.compile(r"(.*)(\(\d+\))")
 _EDITED = re.compile(r"(.+)-[^\W\d_]+")  # Takeout's `-edited`, in any language and however cut.
 _DUPLICATE = re.compile(r"(.+)_\d\d(\.\w+)")  # darktable's `IMG_01.NEF.xmp`.
+# What Syncthing, Dropbox and Nextcloud add to the name of one of two versions of a file.
+_CONFLICT = re.compile(r"\.sync-conflict-[\w-]+| \([^()]*conflicted copy[^()]*\)")
 
 
-def _key(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+def _without_conflict(stem: str) -> str:
+    return _CONFLICT.sub("", stem)
 
 
 def _takeout_names(stem: str, suffix: str) -> Iterator[str]:
@@ -40,10 +42,11 @@ class Sidecars:
     def __init__(self, folder: pathlib.Path, names: Sequence[str]):
         self._by_stem: dict[str, list[pathlib.Path]] = {}
         self._has_json = False
-        keys = set(map(_key, names))
+        keys = set(map(folded, names))
         for name in names:
-            stem, suffix = os.path.splitext(_key(placeholders.real_name(name)))
+            stem, suffix = os.path.splitext(folded(placeholders.real_name(name)))
             if suffix in SIDECAR_SUFFIXES and not name.startswith("._"):
+                stem = _without_conflict(stem)
                 self._has_json |= suffix == ".json"
                 duplicate = stem not in keys and _DUPLICATE.fullmatch(stem)
                 if duplicate and duplicate[1] + duplicate[2] in keys:
@@ -56,9 +59,9 @@ class Sidecars:
         """Those of `IMG.NEF`: `IMG.NEF.xmp`, `IMG.xmp`, the same in JSON, and Takeout's."""
         if not self._by_stem:
             return []
-        name = _key(photo.name)
+        name = folded(photo.name)
         stem, suffix = os.path.splitext(name)
-        found = [*self._by_stem.get(name, ()), *self._by_stem.get(stem, ())]
+        found = [x for key in (name, stem) for x in self._by_stem.get(_without_conflict(key), ())]
         for candidate in _takeout_names(stem, suffix) if self._has_json else ():
             found += [x for x in self._by_stem.get(candidate, ()) if x.suffix.lower() == ".json"]
         return [path for path in dict.fromkeys(found) if path != photo]

@@ -2,11 +2,11 @@
 
 import os
 import re
-import unicodedata
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from tagkd.media.metadata.inspection import MEDIA, kind_by_name
+from tagkd.media.names import folded
 
 _APPLE_EDIT = re.compile(r"(img_)e(\d{4,}.*)")
 # What Google Takeout, Lightroom, Windows and others add to the name of an edit.
@@ -26,7 +26,7 @@ class Version(NamedTuple):
 
 def version_of(name: str) -> Version:
     """Reads the name of a file."""
-    stem = os.path.splitext(unicodedata.normalize("NFC", name).casefold())[0]
+    stem = os.path.splitext(folded(name))[0]
     if found := _ORIGINAL.fullmatch(stem):
         return Version(version_of(f"{found[1]}.x").photo, -1)
     edits = 0

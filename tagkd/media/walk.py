@@ -22,7 +22,7 @@ _CLUTTER_FOLDERS = {
 }
 _CLUTTER_FILES = re.compile(
     r"\.ds_store|\._.+|(eh)?thumbs\.db|desktop\.ini|\.directory|\.nomedia|\.localized|icon\r"
-    r"|zbthumbnail\.info|\.bridge(cache|cachet|sort)|\.git(keep|ignore|attributes)",
+    r"|zbthumbnail\.info|\.bridge(cache|cachet|sort)|\.git(keep|ignore|attributes)|\.?picasa\.ini",
     re.IGNORECASE,
 )
 # These hold previews of photos that were hidden or deleted, which only their databases tell apart.

@@ -48,7 +48,7 @@ class Judge:
 
     def decision(self, analysis: Analysis, opinion: Opinion) -> Decision:
         """The decision on a photo of which `opinions` has given its opinion."""
-        verdict = self.verdicts.on(analysis.identity, analysis.photo.marks)
+        verdict = self.verdicts.on(analysis.identity, analysis.photo.possible_marks)
         return decide(
             [*analysis.detections, *(() if verdict else opinion.detections)],
             analysis.issues,
@@ -62,8 +62,11 @@ class Judge:
         if not self.verdicts:
             return opinions
         for index, analysis in enumerate(analyses):
-            if any(map(self.verdicts.calls_private, analysis.related)):
-                opinions[index] = Opinion((VERSION_OF_PRIVATE,))
+            related = filter(None, map(self.verdicts.on, analysis.related))
+            if boxes := [verdict.boxes for verdict in related if verdict.is_private]:
+                opinions[index] = Opinion(
+                    (VERSION_OF_COVERED if all(boxes) else VERSION_OF_PRIVATE,)
+                )
         seen = {index: x for index, x in enumerate(analyses) if x.identity}
         if not seen:
             return opinions
@@ -75,9 +78,9 @@ class Judge:
         )
         margins, resembles_private = self._personal_model.predict(features, priors)
         for row, (index, analysis) in enumerate(seen.items()):
-            if are_versions[row] or opinions[index].detections:
+            if are_versions[row] or VERSION_OF_PRIVATE in opinions[index].detections:
                 opinions[index] = Opinion((VERSION_OF_PRIVATE,))
-            elif are_versions_of_covered[row]:
+            elif are_versions_of_covered[row] or opinions[index].detections:
                 opinions[index] = Opinion((VERSION_OF_COVERED,))
             elif priors[row] < 0 <= margins[row] and resembles_private[row]:
                 opinions[index] = Opinion((self._resemblance(margins[row]),))

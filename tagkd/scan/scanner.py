@@ -137,7 +137,9 @@ class Scanner:
         """What a verdict keeps of a photo that was seen."""
         assert analysis.identity and analysis.features is not None
         network = self.models.scene.backbone
-        return SeenPhoto(analysis.identity, network, analysis.features, analysis.photo.marks)
+        return SeenPhoto(
+            analysis.identity, network, analysis.features, analysis.photo.possible_marks
+        )
 
     def _update_verdicts(self, analyses: Sequence[Analysis]) -> None:
         """Gives a verdict its picture's digest and today's features, if it lacks either."""

@@ -73,6 +73,8 @@ class Copier:
         if not os.path.lexists(earlier.path):
             raise NotCopiedError("its copy was removed from the output; a new output gets it again")
         current = _recorded(original, earlier.path, earlier.digest, earlier.size)
+        if earlier.options.crop and not current.options.crop:  # A sidecar may be left behind.
+            raise NotCopiedError(f"its crop is gone, so its cropped copy stays: {earlier.path}")
         has_other_options = earlier.options != current.options
         # The same picture in a changed file may have another rotation, date or colour profile.
         may_differ = has_other_options or earlier.identity.file != current.identity.file

@@ -170,7 +170,7 @@ def _common_folder(request: CoverRequest) -> pathlib.Path | None:
 def _boxes(judged: Judged, kinds: Collection[str], verdicts: Verdicts) -> list[Detection]:
     """The boxes that its owner has confirmed, or else those that were found."""
     analysis = judged.analysis
-    confirmed = verdicts.boxes_on(analysis.identity, analysis.photo.marks)
+    confirmed = verdicts.boxes_on(analysis.identity, analysis.photo.possible_marks)
     upright = [orientation.upright_region(box, analysis.orientation) for box in confirmed]
     own = [Detection("also", 1.0, judge.SOURCE, ALWAYS_PRIVATE, region) for region in upright]
     return own or covering.to_cover(analysis, kinds)
@@ -183,7 +183,7 @@ def _objection(judged: Judged, verdicts: Verdicts, refused: Mapping[str, str]) -
         return "only its JPEG twin could be read"
     if analysis.identity is None:
         return objection_to(judged)
-    if verdict := verdicts.on(analysis.identity, analysis.photo.marks):
+    if verdict := verdicts.on(analysis.identity, analysis.photo.possible_marks):
         return MARKED_PRIVATE if verdict.is_private and not verdict.boxes else ""
     versions = (judge.VERSION_OF_PRIVATE, judge.VERSION_OF_COVERED)
     own = [phrase_of(x) for x in decision.reasons if x.source == marks.SOURCE or x in versions]
@@ -234,6 +234,9 @@ class _Job:
             log.warning("a box covers nearly all of %s, the copy of %s", name, original.id)
         is_confirmed = judged.decision.is_verdict and all(x.source == judge.SOURCE for x in covered)
         doubts = [] if is_confirmed else covering.doubts(judged.analysis, covered)
+        doubts += [
+            f"it {phrase_of(x)}" for x in judged.decision.reasons if x.source == judge.SOURCE
+        ]
         fields = [as_fields(detection, judged.analysis.size) for detection in covered]
         row = {"id": original.id, "copy": name, "covered": fields, "doubts": doubts}
         print(json.dumps(row | {"format": MANIFEST_FORMAT}), file=self._manifest)

@@ -7,10 +7,10 @@ import os
 import pathlib
 import re
 import secrets
-import unicodedata
 
 from tagkd.core import files
 from tagkd.core.errors import UserError
+from tagkd.media.names import folded
 from tagkd.share.record import CopyRecord, RecordedCopy
 
 _PARTIAL = re.compile(r"\.tagkd-[0-9a-f]{16}\.partial")
@@ -36,7 +36,7 @@ def _digest(path: pathlib.Path) -> str:
 
 def _key(path: pathlib.Path) -> str:
     """Equal for names that some disk takes as one. The folder may be sent to such a disk."""
-    return unicodedata.normalize("NFC", str(path)).casefold()
+    return folded(str(path))
 
 
 class OutputFolder:

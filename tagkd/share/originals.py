@@ -72,7 +72,7 @@ def originals_of(
     originals = []
     for judged in photos:
         photo, identity = judged.analysis.photo, judged.analysis.identity
-        boxes = verdicts.boxes_on(identity, photo.marks)
+        boxes = verdicts.boxes_on(identity, photo.possible_marks)
         objection = "" if boxes else objection_to(judged)
         if not objection and judged.analysis.twin:
             objection = "only its JPEG twin could be read"

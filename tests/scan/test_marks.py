@@ -1,5 +1,6 @@
 """What an owner has deleted, hidden, locked or cropped, and what is not theirs to walk."""
 
+import contextlib
 import json
 import os
 import pathlib
@@ -14,6 +15,8 @@ from PIL import Image
 import tagkd
 from tagkd.__main__ import main
 from tagkd.media import placeholders
+from tagkd.media.regions import Region
+from tagkd.owner import workdirs
 from tests.helpers import xmp
 from tests.pixel_helpers import VIDEO, draw, mark
 
@@ -167,6 +170,16 @@ def test_an_original_and_its_edit_are_one_photo(photos, scan, model, tmp_path, o
     assert "copy" in kinds(scan(f"--workdir={tmp_path}/work", photos)[1][edit])[1]
 
 
+def test_the_edit_of_a_covered_photo_is_not_said_to_be_of_a_private_one(photos, model, tmp_path):
+    scanner = tagkd.Scanner(model)
+    [[(analysis, _)]] = filter(None, scanner.judged([draw(photos / "a.jpg", "review")]))
+    with contextlib.closing(workdirs.open_store(tmp_path / "work")) as store:
+        store.mark_covered([(scanner.seen_photo(analysis), [Region(0, 0, 0.5, 0.5)])], "boxes")
+    edit = draw(photos / "a-edited.jpg", "public")
+    because = tagkd.Scanner(model, workdir=tmp_path / "work").scan_one(edit).because
+    assert [x for x in because if "version" in x] == ["is a version of a photo that you covered"]
+
+
 def test_two_pictures_that_only_share_a_stem_are_two_photos(photos, scan):
     draw(photos / "fine.png", "private")
     assert scan(photos)[1]["fine.jpg"]["decision"] == "public"
@@ -196,7 +209,21 @@ CROP = (
         ("fine.AAE", apple_edits("Effect", "com.apple.markup"), None),
         ("fine.AAE", b"damaged", None),
         ("fine.AAE", apple_edits("SmartTone"), (48, 36)),
+        ("fine.jpg.pp3", b"[General]\r\nInTrash=false\r\n[Crop]\r\nEnabled=true\r\n", None),
+        ("fine.jpg.pp3", b"[Spot removal]\nEnabled=true\n", None),
+        ("fine.jpg.pp3", b"[General]\nInTrash=true\n", None),
+        ("fine.jpg.pp3", b"[IPTC]\nKeywords=family;kids;birthday;\n", None),
+        ("fine.jpg.pp3", bytes(512), None),
+        ("fine.jpg.pp3", b"[Crop]\nEnabled=false\n[Sharpening]\nEnabled=true\n", (48, 36)),
+        (".picasa.ini", b"\xef\xbb\xbf[FINE.JPG]\r\nhidden=yes\r\n", None),
+        ("Picasa.ini", b"[fine.jpg]\nstar=yes\n[fine.jpg]\ncrop=rect64(40000000c000ffff)\n", None),
+        (".picasa.ini", b"[fine.jpg]\nfilters=enhance=1;retouch=1;\n", None),
+        (".picasa.ini", b"[fine.jpg]\nkeywords=family,kids,birthday\n", None),
+        (".picasa.ini", bytes(512), None),
+        (".picasa.ini", b"[fine.jpg]\nfilters=enhance=1;\n[other.jpg]\nhidden=yes\n", (48, 36)),
         ("fine.xmp", develop_settings(CROP), (36, 18)),
+        ("fine.sync-conflict-20260102-030405-ABCDEF7.xmp", develop_settings(CROP), (36, 18)),
+        ("fine.jpg (laptop's conflicted copy 2026-01-02).xmp", develop_settings(CROP), (36, 18)),
         ("fine.xmp", develop_settings(f'{CROP} crs:AlreadyApplied="True"'), (48, 36)),
         ("fine.xmp", develop_settings(f'{CROP} crs:CropAngle="2.5"'), None),
         ("fine.xmp", develop_settings('darktable:operation="crop" darktable:enabled="1"'), None),
@@ -232,19 +259,56 @@ def test_what_is_hidden_in_a_raw_file_holds_its_jpeg_back(photos, scan, settings
     assert kinds(scan(photos)[1]["fine.jpg"]) == expected
 
 
-@pytest.mark.parametrize("command", ["share", "cover"])
-def test_no_whole_picture_goes_out_when_its_crop_is_lost(photos, model, tmp_path, capsys, command):
-    def run(output):
-        status = main([command, str(photos), f"--model={model}", f"--output={tmp_path / output}"])
+@pytest.fixture(params=["share", "cover"])
+def copy_to(request, photos, model, tmp_path):
+    """Copies a photo that a sidecar crops. Gives the status, and the sizes in the output."""
+
+    def copy_to(output):
+        flags = [f"--model={model}", f"--workdir={tmp_path}/work", f"--output={tmp_path / output}"]
+        status = main([request.param, str(photos), *flags])
         return status, [Image.open(path).size for path in (tmp_path / output).glob("*")]
 
+    workdirs.open_store(tmp_path / "work").close()
     (photos / "fine.xmp").write_bytes(develop_settings(CROP))
-    assert run("first") == (0, [(36, 18)])
+    assert copy_to("first") == (0, [(36, 18)])
+    return copy_to
+
+
+def test_no_whole_picture_goes_out_when_its_sidecar_is_cut_off(photos, copy_to, capsys):
     (photos / "fine.xmp").write_bytes(develop_settings(CROP)[:60])
-    assert run("first") == (1, [(36, 18)])
+    assert copy_to("first") == (1, [(36, 18)])
     assert "--remove_stale deletes the 1 of them" in capsys.readouterr().out
     (photos / "a duplicate.jpg").write_bytes((photos / "fine.jpg").read_bytes())
-    assert run("second")[1] == []
+    assert copy_to("second")[1] == []
+
+
+def test_only_a_verdict_after_the_damage_outweighs_it(photos, copy_to, model, tmp_path):
+    mark(model, tmp_path / "work", [photos / "fine.jpg"], False)
+    (photos / "fine.xmp").write_bytes(b"")
+    assert copy_to("second")[1] == []
+    mark(model, tmp_path / "work", [photos / "fine.jpg"], False)
+    assert copy_to("second") == (0, [(48, 36)])
+
+
+def test_a_copy_stays_cropped_when_its_original_moves_without_its_sidecar(photos, copy_to, capsys):
+    (photos / "best").mkdir()
+    (photos / "fine.jpg").rename(photos / "best/fine.jpg")
+    assert copy_to("first") == (0, [(36, 18)])
+    assert "its crop is gone" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("jpeg", "kind"),
+    [(".trashed-1800000000-A.jpg", "deleted"), (".a.jpg", "hidden"), ("Private/a.jpg", "hidden")],
+)
+def test_a_raw_file_is_put_away_with_its_jpeg(photos, model, jpeg, kind):
+    for name in (jpeg, "another year/a.jpg"):
+        draw(photos / name, "public")
+    for name in ("a.nef", "b.nef", "another year/a.nef"):
+        (photos / name).write_bytes(b"no raw file that can be read")
+    raws = [x for x in tagkd.Scanner(model).scan(photos) if x.id.endswith(".nef")]
+    found = {x.id: [detection["kind"] for detection in x.detections] for x in raws if x.detections}
+    assert found == {f"{photos}/a.nef": [kind]}
 
 
 @pytest.mark.parametrize(

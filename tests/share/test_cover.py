@@ -15,7 +15,7 @@ from benchmarks import closeups
 from tagkd.__main__ import main
 from tagkd.media import images, orientation
 from tagkd.media.regions import Region
-from tagkd.owner import workdirs
+from tagkd.owner import verdicts, workdirs
 from tagkd.scan import detectors
 from tagkd.scan.detectors import boxes, objects
 from tagkd.scan.library import LibraryScan
@@ -23,7 +23,7 @@ from tagkd.share.copies import CopyOptions, clean_copy
 from tagkd.share.folder import OutputFolder
 from tests.helpers import FIXTURES, snapshot
 from tests.magenta_faces import is_magenta
-from tests.pixel_helpers import mark, plain_photo, with_faces
+from tests.pixel_helpers import draw, mark, plain_photo, with_faces
 from tests.scan.test_text import SECRET, paper, with_paper
 
 pytestmark = pytest.mark.usefixtures("magenta_faces")
@@ -184,6 +184,14 @@ def test_a_copy_is_made_again_when_more_is_to_be_covered(cover):
     status, _, printed = cover()
     assert status == 0 and "earlier copies that were replaced: 3 ('photo-000001.png" in printed
     assert [is_magenta(Image.open(x)).any() for x in pathlib.Path("out").iterdir()] == [False] * 3
+
+
+def test_a_copy_that_resembles_a_private_photo_is_in_doubt(cover, model, monkeypatch):
+    monkeypatch.setattr(verdicts, "_SAME_SCENE", 2)
+    mark(model, "work", [draw(pathlib.Path("album/garden.jpg"), "public", 1)], True)
+    draw(pathlib.Path("album/garden again.jpg"), "public", 2)
+    doubts = {row["id"]: row["doubts"] for row in cover("--workdir=work")[1]}
+    assert doubts["album/garden again.jpg"] == ["it resembles photos that you called private"]
 
 
 def test_a_copy_that_is_all_black_is_named(cover):

@@ -10,7 +10,13 @@ from tagkd.core.errors import require, some
 from tagkd.data.context import ReadContext
 from tagkd.data.labels import LABEL_NAMES
 from tagkd.data.library import listings
-from tagkd.data.library.photo_files import NOT_A_PHOTO, PhotoFiles, joined, with_file
+from tagkd.data.library.photo_files import (
+    NOT_A_PHOTO,
+    PhotoFiles,
+    joined,
+    mark_lone_raw_files,
+    with_file,
+)
 from tagkd.data.records import SPLIT_NAMES, Photo
 from tagkd.media import paths, walk
 from tagkd.media.metadata.inspection import MEDIA, SIDECAR_SUFFIXES
@@ -83,6 +89,7 @@ def _read_files(
                 strangers[path] = (
                     photo.faults[0] if photo.faults and not photo.kind else NOT_A_PHOTO
                 )
+    mark_lone_raw_files(photos.values())
     return _Files(photos, others, strangers)
 
 

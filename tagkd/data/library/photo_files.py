@@ -4,13 +4,15 @@ import dataclasses
 import functools
 import os
 import pathlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 from tagkd.data.context import ReadContext
 from tagkd.data.records import Photo
 from tagkd.media import marks, paths, versions
-from tagkd.media.metadata import fields, inspection
+from tagkd.media.image_files import BadImageError
+from tagkd.media.metadata import fields, ini_files, inspection
 from tagkd.media.metadata.fields import Metadata
+from tagkd.media.names import folded
 from tagkd.media.regions import Region
 from tagkd.media.sidecars import Sidecars
 
@@ -29,6 +31,12 @@ class _Folder:
             self.faults = (f"its sidecars cannot be looked for: {error.strerror}",)
         self.sidecars = Sidecars(path, names)
         self.versions = versions.grouped(names)
+        self.picasa: dict[pathlib.Path, dict[str, Metadata]] = {}
+        for name in (x for x in names if x.lower() in ini_files.PICASA_NAMES):
+            try:
+                self.picasa[path / name] = ini_files.read_picasa(path / name)
+            except (BadImageError, OSError) as error:
+                self.faults += (f"{name} cannot be read: {error}",)
 
 
 def photo_of(identifier: str, path: pathlib.Path | None, metadata: Metadata) -> Photo:
@@ -88,10 +96,7 @@ class PhotoFiles:
         faults: tuple[str, ...] = ()
         if own.kind not in inspection.MEDIA:
             return photo, faults
-        for sidecar in filter(pathlib.Path.is_file, self._folder(path.parent).sidecars.of(path)):
-            metadata = self._inspect(sidecar)
-            if metadata.kind != "sidecar":
-                continue
+        for sidecar, metadata in self._sidecars_of(path):
             self._context.skipped.ignored[sidecar] = "a sidecar"
             stated = photo_of(identifier, sidecar, metadata)
             _add_evidence(photo, stated)
@@ -102,6 +107,15 @@ class PhotoFiles:
             if metadata.orientation not in (0, own.orientation or 1):
                 photo.orientation = metadata.orientation
         return photo, faults
+
+    def _sidecars_of(self, path: pathlib.Path) -> Iterator[tuple[pathlib.Path, Metadata]]:
+        folder = self._folder(path.parent)
+        for sidecar in filter(pathlib.Path.is_file, folder.sidecars.of(path)):
+            if (metadata := self._inspect(sidecar)).kind == "sidecar":
+                yield sidecar, metadata
+        for sidecar, by_name in folder.picasa.items():
+            if stated := by_name.get(folded(path.name)):
+                yield sidecar, stated
 
 
 def _distinct(items: tuple[str, ...]) -> tuple[str, ...]:
@@ -139,6 +153,22 @@ def _is_edit(other: Photo, photo: Photo) -> bool:
     own, others = (versions.version_of(x.name).edits for x in (photo.path, other.path))
     hides_more = "edited" in other.marks or (other.crop is not None and photo.crop is None)
     return others > own or (others == own and hides_more)
+
+
+def mark_lone_raw_files(photos: Collection[Photo]) -> None:
+    """A raw file has the marks of a JPEG of its name that was put away without it."""
+    put_away = {
+        _name_before(x.path): x.marks
+        for x in photos
+        if x.path and x.kind == "image" and set(x.marks) - {"edited"}
+    }
+    for photo in photos if put_away else ():
+        if photo.path and photo.kind == "raw" and not photo.related:
+            photo.marks = _distinct(photo.marks + put_away.get(_name_before(photo.path), ()))
+
+
+def _name_before(path: pathlib.Path) -> str:
+    return versions.version_of(marks.unmarked_name(path.name)).photo
 
 
 def _several(groups: Iterable[tuple[str, ...]]) -> tuple[tuple[str, ...], ...]:

@@ -28,7 +28,7 @@ _TEXTS_OF_A_TAG = ("title", "name", "label", "text", "value", "raw", "content") 
 _NAMES = {
     "location": "gpslatitude gpslongitude gpsposition gpscoordinates gpsdestlatitude latitude "
     "longitude location sublocation city locationname locationshowncity locationcreatedcity "
-    "locationshownsublocation locationcreatedsublocation gpsareainformation",
+    "locationshownsublocation locationcreatedsublocation gpsareainformation geotag",
     "people": "personinimage personinimagename personname persondisplayname people people/name "
     "people/username regionlist/name regionname regionpersondisplayname regionacdseename",
     "caption": "description imagedescription caption captionabstract headline title objectname "
@@ -154,7 +154,7 @@ def interpret(fields: Iterable[Field], kind: str = "", faults: Sequence[str] = (
             is_blank = len(text) < _LONGEST_BOILERPLATE and _SAYS_NOTHING.fullmatch(text)
             if not is_blank:
                 exposes.add(exposure)
-    marks = [mark for name, mark in _MARKS.items() if stated.get(name) in ("true", "1")]
+    marks = [mark for name, mark in _MARKS.items() if stated.get(name) in ("true", "yes", "1")]
     crop = _crop(stated)
     if crop is None or (UNAPPLIED_EDIT in stated and stated.get("alreadyapplied") != "true"):
         marks.append("edited")

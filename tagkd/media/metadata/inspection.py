@@ -11,13 +11,13 @@ from PIL import Image
 
 from tagkd.media import image_files, placeholders
 from tagkd.media.image_files import BadImageError
-from tagkd.media.metadata import apple_edits, containers, fields, videos, xmp
+from tagkd.media.metadata import apple_edits, containers, fields, ini_files, videos, xmp
 from tagkd.media.metadata.fields import Metadata
 
 VERSION = 2  # Part of the cache's key. Raise it when the same file gives other metadata.
 MAX_SIDECAR_BYTES = 16 << 20
 MEDIA = ("image", "raw", "video")
-SIDECAR_SUFFIXES = (".xmp", ".json", ".aae")  # The last holds Apple's edits.
+SIDECAR_SUFFIXES = (".xmp", ".json", ".aae", ".pp3")  # The last two: Apple's and RawTherapee's.
 VIDEO = "it is a video, which nothing here can judge"
 
 _HEAD_BYTES = 300
@@ -113,5 +113,7 @@ def _read_sidecar(content: bytes, suffix: str, found: containers.FieldCollector)
         found.add("XMP", xmp.sidecar_fields(content))
     elif suffix == ".json":
         found.add("JSON", fields.from_json_file(content))
+    elif suffix == ".pp3":
+        found.add("profile", ini_files.rawtherapee_fields(content))
     elif suffix == ".aae" and apple_edits.hides_something(content):
         found.fields.append(fields.Field(fields.UNAPPLIED_EDIT, "true"))

@@ -72,7 +72,7 @@ class Collection:
     def _decide_again(self, card: Card) -> None:
         card.decision = self.judge.decision(card.analysis, card.opinion)
         card.confirmed = self.judge.verdicts.boxes_on(
-            card.analysis.identity, card.analysis.photo.marks
+            card.analysis.identity, card.analysis.photo.possible_marks
         )
         self._counts.subtract(card.facets)
         card.facets = card.current_facets()

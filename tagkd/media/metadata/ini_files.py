@@ -1,0 +1,52 @@
+"""The INI files in which RawTherapee and Picasa keep their edits, marks and keywords."""
+
+import configparser
+import pathlib
+import re
+from collections.abc import Iterator
+
+from tagkd.core import encodings
+from tagkd.media import placeholders
+from tagkd.media.image_files import BadImageError
+from tagkd.media.metadata.fields import UNAPPLIED_EDIT, Field, Metadata, interpret, simple_name
+from tagkd.media.names import folded
+
+PICASA_NAMES = (".picasa.ini", "picasa.ini")  # Either has a section for each photo of its folder.
+
+_HIDING_TOOLS = ("crop", "spot removal")
+_HIDING_FILTERS = re.compile(r"\b(crop64|retouch)=1")
+
+
+def _sections(content: bytes) -> dict[str, dict[str, str]]:
+    parser = configparser.ConfigParser(allow_no_value=True, strict=False, interpolation=None)
+    text = content.decode(encodings.detect(content), "replace")
+    try:
+        parser.read_file(map(str.strip, text.splitlines()))
+    except configparser.Error as error:
+        raise BadImageError("it is not a list of sections and settings") from error
+    return {
+        folded(name): {key: value or "" for key, value in parser.items(name)}
+        for name in parser.sections()
+    }
+
+
+def rawtherapee_fields(content: bytes) -> Iterator[Field]:
+    """The fields of a `.pp3` file."""
+    for name, settings in _sections(content).items():
+        if name in ("general", "iptc"):
+            yield from (Field(simple_name(key), value) for key, value in settings.items())
+        elif name in _HIDING_TOOLS and settings.get("enabled") == "true":
+            yield Field(UNAPPLIED_EDIT, "true")
+
+
+def read_picasa(path: pathlib.Path) -> dict[str, Metadata]:
+    """What Picasa's file says of each photo, by its `folded` name."""
+    if placeholders.is_placeholder(path):
+        raise BadImageError(placeholders.CAUSE)
+    found = {}
+    for name, settings in _sections(path.read_bytes()).items():
+        fields = [Field(key, value) for key, value in settings.items()]
+        if "crop" in settings or _HIDING_FILTERS.search(settings.get("filters", "")):
+            fields.append(Field(UNAPPLIED_EDIT, "true"))
+        found[name] = interpret(fields, "sidecar")
+    return found
