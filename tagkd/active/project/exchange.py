@@ -21,17 +21,25 @@ from tagkd.core.console import log, printable
 from tagkd.core.errors import some
 
 AT_EXPORT = "label_at_export"  # By this column, an import sees which labels were edited.
+PICTURE = "picture_at_export"  # And by this one, that a name now belongs to another picture.
 Rows = Iterator[Sequence[Any]]  # The header first. A file's name is in the first column.
 
 
+def picture_codes(project: Project) -> dict[int, str]:
+    """A short digest of each stored photo's picture. No spreadsheet takes it for a number."""
+    return {
+        photo: digest and f"p{digest[:12]}" for photo, digest in project.store.pictures().items()
+    }
+
+
 def _labels(project: Project) -> Rows:
-    yield "file_name", "label", "labelled_by", "how", "in_folder", AT_EXPORT
-    paths, decisions = project.store.paths(), project.decisions
+    yield "file_name", "label", "labelled_by", "how", "in_folder", AT_EXPORT, PICTURE
+    paths, codes, decisions = project.store.paths(), picture_codes(project), project.decisions
     for photo, answer in decisions.answers.items():
         if answer != SKIP:
             how, present = decisions.origins[photo].source, str(photo in project.indices).lower()
             name = decisions.name_of(answer)
-            yield paths[photo], name, "person", how, present, name
+            yield paths[photo], name, "person", how, present, name, codes[photo]
 
 
 def _every_label(project: Project) -> dict[int, Exported]:
@@ -53,10 +61,10 @@ def _author(row: Exported) -> str:
 
 
 def _predictions(project: Project) -> Rows:
-    rows = _every_label(project)
-    yield "file_name", "label", "labelled_by", "probability", AT_EXPORT
-    for photo, row in zip(project.library.photos, rows.values(), strict=True):
-        yield photo.id, row.label, _author(row), row.probability, row.label
+    rows, codes = _every_label(project), picture_codes(project)
+    yield "file_name", "label", "labelled_by", "probability", AT_EXPORT, PICTURE
+    for photo, (number, row) in zip(project.library.photos, rows.items(), strict=True):
+        yield photo.id, row.label, _author(row), row.probability, row.label, codes[number]
 
 
 def _metadata(project: Project) -> Rows:
@@ -65,9 +73,14 @@ def _metadata(project: Project) -> Rows:
         yield photo.id, row.label, _author(row), ";".join(photo.tags)
 
 
+def _untrimmable(path: str) -> str:
+    """A path that still names its file when a cell loses its leading space."""
+    return f"./{path}" if path[:1].isspace() else path
+
+
 def _file_name(path: str) -> str:
     """A path that still names its file, and that no spreadsheet takes for a formula."""
-    return path if spreadsheets.csv_cell(path) == path else f"./{path}"
+    return _untrimmable(path) if spreadsheets.csv_cell(path) == path else f"./{path}"
 
 
 def _as_csv(rows: Rows) -> bytes:
@@ -85,7 +98,7 @@ def _as_workbook(rows: Rows) -> bytes:
     sheet = workbook.create_sheet("photos")
     sheet.freeze_panes = "A2"
     sheet.column_dimensions["A"].width = 40
-    for column in "BCDEF":
+    for column in "BCDEFG":
         sheet.column_dimensions[column].width = 18
 
     def cell(value: Any) -> Any:
@@ -95,8 +108,8 @@ def _as_workbook(rows: Rows) -> bytes:
         text.data_type = "s"  # Also if it starts as a formula does.
         return text
 
-    for row in rows:
-        sheet.append([cell(value) for value in row])
+    for path, *rest in rows:
+        sheet.append([cell(value) for value in (_untrimmable(path), *rest)])
     content = io.BytesIO()
     workbook.save(content)
     return content.getvalue()

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import IO, NamedTuple
 
 from tagkd.active.project.decisions import SKIP
-from tagkd.active.project.exchange import AT_EXPORT
+from tagkd.active.project.exchange import AT_EXPORT, PICTURE, picture_codes
 from tagkd.active.project.project import Project
 from tagkd.active.project.store import Exported
 from tagkd.core import spreadsheets
@@ -36,6 +36,7 @@ class ImportedRow(NamedTuple):
     in_folder: str
     probability: str
     at_export: str | None  # The label that was exported. None if that is not known.
+    picture: str  # One of `picture_codes`, if the table was exported.
 
     @property
     def is_edited(self) -> bool:
@@ -66,6 +67,7 @@ def _rows(file: IO[bytes], name: str) -> Iterator[ImportedRow]:
                 in_folder=named.get("infolder", ""),
                 probability=named.get("probability", ""),
                 at_export=named.get(columns.simplify(AT_EXPORT)),
+                picture=named.get(columns.simplify(PICTURE), ""),
             )
             # A further cell is a note, unless a delimiter in a name may have moved the cells.
             is_aligned = table.unit == "row" or found.labelled_by.casefold() in ("person", "model")
@@ -84,7 +86,7 @@ def _photo_finder(project: Project) -> Callable[[ImportedRow], int | None]:
     files = Finder(root)
     composed = functools.partial(unicodedata.normalize, "NFC")
     exact = {x.id: photo for x, photo in zip(project.library.photos, project.indices, strict=True)}
-    alike = {composed(path): photo for path, photo in exact.items()}
+    alike = {composed(path).strip(): photo for path, photo in exact.items()}
 
     def find(row: ImportedRow) -> int | None:
         if row.in_folder.casefold() == "false":  # Another photo may have its name now.
@@ -187,13 +189,22 @@ def _was_imported(project: Project, photo: int) -> bool:
 def _rows_of_photos(project: Project, file: IO[bytes], name: str) -> list[tuple[int, ImportedRow]]:
     """Each row with its photo. It warns of the rows and the edits that it cannot take."""
     find = _photo_finder(project)
-    found, absent = [], []
+    codes = picture_codes(project)
+    known = set(filter(None, codes.values()))  # Any other may be of a photo that was saved again.
+    found, absent, replaced = [], [], []
     for row in _rows(file, name):
-        if photo := find(row):
-            found.append((photo, row))
-        else:
+        if not (photo := find(row)):
             absent.append(row.path)
-    require(found or not absent, f"{name} names no photo in the folder: {some(absent)}")
+        elif row.picture in known and row.picture != codes[photo]:
+            replaced += [] if _is_a_guess(row) else [row.path]
+        else:
+            found.append((photo, row))
+    report_count(
+        f"{name}: rows that are passed over, since their names now belong to other pictures "
+        f"(to take one all the same, empty its cell under {PICTURE})",
+        replaced,
+    )
+    require(found or replaced or not absent, f"{name} names no photo in the folder: {some(absent)}")
     report_count(f"{name}: rows whose photos are not in the folder", absent)
     rows = _with_edits_taken_back(project, _with_stored_export(project, found), name)
     if any(_is_a_guess(row) and row.at_export is None for _, row in rows):

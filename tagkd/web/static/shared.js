@@ -26,7 +26,8 @@ async function send(path, body) {
     options.body = isFile ? body : JSON.stringify(body);
   }
   const response = await fetch(path, options).catch(() => {
-    throw new Error("the server does not answer, so this is not confirmed. Start it and try again.");
+    throw new Error(
+      "the server does not answer, so this is not confirmed. Start it, and open its new address.");
   });
   if (response.ok) return response;
   const content = await response.json().catch(() => ({error: response.statusText}));

@@ -60,6 +60,42 @@ def test_edits_in_predictions_are_imported_though_the_model_has_moved_on(folder)
         assert "set its labelled_by to person" in found["warnings"][0]
 
 
+@pytest.mark.parametrize("change", ["swapped", "overwritten"])
+def test_no_row_labels_another_picture_that_has_its_name_now(folder, change):
+    with opened(folder) as page:
+        page.label(1)
+        rows = page.table("predictions.csv")
+    (own,) = (row for row in rows if row["labelled_by"] == "person")
+    other, edited = [row for row in rows if colour_of(row["file_name"]) != own["label"]][:2]
+    edited["label"] = "teal"
+    first, second = folder / own["file_name"], folder / other["file_name"]
+    picture = first.read_bytes()
+    second.replace(first)
+    if change == "swapped":
+        second.write_bytes(picture)
+    with opened(folder) as page:
+        found = page.upload(as_csv(rows))
+        assert "f.csv: 1;" in found["note"] and "belong to other pictures" in found["warnings"][0]
+        labels = [x for x in page.table("labels.csv") if x["in_folder"] == "true"]
+        assert own["file_name"] not in [x["file_name"] for x in labels]
+        own["picture_at_export"] = ""
+        assert "f.csv: 1;" in page.upload(as_csv(rows))["note"]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+def test_a_name_that_starts_with_a_space_comes_back(folder, suffix):
+    for seed, name in enumerate((" a red.jpg", "a red.jpg"), 100):
+        colour_photo(folder / name, "red", seed)
+    with opened(folder) as page:
+        page.upload("file_name,label\n./ a red.jpg,teal\n")
+        table = folder.parent / f"labels.{suffix}"
+        table.write_bytes(page.client.get(f"/export/{table.name}").data)
+    with opened(folder, work="second", import_labels=str(table)) as page:
+        assert [(x["file_name"], x["label"]) for x in page.table("labels.csv")] == [
+            ("./ a red.jpg", "teal")
+        ]
+
+
 def saved_by_libreoffice(workbook, folder, suffix):
     workbook.save(folder / "edited.xlsx")
     profile = f"-env:UserInstallation={(folder / 'profile').as_uri()}"
