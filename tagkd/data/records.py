@@ -2,6 +2,7 @@
 
 import dataclasses
 import pathlib
+import zlib
 
 import numpy as np
 
@@ -45,8 +46,9 @@ class Photo:
 
     @property
     def possible_marks(self) -> tuple[str, ...]:
-        """`marks`, and "damaged" if what could not be read may hold others, or a crop."""
-        return (*self.marks, "damaged") if self.faults else self.marks
+        """`marks`, and a word for each fault: what could not be read may hold others, or a crop."""
+        sums = (zlib.crc32(fault.encode(errors="replace")) for fault in self.faults)
+        return (*self.marks, *(f"damaged-{x:08x}" for x in sums)) if self.faults else self.marks
 
     @property
     def part(self) -> str:

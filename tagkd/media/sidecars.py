@@ -18,10 +18,6 @@ _DUPLICATE = re.compile(r"(.+)_\d\d(\.\w+)")  # darktable's `IMG_01.NEF.xmp`.
 _CONFLICT = re.compile(r"\.sync-conflict-[\w-]+| \([^()]*conflicted copy[^()]*\)")
 
 
-def _without_conflict(stem: str) -> str:
-    return _CONFLICT.sub("", stem)
-
-
 def _takeout_names(stem: str, suffix: str) -> Iterator[str]:
     """What Takeout may have called the sidecar of `IMG.jpg`, `IMG(1).jpg` or `IMG-edited.jpg`."""
     originals = [(stem, "")]
@@ -46,14 +42,14 @@ class Sidecars:
         for name in names:
             stem, suffix = os.path.splitext(folded(placeholders.real_name(name)))
             if suffix in SIDECAR_SUFFIXES and not name.startswith("._"):
-                stem = _without_conflict(stem)
                 self._has_json |= suffix == ".json"
                 duplicate = stem not in keys and _DUPLICATE.fullmatch(stem)
                 if duplicate and duplicate[1] + duplicate[2] in keys:
                     stem = duplicate[1] + duplicate[2]
                 if suffix == ".aae":  # `IMG_O0001.AAE` belongs to `IMG_0001` too.
                     stem = stem.replace("img_o", "img_")
-                self._by_stem.setdefault(stem, []).append(folder / name)
+                for key in {stem, _CONFLICT.sub("", stem)}:
+                    self._by_stem.setdefault(key, []).append(folder / name)
 
     def of(self, photo: pathlib.Path) -> list[pathlib.Path]:
         """Those of `IMG.NEF`: `IMG.NEF.xmp`, `IMG.xmp`, the same in JSON, and Takeout's."""
@@ -61,7 +57,7 @@ class Sidecars:
             return []
         name = folded(photo.name)
         stem, suffix = os.path.splitext(name)
-        found = [x for key in (name, stem) for x in self._by_stem.get(_without_conflict(key), ())]
+        found = [*self._by_stem.get(name, ()), *self._by_stem.get(stem, ())]
         for candidate in _takeout_names(stem, suffix) if self._has_json else ():
             found += [x for x in self._by_stem.get(candidate, ()) if x.suffix.lower() == ".json"]
         return [path for path in dict.fromkeys(found) if path != photo]

@@ -14,6 +14,7 @@ _EDIT = re.compile(
     r"(.+?)(?:[-_. ]+\(?(?:edit(?:ed)?|crop(?:ped)?|redacted|bearbeitet|modifié|editado|ha editado"
     r"|modificato|bewerkt|redigert|edytowane|編集済み)\)?(?:[-_ ]?\d{1,2})?|~\d{1,2})(\(\d+\))?"
 )
+_PIXEL_PAIR = re.compile(r"\.raw-\d\d(\.mp)?\.(cover|original)")  # A Pixel's JPEG and its DNG.
 _ORIGINAL = re.compile(r"(.+?)[-_. ]+\(?orig(?:inal)?\)?")
 
 
@@ -26,7 +27,7 @@ class Version(NamedTuple):
 
 def version_of(name: str) -> Version:
     """Reads the name of a file."""
-    stem = os.path.splitext(folded(name))[0]
+    stem = _PIXEL_PAIR.sub("", os.path.splitext(folded(name))[0])
     if found := _ORIGINAL.fullmatch(stem):
         return Version(version_of(f"{found[1]}.x").photo, -1)
     edits = 0

@@ -62,6 +62,7 @@ class Copier:
         for path, identity in unpaired.items():
             self._by_picture.setdefault(identity.picture, []).append(path)
         self._replaced: list[str] = []
+        self._still_cropped: list[str] = []
         self.found: set[pathlib.Path] = set()
 
     def provide(
@@ -72,9 +73,11 @@ class Copier:
             return self._copy(original)
         if not os.path.lexists(earlier.path):
             raise NotCopiedError("its copy was removed from the output; a new output gets it again")
+        if earlier.options.crop and not original.options.crop:  # A sidecar may be left behind.
+            options = original.options._replace(crop=earlier.options.crop)
+            original = original._replace(options=options)
+            self._still_cropped.append(original.id)
         current = _recorded(original, earlier.path, earlier.digest, earlier.size)
-        if earlier.options.crop and not current.options.crop:  # A sidecar may be left behind.
-            raise NotCopiedError(f"its crop is gone, so its cropped copy stays: {earlier.path}")
         has_other_options = earlier.options != current.options
         # The same picture in a changed file may have another rotation, date or colour profile.
         may_differ = has_other_options or earlier.identity.file != current.identity.file
@@ -91,8 +94,11 @@ class Copier:
         return earlier.path, False
 
     def report(self) -> None:
-        """Names the copies that are no longer what their owner has seen, or sent."""
+        """Names the copies that may not be what their owner expects."""
         report_count("earlier copies that were replaced", self._replaced)
+        report_count(
+            "photos whose crop is gone, and whose copies stay cropped", self._still_cropped
+        )
 
     def _copy(self, original: Original) -> tuple[pathlib.Path, bool]:
         copy = _clean_copy(original)

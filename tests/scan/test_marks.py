@@ -213,13 +213,15 @@ CROP = (
         ("fine.jpg.pp3", b"[Spot removal]\nEnabled=true\n", None),
         ("fine.jpg.pp3", b"[General]\nInTrash=true\n", None),
         ("fine.jpg.pp3", b"[IPTC]\nKeywords=family;kids;birthday;\n", None),
-        ("fine.jpg.pp3", bytes(512), None),
+        ("fine.jpg.pp3", b"[General]\nRank=0\n" + bytes(512), None),
+        ("fine.jpg.pp3", b"[Crop]\nEnabled=tr", None),
         ("fine.jpg.pp3", b"[Crop]\nEnabled=false\n[Sharpening]\nEnabled=true\n", (48, 36)),
         (".picasa.ini", b"\xef\xbb\xbf[FINE.JPG]\r\nhidden=yes\r\n", None),
         ("Picasa.ini", b"[fine.jpg]\nstar=yes\n[fine.jpg]\ncrop=rect64(40000000c000ffff)\n", None),
         (".picasa.ini", b"[fine.jpg]\nfilters=enhance=1;retouch=1;\n", None),
         (".picasa.ini", b"[fine.jpg]\nkeywords=family,kids,birthday\n", None),
-        (".picasa.ini", bytes(512), None),
+        (".picasa.ini", b"", None),
+        ("..picasa.ini.icloud", b"[other.jpg]\n", None),
         (".picasa.ini", b"[fine.jpg]\nfilters=enhance=1;\n[other.jpg]\nhidden=yes\n", (48, 36)),
         ("fine.xmp", develop_settings(CROP), (36, 18)),
         ("fine.sync-conflict-20260102-030405-ABCDEF7.xmp", develop_settings(CROP), (36, 18)),
@@ -247,16 +249,37 @@ def test_what_an_editor_hides_does_not_go_out(photos, model, tmp_path, sidecar, 
     [
         (CROP, "", ("private", ["edited"])),
         ('darktable:operation="retouch"', CROP, ("private", ["edited"])),
+        (CROP, CROP.replace("0.25", "0.01"), ("private", ["edited"])),
         (CROP, CROP, ("public", [])),
         ('darktable:operation="exposure"', "", ("public", [])),
     ],
-    ids=["cropped", "retouched", "both cropped", "brightened"],
+    ids=["cropped", "retouched", "cropped less", "both cropped", "brightened"],
 )
 def test_what_is_hidden_in_a_raw_file_holds_its_jpeg_back(photos, scan, settings, own, expected):
     (photos / "fine.nef").write_bytes(b"no raw file that can be read")
     (photos / "fine.nef.xmp").write_bytes(develop_settings(settings))
     (photos / "fine.jpg.xmp").write_bytes(develop_settings(own))
     assert kinds(scan(photos)[1]["fine.jpg"]) == expected
+
+
+def test_two_sidecars_that_differ_in_their_crops_hold_a_photo_back(photos, scan):
+    (photos / "fine.xmp").write_bytes(develop_settings(CROP))
+    (photos / "fine.jpg.xmp").write_bytes(develop_settings(CROP.replace("0.25", "0.01")))
+    assert kinds(scan(photos)[1]["fine.jpg"]) == ("private", ["edited"])
+
+
+def test_a_conflicting_copy_of_a_photo_keeps_its_own_sidecar(photos, scan):
+    name = draw(photos / "a (conflicted copy 2024-01-02).jpg", "public").name
+    (photos / f"{name}.supplem.json").write_text('{"trashed": true}')
+    assert kinds(scan(photos)[1][name]) == ("private", ["deleted"])
+
+
+def test_a_pixels_jpeg_and_its_raw_file_are_one_photo_and_neither_is_an_edit(photos, scan):
+    jpeg = draw(photos / "PXL_5.RAW-01.MP.COVER.jpg", "public")
+    (photos / "PXL_5.RAW-02.ORIGINAL.dng").write_bytes(b"no raw file that can be read")
+    assert kinds(scan(photos)[1][jpeg.name]) == ("public", [])
+    jpeg.rename(photos / f".trashed-1800000000-{jpeg.name}")
+    assert kinds(scan(photos)[1]["PXL_5.RAW-02.ORIGINAL.dng"]) == ("private", ["deleted"])
 
 
 @pytest.fixture(params=["share", "cover"])
@@ -283,6 +306,7 @@ def test_no_whole_picture_goes_out_when_its_sidecar_is_cut_off(photos, copy_to, 
 
 
 def test_only_a_verdict_after_the_damage_outweighs_it(photos, copy_to, model, tmp_path):
+    (photos / "fine.jpg.json").write_text('{"other damage')
     mark(model, tmp_path / "work", [photos / "fine.jpg"], False)
     (photos / "fine.xmp").write_bytes(b"")
     assert copy_to("second")[1] == []
@@ -294,7 +318,7 @@ def test_a_copy_stays_cropped_when_its_original_moves_without_its_sidecar(photos
     (photos / "best").mkdir()
     (photos / "fine.jpg").rename(photos / "best/fine.jpg")
     assert copy_to("first") == (0, [(36, 18)])
-    assert "its crop is gone" in capsys.readouterr().err
+    assert "whose crop is gone" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from typing import Any
 import openpyxl
 from openpyxl.cell import WriteOnlyCell
 
+from tagkd.active.project import picture_codes
 from tagkd.active.project.decisions import NONE_OF_THESE, SKIP
 from tagkd.active.project.project import Project
 from tagkd.active.project.store import Exported
@@ -21,25 +22,22 @@ from tagkd.core.console import log, printable
 from tagkd.core.errors import some
 
 AT_EXPORT = "label_at_export"  # By this column, an import sees which labels were edited.
-PICTURE = "picture_at_export"  # And by this one, that a name now belongs to another picture.
 Rows = Iterator[Sequence[Any]]  # The header first. A file's name is in the first column.
 
 
-def picture_codes(project: Project) -> dict[int, str]:
-    """A short digest of each stored photo's picture. No spreadsheet takes it for a number."""
-    return {
-        photo: digest and f"p{digest[:12]}" for photo, digest in project.store.pictures().items()
-    }
+def _picture_code(project: Project, photo: int) -> str:
+    index = project.indices.get(photo)
+    return "" if index is None else picture_codes.code_of(project.library.identities[index])
 
 
 def _labels(project: Project) -> Rows:
-    yield "file_name", "label", "labelled_by", "how", "in_folder", AT_EXPORT, PICTURE
-    paths, codes, decisions = project.store.paths(), picture_codes(project), project.decisions
+    yield "file_name", "label", "labelled_by", "how", "in_folder", AT_EXPORT, picture_codes.COLUMN
+    paths, decisions = project.store.paths(), project.decisions
     for photo, answer in decisions.answers.items():
         if answer != SKIP:
             how, present = decisions.origins[photo].source, str(photo in project.indices).lower()
             name = decisions.name_of(answer)
-            yield paths[photo], name, "person", how, present, name, codes[photo]
+            yield paths[photo], name, "person", how, present, name, _picture_code(project, photo)
 
 
 def _every_label(project: Project) -> dict[int, Exported]:
@@ -61,10 +59,11 @@ def _author(row: Exported) -> str:
 
 
 def _predictions(project: Project) -> Rows:
-    rows, codes = _every_label(project), picture_codes(project)
-    yield "file_name", "label", "labelled_by", "probability", AT_EXPORT, PICTURE
+    rows = _every_label(project)
+    yield "file_name", "label", "labelled_by", "probability", AT_EXPORT, picture_codes.COLUMN
     for photo, (number, row) in zip(project.library.photos, rows.items(), strict=True):
-        yield photo.id, row.label, _author(row), row.probability, row.label, codes[number]
+        code = _picture_code(project, number)
+        yield photo.id, row.label, _author(row), row.probability, row.label, code
 
 
 def _metadata(project: Project) -> Rows:

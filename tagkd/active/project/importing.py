@@ -10,8 +10,9 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import IO, NamedTuple
 
+from tagkd.active.project import picture_codes
 from tagkd.active.project.decisions import SKIP
-from tagkd.active.project.exchange import AT_EXPORT, PICTURE, picture_codes
+from tagkd.active.project.exchange import AT_EXPORT
 from tagkd.active.project.project import Project
 from tagkd.active.project.store import Exported
 from tagkd.core import spreadsheets
@@ -36,7 +37,7 @@ class ImportedRow(NamedTuple):
     in_folder: str
     probability: str
     at_export: str | None  # The label that was exported. None if that is not known.
-    picture: str  # One of `picture_codes`, if the table was exported.
+    picture: str  # Its code, if the table was exported.
 
     @property
     def is_edited(self) -> bool:
@@ -67,7 +68,7 @@ def _rows(file: IO[bytes], name: str) -> Iterator[ImportedRow]:
                 in_folder=named.get("infolder", ""),
                 probability=named.get("probability", ""),
                 at_export=named.get(columns.simplify(AT_EXPORT)),
-                picture=named.get(columns.simplify(PICTURE), ""),
+                picture=named.get(columns.simplify(picture_codes.COLUMN), ""),
             )
             # A further cell is a note, unless a delimiter in a name may have moved the cells.
             is_aligned = table.unit == "row" or found.labelled_by.casefold() in ("person", "model")
@@ -189,19 +190,18 @@ def _was_imported(project: Project, photo: int) -> bool:
 def _rows_of_photos(project: Project, file: IO[bytes], name: str) -> list[tuple[int, ImportedRow]]:
     """Each row with its photo. It warns of the rows and the edits that it cannot take."""
     find = _photo_finder(project)
-    codes = picture_codes(project)
-    known = set(filter(None, codes.values()))  # Any other may be of a photo that was saved again.
+    identities = dict(zip(project.indices, project.library.identities, strict=True))
     found, absent, replaced = [], [], []
     for row in _rows(file, name):
         if not (photo := find(row)):
             absent.append(row.path)
-        elif row.picture in known and row.picture != codes[photo]:
+        elif picture_codes.is_of_another(row.picture, identities[photo]):
             replaced += [] if _is_a_guess(row) else [row.path]
         else:
             found.append((photo, row))
     report_count(
         f"{name}: rows that are passed over, since their names now belong to other pictures "
-        f"(to take one all the same, empty its cell under {PICTURE})",
+        f"(to take one all the same, empty its cell under {picture_codes.COLUMN})",
         replaced,
     )
     require(found or replaced or not absent, f"{name} names no photo in the folder: {some(absent)}")

@@ -145,10 +145,6 @@ class LabelStore(Database):
         """The last known path of each photo, by id."""
         return dict(self._rows("SELECT id, path FROM photos"))
 
-    def pictures(self) -> dict[int, str]:
-        """The last known `PhotoFile.picture` of each photo, by id."""
-        return dict(self._rows("SELECT id, picture FROM photos"))
-
     def _standing(self, table: str, columns: str) -> list[Any]:
         joined = f"{table} JOIN actions ON action = actions.id"
         return self._rows(f"SELECT {columns} FROM {joined} WHERE NOT undone ORDER BY action")

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 
 from tagkd.data.context import ReadContext
 from tagkd.data.records import Photo
-from tagkd.media import marks, paths, versions
+from tagkd.media import marks, paths, placeholders, versions
 from tagkd.media.image_files import BadImageError
 from tagkd.media.metadata import fields, ini_files, inspection
 from tagkd.media.metadata.fields import Metadata
@@ -32,7 +32,9 @@ class _Folder:
         self.sidecars = Sidecars(path, names)
         self.versions = versions.grouped(names)
         self.picasa: dict[pathlib.Path, dict[str, Metadata]] = {}
-        for name in (x for x in names if x.lower() in ini_files.PICASA_NAMES):
+        for name in (
+            x for x in names if placeholders.real_name(x).lower() in ini_files.PICASA_NAMES
+        ):
             try:
                 self.picasa[path / name] = ini_files.read_picasa(path / name)
             except (BadImageError, OSError) as error:
@@ -96,16 +98,20 @@ class PhotoFiles:
         faults: tuple[str, ...] = ()
         if own.kind not in inspection.MEDIA:
             return photo, faults
+        crops = set()
         for sidecar, metadata in self._sidecars_of(path):
             self._context.skipped.ignored[sidecar] = "a sidecar"
             stated = photo_of(identifier, sidecar, metadata)
             _add_evidence(photo, stated)
             photo.marks = _distinct(photo.marks + stated.marks)
             photo.crop = stated.crop or photo.crop
+            crops.add(stated.crop)
             faults += tuple(f"{paths.as_text(sidecar.name)}: {x}" for x in stated.faults)
             # Tools that repeat a file's rotation write 1 for a HEIC, whose decoder has applied it.
             if metadata.orientation not in (0, own.orientation or 1):
                 photo.orientation = metadata.orientation
+        if len(crops - {None}) > 1:  # No copy can be cut to both.
+            photo.marks = _distinct((*photo.marks, "edited"))
         return photo, faults
 
     def _sidecars_of(self, path: pathlib.Path) -> Iterator[tuple[pathlib.Path, Metadata]]:
@@ -151,7 +157,7 @@ def _is_edit(other: Photo, photo: Photo) -> bool:
     """Whether `other` is an edit of `photo`: by its name, or by what only an editor shows of it."""
     assert photo.path and other.path
     own, others = (versions.version_of(x.name).edits for x in (photo.path, other.path))
-    hides_more = "edited" in other.marks or (other.crop is not None and photo.crop is None)
+    hides_more = "edited" in other.marks or other.crop not in (None, photo.crop)
     return others > own or (others == own and hides_more)
 
 

@@ -20,6 +20,8 @@ _HIDING_FILTERS = re.compile(r"\b(crop64|retouch)=1")
 def _sections(content: bytes) -> dict[str, dict[str, str]]:
     parser = configparser.ConfigParser(allow_no_value=True, strict=False, interpolation=None)
     text = content.decode(encodings.detect(content), "replace")
+    if not text.strip() or "\0" in text:
+        raise BadImageError("all or a part of it is blank")
     try:
         parser.read_file(map(str.strip, text.splitlines()))
     except configparser.Error as error:
@@ -35,7 +37,7 @@ def rawtherapee_fields(content: bytes) -> Iterator[Field]:
     for name, settings in _sections(content).items():
         if name in ("general", "iptc"):
             yield from (Field(simple_name(key), value) for key, value in settings.items())
-        elif name in _HIDING_TOOLS and settings.get("enabled") == "true":
+        elif name in _HIDING_TOOLS and settings.get("enabled", "false") != "false":
             yield Field(UNAPPLIED_EDIT, "true")
 
 

@@ -16,6 +16,7 @@ import zlib
 
 import openpyxl
 import pytest
+from PIL import Image
 
 import tagkd
 from tests.helpers import ROOT
@@ -80,6 +81,21 @@ def test_no_row_labels_another_picture_that_has_its_name_now(folder, change):
         assert own["file_name"] not in [x["file_name"] for x in labels]
         own["picture_at_export"] = ""
         assert "f.csv: 1;" in page.upload(as_csv(rows))["note"]
+
+
+def test_another_project_knows_a_smaller_or_turned_photo_from_a_new_one(folder):
+    with opened(folder) as page:
+        page.label(3)
+        rows = page.table("labels.csv")
+    smaller, turned, replaced = (folder / row["file_name"] for row in rows)
+    Image.open(smaller).resize((40, 30)).save(smaller, quality=80)
+    Image.open(turned).rotate(90, expand=True).save(turned)
+    colour_photo(replaced, rows[2]["label"], 1000)
+    with opened(folder, work="second") as page:
+        page.upload(as_csv(rows))
+        assert [x["file_name"] for x in page.table("labels.csv")] == [
+            row["file_name"] for row in rows[:2]
+        ]
 
 
 @pytest.mark.parametrize("suffix", ["csv", "xlsx"])
