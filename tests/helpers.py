@@ -77,9 +77,9 @@ def assert_trees_close(ours, theirs, atol=0.0, rtol=0.0):
 
 
 def assert_same_labels(path, released):
-    """The table has every cell that a release wrote, and one more column."""
+    """The table has every cell that a release wrote, and two more columns."""
     ours, theirs = (list(csv.reader(x.splitlines())) for x in (path.read_text(), released))
-    assert [row[:-1] for row in ours] == theirs
+    assert [row[:-2] for row in ours] == theirs
 
 
 def read_examples(*arguments, **settings):

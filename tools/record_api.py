@@ -17,6 +17,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 import tagkd
 from tagkd.__main__ import COMMANDS, main
@@ -26,7 +27,7 @@ from tagkd.active.project.project import Project
 from tagkd.active.project.store import LabelStore
 from tagkd.data.records import Photo
 from tagkd.launch.configs import CONFIGS
-from tagkd.media.identity import Identity
+from tagkd.media.identity import Identity, tiny_thumbnail
 from tagkd.scan import command, kinds
 
 RECORD = pathlib.Path(__file__).parents[1] / "tests" / "fixtures" / "api.txt"
@@ -132,7 +133,7 @@ def _of_outputs() -> Iterator[str]:
 def _of_exports() -> Iterator[str]:
     """The columns of the labelling page's tables."""
     photos = [Photo(f"{number}.jpg", None) for number in range(4)]
-    identities = [Identity(name, name, b"") for name in "abcd"]
+    identities = [Identity(name, name, tiny_thumbnail(Image.new("RGB", (1, 1)))) for name in "abcd"]
     library = Library(pathlib.Path(), photos, identities, np.eye(4, dtype=np.float32))
     with (
         tempfile.TemporaryDirectory() as folder,

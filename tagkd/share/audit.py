@@ -5,6 +5,7 @@ import pathlib
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
+from tagkd.core.console import log
 from tagkd.media import paths, walk
 from tagkd.owner import workdirs
 from tagkd.owner.verdicts import Verdict, Verdicts
@@ -114,12 +115,18 @@ def remove(stale: Sequence[StaleFile], record: CopyRecord) -> list[StaleFile]:
     return left
 
 
+def warn_of(stale: Iterable[StaleFile]) -> None:
+    """Says why each file is not fine."""
+    for file in stale:
+        log.warning("NOT FINE TO SHARE: %s: %s", paths.as_text(file.path), file.why)
+
+
 def advice(stale: Sequence[StaleFile], removed: int) -> list[str]:
     """The lines that tell an owner what was deleted, and what they must still delete."""
     lines = [f"{removed:,} earlier copies removed, which were no longer fine"] if removed else []
     if stale:
         lines.append("NOT FINE TO SHARE. Delete these files, or mark their photos as fine:")
-        lines += [f"  {paths.as_text(file.path)}: {file.why}" for file in stale]
+        lines += [f"  {paths.as_text(file.path)}" for file in stale]
     if ours := sum(file.can_be_removed for file in stale):
         lines.append(f"--remove_stale deletes the {ours:,} of them that tagkd wrote")
     return lines

@@ -93,6 +93,7 @@ def cover(request: CoverRequest, results: IO[str]) -> CoverSummary:
         summary = job.summary
         summary.left_out |= scan.left_out()
         summary.stale = audit.stale_copies(folder.copies(), originals, scanner.judge.verdicts)
+        audit.warn_of(summary.stale)
         if request.remove_stale:
             left = audit.remove(summary.stale, made)
             summary.removed, summary.stale = len(summary.stale) - len(left), left

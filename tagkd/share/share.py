@@ -72,8 +72,7 @@ def share(
             stale = audit.stale_copies(made.copies(), originals, scanner.judge.verdicts)
             every = (*audit.stale_covered_copies(scanner.judge.verdicts), *summary.flagged, *stale)
             summary.stale = list({file.path: file for file in every}.values())
-            for file in summary.stale:
-                log.warning("NOT FINE TO SHARE: %s: %s", paths.as_text(file.path), file.why)
+            audit.warn_of(summary.stale)
         _note_objections(made, stale)
         if job.remove_stale:
             left = audit.remove(summary.stale, made)

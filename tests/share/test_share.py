@@ -104,8 +104,7 @@ def test_the_command_follows_the_model_and_then_the_owner(model, tmp_path, capsy
     assert main(arguments) == 1 and names() == [FIRST, SECOND, THIRD]
     results, notes = capsys.readouterr()
     assert (
-        f"  {tmp_path}/out/{FIRST}: you marked it private\n--remove_stale" in results
-        and "you marked it private" in notes
+        f"  {tmp_path}/out/{FIRST}\n--remove_stale" in results and "you marked it private" in notes
     )
     assert main([*arguments, "--remove_stale"]) == 0 and names() == [SECOND, THIRD]
     assert main(arguments) == 0 and snapshot(LIBRARY) == before
