@@ -47,8 +47,10 @@ class Photo:
     @property
     def possible_marks(self) -> tuple[str, ...]:
         """`marks`, and a word for each fault: what could not be read may hold others, or a crop."""
+        if not self.faults:
+            return self.marks
         sums = (zlib.crc32(fault.encode(errors="replace")) for fault in self.faults)
-        return (*self.marks, *(f"damaged-{x:08x}" for x in sums)) if self.faults else self.marks
+        return (*self.marks, *(f"damaged-{x:08x}" for x in sums))
 
     @property
     def part(self) -> str:

@@ -22,8 +22,9 @@ _FOLDERS = {
     r"|versteckt|ausgeblendet|privée?s?|masquée?s?|privad[oa]s?|ocult[oa]s?|privat[oi]|nascost[ei]"
     r"|.+ \(?(private?|privée?s?|privad[oa]s?)",
 }
-_FILES = {"deleted": r"\.(trashed|pending)-\d+-.+", "hidden": r"\..+"}
-_PREFIX = re.compile(r"^\.((trashed|pending)-\d+-)?")
+_IN_A_BIN = r"\.(trashed|pending)-\d+-"  # What Android puts before a name.
+_FILES = {"deleted": f"{_IN_A_BIN}.+", "hidden": r"\..+"}
+_PREFIX = re.compile(rf"^({_IN_A_BIN}|\.)")
 
 
 def _mark(name: str, patterns: dict[str, str]) -> str:

@@ -74,7 +74,7 @@ def animation(path):
 SPOILERS = {
     "a position": ("fine.jpg.json", b'{"geoData": {"latitude": 1.5}}', "public"),
     "a damaged sidecar": ("fine.xmp", b"<x:xmpmeta><rdf:RDF", "review"),
-    "a sidecar of zero bytes": ("fine.xmp", bytes(4096), "review"),
+    "a sidecar full of zeros": ("fine.xmp", bytes(4096), "review"),
     "a sidecar with a byte order mark alone": ("fine.xmp", b"\xef\xbb\xbf", "review"),
     "a sidecar that lost a sector": ("fine.xmp", xmp(["@"]).replace(b"@", bytes(512)), "review"),
     "tags in another script": ("fine.xmp", xmp(["οικογένεια"]), "public"),

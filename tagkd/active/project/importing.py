@@ -190,15 +190,15 @@ def _was_imported(project: Project, photo: int) -> bool:
 def _rows_of_photos(project: Project, file: IO[bytes], name: str) -> list[tuple[int, ImportedRow]]:
     """Each row with its photo. It warns of the rows and the edits that it cannot take."""
     find = _photo_finder(project)
-    identities = dict(zip(project.indices, project.library.identities, strict=True))
+    identities = project.library.identities
     found, absent, replaced = [], [], []
     for row in _rows(file, name):
         if not (photo := find(row)):
             absent.append(row.path)
-        elif picture_codes.is_of_another(row.picture, identities[photo]):
-            replaced += [] if _is_a_guess(row) else [row.path]
-        else:
+        elif not picture_codes.is_of_another(row.picture, identities[project.indices[photo]]):
             found.append((photo, row))
+        elif not _is_a_guess(row):
+            replaced.append(row.path)
     report_count(
         f"{name}: rows that are passed over, since their names now belong to other pictures "
         f"(to take one all the same, empty its cell under {picture_codes.COLUMN})",

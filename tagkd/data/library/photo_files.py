@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 
 from tagkd.data.context import ReadContext
 from tagkd.data.records import Photo
-from tagkd.media import marks, paths, placeholders, versions
+from tagkd.media import marks, paths, versions
 from tagkd.media.image_files import BadImageError
 from tagkd.media.metadata import fields, ini_files, inspection
 from tagkd.media.metadata.fields import Metadata
@@ -32,9 +32,7 @@ class _Folder:
         self.sidecars = Sidecars(path, names)
         self.versions = versions.grouped(names)
         self.picasa: dict[pathlib.Path, dict[str, Metadata]] = {}
-        for name in (
-            x for x in names if placeholders.real_name(x).lower() in ini_files.PICASA_NAMES
-        ):
+        for name in filter(ini_files.is_picasas, names):
             try:
                 self.picasa[path / name] = ini_files.read_picasa(path / name)
             except (BadImageError, OSError) as error:

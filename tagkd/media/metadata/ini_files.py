@@ -11,8 +11,6 @@ from tagkd.media.image_files import BadImageError
 from tagkd.media.metadata.fields import UNAPPLIED_EDIT, Field, Metadata, interpret, simple_name
 from tagkd.media.names import folded
 
-PICASA_NAMES = (".picasa.ini", "picasa.ini")  # Either has a section for each photo of its folder.
-
 _HIDING_TOOLS = ("crop", "spot removal")
 _HIDING_FILTERS = re.compile(r"\b(crop64|retouch)=1")
 
@@ -39,6 +37,11 @@ def rawtherapee_fields(content: bytes) -> Iterator[Field]:
             yield from (Field(simple_name(key), value) for key, value in settings.items())
         elif name in _HIDING_TOOLS and settings.get("enabled", "false") != "false":
             yield Field(UNAPPLIED_EDIT, "true")
+
+
+def is_picasas(name: str) -> bool:
+    """Whether a file of this name has a section for each photo of its folder."""
+    return placeholders.real_name(name).lower() in (".picasa.ini", "picasa.ini")
 
 
 def read_picasa(path: pathlib.Path) -> dict[str, Metadata]:
