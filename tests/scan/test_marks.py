@@ -336,6 +336,29 @@ def test_a_raw_file_is_put_away_with_its_jpeg(photos, model, jpeg, kind):
 
 
 @pytest.mark.parametrize(
+    ("neighbour", "expected"),
+    [
+        (".trashed-1800000000-_a.jpg", ["deleted"]),
+        ("._a.jpg", []),  # macOS's note on `a.jpg`.
+        ("._a.jpg.icloud", []),
+    ],
+)
+def test_so_is_a_raw_file_that_is_given_by_its_name(photos, model, neighbour, expected):
+    (photos / neighbour).write_bytes((photos / "fine.jpg").read_bytes())
+    (photos / "_a.nef").write_bytes(b"no raw file that can be read")
+    found = tagkd.Scanner(model).scan_one(photos / "_a.nef")
+    assert [detection["kind"] for detection in found.detections] == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "start"), [("fine.jpg.pp3", "[IPTC]"), ("Picasa.ini", "[fine.jpg]")]
+)
+def test_keywords_of_an_ini_file_in_a_guessed_code_page_need_review(photos, scan, name, start):
+    (photos / name).write_bytes(f"{start}\nKeywords=家族;子供;誕生日\n".encode("shift_jis"))
+    assert scan(photos)[1]["fine.jpg"]["decision"] == "review"
+
+
+@pytest.mark.parametrize(
     ("table", "decision"),
     [
         ("file_name,tags\nfine.jpg,семья;дети;день рождения\n".encode("cp1251"), "private"),

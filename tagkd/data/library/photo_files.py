@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import os
 import pathlib
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
 from tagkd.data.context import ReadContext
 from tagkd.data.records import Photo
@@ -31,6 +31,12 @@ class _Folder:
             self.faults = (f"its sidecars cannot be looked for: {error.strerror}",)
         self.sidecars = Sidecars(path, names)
         self.versions = versions.grouped(names)
+        dotted = (x for x in names if x.startswith(".") and not x.startswith("._"))
+        self.put_away = {
+            _name_before(path / name): marks.of_file(path / name)
+            for name in dotted
+            if inspection.kind_by_name(name) == "image"
+        }
         self.picasa: dict[pathlib.Path, dict[str, Metadata]] = {}
         for name in filter(ini_files.is_picasas, names):
             try:
@@ -81,6 +87,7 @@ class PhotoFiles:
         for name in folder.versions.get(path.name, ()):
             if path.with_name(name).is_file():
                 _add_version(photo, *self._with_sidecars(path.with_name(name), name))
+        _mark_lone_raw_file(photo, folder.put_away)
         return photo
 
     def _marks_down_to(self, folder: pathlib.Path) -> tuple[str, ...]:
@@ -160,15 +167,20 @@ def _is_edit(other: Photo, photo: Photo) -> bool:
 
 
 def mark_lone_raw_files(photos: Collection[Photo]) -> None:
-    """A raw file has the marks of a JPEG of its name that was put away without it."""
+    """Gives raw files the marks of their JPEGs in other folders, which no single read sees."""
     put_away = {
         _name_before(x.path): x.marks
         for x in photos
         if x.path and x.kind == "image" and set(x.marks) - {"edited"}
     }
     for photo in photos if put_away else ():
-        if photo.path and photo.kind == "raw" and not photo.related:
-            photo.marks = _distinct(photo.marks + put_away.get(_name_before(photo.path), ()))
+        _mark_lone_raw_file(photo, put_away)
+
+
+def _mark_lone_raw_file(photo: Photo, put_away: Mapping[str, tuple[str, ...]]) -> None:
+    """A raw file has the marks of a JPEG of its name that was put away without it."""
+    if photo.path and photo.kind == "raw" and not photo.related:
+        photo.marks = _distinct(photo.marks + put_away.get(_name_before(photo.path), ()))
 
 
 def _name_before(path: pathlib.Path) -> str:

@@ -5,19 +5,24 @@ import pathlib
 import re
 from collections.abc import Iterator
 
-from tagkd.core import encodings
 from tagkd.media import placeholders
 from tagkd.media.image_files import BadImageError
-from tagkd.media.metadata.fields import UNAPPLIED_EDIT, Field, Metadata, interpret, simple_name
+from tagkd.media.metadata.fields import (
+    UNAPPLIED_EDIT,
+    Field,
+    Metadata,
+    decoded,
+    interpret,
+    simple_name,
+)
 from tagkd.media.names import folded
 
 _HIDING_TOOLS = ("crop", "spot removal")
 _HIDING_FILTERS = re.compile(r"\b(crop64|retouch)=1")
 
 
-def _sections(content: bytes) -> dict[str, dict[str, str]]:
+def _sections(text: str) -> dict[str, dict[str, str]]:
     parser = configparser.ConfigParser(allow_no_value=True, strict=False, interpolation=None)
-    text = content.decode(encodings.detect(content), "replace")
     if not text.strip() or "\0" in text:
         raise BadImageError("all or a part of it is blank")
     try:
@@ -32,7 +37,8 @@ def _sections(content: bytes) -> dict[str, dict[str, str]]:
 
 def rawtherapee_fields(content: bytes) -> Iterator[Field]:
     """The fields of a `.pp3` file."""
-    for name, settings in _sections(content).items():
+    text = yield from decoded(content)
+    for name, settings in _sections(text).items():
         if name in ("general", "iptc"):
             yield from (Field(simple_name(key), value) for key, value in settings.items())
         elif name in _HIDING_TOOLS and settings.get("enabled", "false") != "false":
@@ -44,14 +50,21 @@ def is_picasas(name: str) -> bool:
     return placeholders.real_name(name).lower() in (".picasa.ini", "picasa.ini")
 
 
+def _picasa_fields(content: bytes) -> Iterator[Field]:
+    """Each is `within` the name of its photo, unless it is true of the whole file."""
+    text = yield from decoded(content)
+    for name, settings in _sections(text).items():
+        yield from (Field(key, value, name) for key, value in settings.items())
+        if "crop" in settings or _HIDING_FILTERS.search(settings.get("filters", "")):
+            yield Field(UNAPPLIED_EDIT, "true", name)
+
+
 def read_picasa(path: pathlib.Path) -> dict[str, Metadata]:
     """What Picasa's file says of each photo, by its `folded` name."""
     if placeholders.is_placeholder(path):
         raise BadImageError(placeholders.CAUSE)
-    found = {}
-    for name, settings in _sections(path.read_bytes()).items():
-        fields = [Field(key, value) for key, value in settings.items()]
-        if "crop" in settings or _HIDING_FILTERS.search(settings.get("filters", "")):
-            fields.append(Field(UNAPPLIED_EDIT, "true"))
-        found[name] = interpret(fields, "sidecar")
-    return found
+    by_photo: dict[str, list[Field]] = {}
+    for field in _picasa_fields(path.read_bytes()):
+        by_photo.setdefault(field.within, []).append(field)
+    common = by_photo.pop("", [])
+    return {name: interpret(common + own, "sidecar") for name, own in by_photo.items()}
