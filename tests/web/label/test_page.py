@@ -140,6 +140,12 @@ def test_discover_keeps_its_names_through_enter_a_reload_and_an_undo(person):
     person.browser.refresh()
     person.until(typed)
     assert typed()[:3] == ["Max", "Rex", ""]
+    count = len(typed())
+    for away, back in (("#more", "#fewer"), ("#fewer", "#more")):
+        person.click(away)
+        assert len(typed()) != count
+        person.click(back)
+        assert len(typed()) == count and typed()[:3] == ["Max", "Rex", ""]
     person.click(".concept .thumbnail")
     assert person.find("dialog img").size["height"] > 600
     person.type(Keys.ESCAPE)

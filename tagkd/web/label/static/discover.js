@@ -43,8 +43,15 @@ export async function open(wanted = loadDraft().count) {
   $("concepts").replaceChildren(...found.concepts.map((concept, index) => card(concept, index, names)));
 }
 
-$("fewer").onclick = () => inTurn(() => open(Math.max(FEWEST, Math.round(count / 1.5))));
-$("more").onclick = () => inTurn(() => open(Math.min(MOST, Math.round(count * 1.5))));
+// A step stops at a count that has names, which its rounding might otherwise always pass over.
+function stepTowards(goal) {
+  const named = Object.keys(loadDraft().names).map((key) => parseInt(key));
+  const between = named.filter((other) => (other - count) * (goal - other) > 0);
+  return open((goal > count ? Math.min : Math.max)(goal, ...between));
+}
+
+$("fewer").onclick = () => inTurn(() => stepTowards(Math.max(FEWEST, Math.round(count / 1.5))));
+$("more").onclick = () => inTurn(() => stepTowards(Math.min(MOST, Math.round(count * 1.5))));
 $("start").onclick = () => inTurn(async () => {
   if (state.classes.length) return;  // A second click.
   await change("name_concepts", {count, names: fields().map((field) => field.value)});
